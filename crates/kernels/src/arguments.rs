@@ -1,0 +1,208 @@
+//! A sampler's parameters as a method sees them: broadcast to a batch, and validated.
+
+use crate::batch::{Batch, Column, Constants};
+use crate::broadcast::{self, coordinates, source_offset};
+use crate::description::Domain;
+use crate::dtype::{Convert, Values, typed};
+use crate::parameter::Contents;
+use crate::simd::{Scratch, vectorised};
+use crate::{DType, Error, Number, Parameter, Result, Sampler};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Arguments<'a> {
+    pub(crate) sampler: &'a Sampler<'a>,
+    /// The output type; `None` while a new sampler is checked.
+    pub(crate) dtype: Option<DType>,
+    /// The shape of the whole output.
+    pub(crate) shape: &'a [usize],
+    /// The index in the output of the first element to draw.
+    pub(crate) start: usize,
+}
+
+impl Arguments<'_> {
+    pub(crate) fn parameter(&self, position: usize) -> &Parameter<'_> {
+        &self.sampler.parameters()[position]
+    }
+
+    /// The output type of a continuous distribution.
+    pub(crate) fn float_type(&self) -> DType {
+        self.dtype.unwrap_or(DType::F64)
+    }
+
+    fn domain(&self, position: usize) -> Domain {
+        self.sampler.distribution().parameters[position].domain
+    }
+
+    fn offset(&self, batch: &Batch, position: usize, lane: usize) -> usize {
+        source_offset(
+            self.parameter(position).shape(),
+            self.shape,
+            self.start + lane - batch.live.start,
+        )
+    }
+
+    /// The value that `lane` has for a parameter.
+    pub(crate) fn value(&self, batch: &Batch, position: usize, lane: usize) -> Number {
+        self.parameter(position).at(self.offset(batch, position, lane))
+    }
+
+    /// The error for the element of a parameter that `lane` reads.
+    pub(crate) fn refuse(
+        &self,
+        batch: &Batch,
+        position: usize,
+        lane: usize,
+        requirement: String,
+    ) -> Error {
+        self.refuse_at(position, self.offset(batch, position, lane), requirement)
+    }
+
+    pub(crate) fn refuse_at(&self, position: usize, offset: usize, requirement: String) -> Error {
+        let parameter = self.parameter(position);
+        let value = match (parameter.at(offset), parameter.dtype()) {
+            (Number::Real(value), Some(dtype)) if dtype != DType::F64 => {
+                format!("{:?}", value as f32)
+            }
+            (value, _) => value.to_string(),
+        };
+        let name = self.sampler.distribution().parameters[position].name;
+        Error::Parameter { name, index: coordinates(parameter.shape(), offset), value, requirement }
+    }
+
+    /// The error for a lower bound, at `position`, that the next parameter does not exceed.
+    pub(crate) fn refuse_bounds(
+        &self,
+        batch: &Batch,
+        position: usize,
+        lane: usize,
+        relation: &str,
+    ) -> Error {
+        let upper = self.sampler.distribution().parameters[position + 1].name;
+        let requirement = format!("{relation} {upper} = {}", self.value(batch, position + 1, lane));
+        self.refuse(batch, position, lane, requirement)
+    }
+
+    /// A parameter that can only be a scalar.
+    pub(crate) fn setting(&self, position: usize) -> Result<i128> {
+        self.whole(position, 0)
+    }
+
+    fn whole(&self, position: usize, offset: usize) -> Result<i128> {
+        let domain = self.domain(position);
+        let whole = self.parameter(position).at(offset).to_whole();
+        let valid = whole.filter(|whole| (domain.min as i128..=domain.max as i128).contains(whole));
+        valid.ok_or_else(|| self.refuse_at(position, offset, format!("must be {}", domain.text)))
+    }
+
+    fn scalars<const N: usize>(&self, batch: &Batch) -> bool {
+        batch.live.is_empty()
+            || self.sampler.parameters()[..N].iter().all(|parameter| parameter.shape().is_empty())
+    }
+
+    /// The first `N` parameters, exactly. Each must have a domain of whole numbers.
+    pub(crate) fn wholes<const N: usize>(&self, batch: &Batch) -> Result<Constants<i128, N>> {
+        if self.scalars::<N>(batch) {
+            let mut row = [0; N];
+            for (position, value) in row.iter_mut().enumerate() {
+                *value = self.whole(position, 0)?;
+            }
+            return Ok(Constants::Shared(row));
+        }
+        let mut columns = Scratch::<[Column<i128>; N]>::new();
+        for (position, column) in columns.iter_mut().enumerate() {
+            for lane in batch.live.clone() {
+                column[lane] = self.whole(position, self.offset(batch, position, lane))?;
+            }
+            batch.pad(column);
+        }
+        Ok(Constants::PerLane(columns))
+    }
+
+    /// The first `N` parameters as `f64`.
+    pub(crate) fn reals<const N: usize>(&self, batch: &Batch) -> Result<Constants<f64, N>> {
+        if self.scalars::<N>(batch) {
+            let mut row = [0.0; N];
+            for (position, value) in row.iter_mut().enumerate() {
+                *value = self.real(position, 0)?;
+            }
+            return Ok(Constants::Shared(row));
+        }
+        let mut columns = Scratch::<[Column<f64>; N]>::new();
+        for (position, column) in columns.iter_mut().enumerate() {
+            self.read_reals(batch, position, column)?;
+        }
+        Ok(Constants::PerLane(columns))
+    }
+
+    /// The largest magnitude that a finite value of this parameter may have.
+    fn limit(&self, position: usize) -> f64 {
+        // An f32 is compared as an f32, so the shortest decimal of its maximum passes.
+        const ROUNDS_TO_F32_MAX: f64 = 3.4028235677e38;
+        match self.float_type() {
+            _ if !self.domain(position).within_type => f64::MAX,
+            DType::F32 => ROUNDS_TO_F32_MAX,
+            dtype => dtype.largest(),
+        }
+    }
+
+    /// One element of a parameter, checked against its domain.
+    pub(crate) fn real(&self, position: usize, offset: usize) -> Result<f64> {
+        let (domain, value) = (self.domain(position), self.parameter(position).at(offset).to_f64());
+        if !(domain.min..=domain.max).contains(&value) || (domain.whole && value.trunc() != value) {
+            Err(self.refuse_at(position, offset, format!("must be {}", domain.text)))
+        } else if value.is_finite() && value.abs() > self.limit(position) {
+            Err(self.refuse_at(
+                position,
+                offset,
+                format!("is beyond the range of {}", self.float_type()),
+            ))
+        } else {
+            Ok(value)
+        }
+    }
+
+    fn read_reals(&self, batch: &Batch, position: usize, column: &mut Column<f64>) -> Result<()> {
+        let parameter = self.parameter(position);
+        let Contents::Tensor(values) = &parameter.contents else {
+            let value = self.real(position, 0)?;
+            pass!(batch, column, |_| value);
+            return Ok(());
+        };
+        let (shapes, live) = ((parameter.shape(), self.shape), &mut column[batch.live.clone()]);
+        match values {
+            Values::F32(values) => vectorised(
+                live,
+                #[inline(always)]
+                |live| broadcast::read(values, shapes, self.start, live, f64::from),
+            ),
+            other => typed!(Values, other, |values| broadcast::read(
+                values,
+                shapes,
+                self.start,
+                live,
+                Convert::real
+            )),
+        }
+        batch.pad(column);
+
+        let (domain, limit) = (self.domain(position), self.limit(position));
+        let (min, max) = (domain.min.max(-limit), domain.max.min(limit));
+        let plainly_valid = vectorised(
+            column,
+            #[inline(always)]
+            |column| {
+                let mut valid = true;
+                for &value in &column[..batch.width()] {
+                    valid &= (value >= min) & (value <= max);
+                }
+                valid
+            },
+        );
+        if domain.whole || !plainly_valid {
+            for lane in batch.live.clone() {
+                self.real(position, self.offset(batch, position, lane))?;
+            }
+        }
+        Ok(())
+    }
+}

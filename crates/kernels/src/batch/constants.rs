@@ -1,0 +1,154 @@
+//! What a method knows of each element's parameters, and the passes that read it.
+
+use super::{Batch, Column, Lanes};
+use crate::simd::{Plain, Scratch, vectorised};
+
+/// `N` numbers per lane. Each pass is compiled for both forms, so an algorithm is written once.
+pub(crate) enum Constants<T: Plain, const N: usize> {
+    Shared([T; N]),
+    PerLane(Scratch<[Column<T>; N]>),
+}
+
+#[inline(always)]
+fn row<T: Copy + Default, const N: usize>(columns: &[Column<T>; N], lane: usize) -> [T; N] {
+    let mut row = [T::default(); N];
+    for k in 0..N {
+        row[k] = columns[k][lane];
+    }
+    row
+}
+
+impl<T: Plain + Default, const N: usize> Constants<T, N> {
+    pub(crate) fn lane(&self, lane: usize) -> [T; N] {
+        match self {
+            Constants::Shared(row) => *row,
+            Constants::PerLane(columns) => row(columns, lane),
+        }
+    }
+}
+
+impl Batch {
+    /// Use the `pass!` macro, which inlines `body`.
+    #[inline(always)]
+    pub(crate) fn pass<T, C: Plain + Default, const N: usize>(
+        &self,
+        out: &mut Column<T>,
+        constants: &Constants<C, N>,
+        body: impl Fn(usize, [C; N]) -> T,
+    ) {
+        match constants {
+            Constants::PerLane(columns) if const { N > 0 } => vectorised(
+                out,
+                #[inline(always)]
+                |out| {
+                    for (lane, out) in out[..self.width()].iter_mut().enumerate() {
+                        *out = body(lane, row(columns, lane));
+                    }
+                },
+            ),
+            _ => {
+                let shared = constants.lane(0);
+                vectorised(
+                    out,
+                    #[inline(always)]
+                    |out| {
+                        for (lane, out) in out[..self.width()].iter_mut().enumerate() {
+                            *out = body(lane, shared);
+                        }
+                    },
+                )
+            }
+        }
+    }
+
+    /// Computes constants from constants: once if they are shared, else per lane.
+    #[inline(always)]
+    pub(crate) fn derive<C: Plain + Default, D: Plain, const N: usize, const M: usize>(
+        &self,
+        constants: &Constants<C, N>,
+        body: impl Fn([C; N]) -> [D; M],
+    ) -> Constants<D, M> {
+        match constants {
+            Constants::Shared(row) => Constants::Shared(body(*row)),
+            Constants::PerLane(columns) => {
+                let mut derived = Scratch::<[Column<D>; M]>::new();
+                vectorised(
+                    &mut *derived,
+                    #[inline(always)]
+                    |derived| {
+                        for lane in 0..self.width() {
+                            let values = body(row(columns, lane));
+                            for k in 0..M {
+                                derived[k][lane] = values[k];
+                            }
+                        }
+                    },
+                );
+                Constants::PerLane(derived)
+            }
+        }
+    }
+
+    /// Whether any lane's constants pass `test`.
+    #[inline(always)]
+    pub(crate) fn any<C: Plain + Default, const N: usize>(
+        &self,
+        constants: &Constants<C, N>,
+        test: impl Fn([C; N]) -> bool,
+    ) -> bool {
+        match constants {
+            Constants::Shared(row) => test(*row),
+            Constants::PerLane(columns) => vectorised(
+                &mut (),
+                #[inline(always)]
+                |()| {
+                    let mut found = false;
+                    for lane in 0..self.width() {
+                        found |= test(row(columns, lane));
+                    }
+                    found
+                },
+            ),
+        }
+    }
+
+    /// The first live lane whose constants pass `test`.
+    #[inline(always)]
+    pub(crate) fn find<C: Plain + Default, const N: usize>(
+        &self,
+        constants: &Constants<C, N>,
+        test: impl Fn([C; N]) -> bool + Copy,
+    ) -> Option<usize> {
+        let first = || self.live.clone().find(|&lane| test(constants.lane(lane)));
+        self.any(constants, test).then(|| first().unwrap_or(0))
+    }
+
+    /// The constants of `lanes`, for a subset made of them.
+    pub(super) fn gather<C: Plain, const N: usize>(
+        &self,
+        constants: &Constants<C, N>,
+        lanes: &Lanes<u16>,
+    ) -> Constants<C, N> {
+        match constants {
+            Constants::Shared(row) => Constants::Shared(*row),
+            Constants::PerLane(columns) => {
+                let mut gathered = Scratch::<[Column<C>; N]>::new();
+                for (to, from) in gathered.iter_mut().zip(columns.iter()) {
+                    self.gather_column(from, lanes, to);
+                }
+                Constants::PerLane(gathered)
+            }
+        }
+    }
+
+    pub(super) fn gather_column<T: Copy>(
+        &self,
+        from: &Column<T>,
+        lanes: &Lanes<u16>,
+        to: &mut Column<T>,
+    ) {
+        for (to, &lane) in to.iter_mut().zip(&lanes[..self.width()]) {
+            *to = from[usize::from(lane) % super::BATCH];
+        }
+    }
+}

@@ -1,0 +1,36 @@
+use super::prelude::*;
+use crate::math::round_to_i64;
+
+pub(super) static DISTRIBUTION: Distribution = Distribution {
+    name: "bernoulli",
+    summary: "1 with probability p, else 0",
+    parameters: &[ParameterInfo::new("p", Domain::PROBABILITY).or(0.5)],
+    support: Support::Binary,
+    method: Method::Wholes(draw),
+};
+
+/// 1 (or `true`) with probability `p`, else 0.
+///
+/// `p` is rounded to a multiple of 2^-32, so 0 and 1 are certain and no probability is off by more
+/// than 2^-33.
+///
+/// ```
+/// # use tract_random_kernels::distributions::bernoulli;
+/// let x = bernoulli(&[0.0, 1.0])?.sample::<bool>(42, &[2])?;
+/// assert_eq!(x.as_slice().unwrap(), [false, true]);
+/// # Ok::<(), tract_random_kernels::Error>(())
+/// ```
+pub fn bernoulli<'a>(p: impl Into<Parameter<'a>>) -> Result<Sampler<'a>> {
+    Sampler::new(&DISTRIBUTION, [p.into()])
+}
+
+fn draw(batch: &Batch, arguments: &Arguments) -> Result<Wholes> {
+    let parameters = arguments.reals::<1>(batch)?;
+    let limits = per_lane!(batch.derive(&parameters, |[p]| {
+        let limit = round_to_i64(p * (1u64 << 32) as f64);
+        [limit as u32, (limit >> 32) as u32]
+    }));
+    let words = batch.words::<u32>(0);
+    Ok(Wholes::Bits(lanes!(batch, &limits, |lane, [limit, certain]| u8::from(words[lane] < limit)
+        | certain as u8)))
+}

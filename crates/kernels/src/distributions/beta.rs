@@ -1,0 +1,80 @@
+use super::prelude::*;
+use crate::math::exp;
+use crate::methods::marsaglia_tsang::{centre, factors, prepare};
+
+pub(super) static DISTRIBUTION: Distribution = Distribution {
+    name: "beta",
+    summary: "Beta on [0, 1], with mean alpha / (alpha + beta)",
+    parameters: &[
+        ParameterInfo::new("alpha", Domain::POSITIVE),
+        ParameterInfo::new("beta", Domain::POSITIVE),
+    ],
+    support: Support::Continuous,
+    method: Method::Reals(draw, draw),
+};
+
+/// The beta distribution, with density ∝ x^(`alpha` - 1) (1 - x)^(`beta` - 1).
+///
+/// It is X / (X + Y) of two gamma variates. Their tiny factors are compared as logarithms, so
+/// however small the parameters are, the values go to 0 and 1 in the right proportion.
+///
+/// ```
+/// # use tract_random_kernels::distributions::beta;
+/// let x = beta(1e-3, 1e-3)?.sample::<f32>(42, &[10_000])?;
+/// assert!((x.mean().unwrap() - 0.5).abs() < 0.03);
+/// # Ok::<(), tract_random_kernels::Error>(())
+/// ```
+pub fn beta<'a>(
+    alpha: impl Into<Parameter<'a>>,
+    beta: impl Into<Parameter<'a>>,
+) -> Result<Sampler<'a>> {
+    Sampler::new(&DISTRIBUTION, [alpha.into(), beta.into()])
+}
+
+fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
+    let parameters = arguments.reals::<2>(batch)?;
+    let first = factors::<F, 0>(
+        batch,
+        &per_lane!(batch.derive(&parameters, |[alpha, _]| prepare::<F>(alpha))),
+    );
+    let second = factors::<F, 3>(
+        batch,
+        &per_lane!(batch.derive(&parameters, |[_, beta]| prepare::<F>(beta))),
+    );
+    let weights = per_lane!(batch.derive(&parameters, |[alpha, beta]| {
+        let (a, b) = (centre(alpha), centre(beta));
+        let reciprocal = 1.0 / a.greater(b);
+        [F::of(a * reciprocal), F::of(b * reciprocal)]
+    }));
+    if !per_lane!(batch.any(&parameters, |[alpha, beta]| alpha.lesser(beta) < 1.0)) {
+        pass!(batch, out, &weights, |lane, [a, b]| share(a * first[lane], b * second[lane]));
+        return Ok(());
+    }
+
+    // E₁ / alpha - E₂ / beta, with the smaller parameter factored out, so that it is never ∞ - ∞.
+    let powers = per_lane!(batch.derive(&parameters, |[alpha, beta]| {
+        let (least, most) = (alpha.lesser(beta), alpha.greater(beta));
+        let ratio = select(most < 1.0, F::of(least / most), F::ZERO);
+        let scale = select(least < 1.0, (F::ONE / F::of(least)).lesser(F::MAX), F::ZERO);
+        [select(alpha < beta, F::ONE, ratio), select(alpha < beta, ratio, F::ONE), scale]
+    }));
+    let energies = [batch.exponentials::<F>(2), batch.exponentials::<F>(5)];
+    let gaps = lanes!(batch, &powers, |lane, [a, b, scale]| (energies[0][lane] * a
+        - energies[1][lane] * b)
+        * scale);
+    pass!(batch, out, &weights, |lane, [a, b]| {
+        let (shrink, first_shrinks) = (exp(-gaps[lane].abs()), gaps[lane] > F::ZERO);
+        share(
+            a * first[lane] * select(first_shrinks, shrink, F::ONE),
+            b * second[lane] * select(first_shrinks, F::ONE, shrink),
+        )
+    });
+    Ok(())
+}
+
+/// `x / (x + y)`, to the last bit near 1 too.
+#[inline(always)]
+fn share<F: Real>(x: F, y: F) -> F {
+    let smaller = x.lesser(y) / (x + y);
+    select(x < y, smaller, F::ONE - smaller)
+}

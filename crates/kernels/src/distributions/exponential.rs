@@ -1,0 +1,33 @@
+use super::prelude::*;
+use crate::batch::exponential as standard;
+
+pub(super) static DISTRIBUTION: Distribution = Distribution {
+    name: "exponential",
+    summary: "Waiting times with mean 1 / rate",
+    parameters: &[ParameterInfo::new("rate", Domain::POSITIVE).or(1.0)],
+    support: Support::Continuous,
+    method: Method::Reals(draw, draw),
+};
+
+/// The exponential distribution, with density `rate` exp(-`rate` x) for x > 0.
+///
+/// It is sampled by inversion. The tail ends at 21.4 / `rate` in `f32` and at 36.7 / `rate` in
+/// `f64`.
+///
+/// ```
+/// # use tract_random_kernels::distributions::exponential;
+/// let x = exponential(4.0)?.sample::<f32>(42, &[10_000])?;
+/// assert!((x.mean().unwrap() - 0.25).abs() < 0.01);
+/// # Ok::<(), tract_random_kernels::Error>(())
+/// ```
+pub fn exponential<'a>(rate: impl Into<Parameter<'a>>) -> Result<Sampler<'a>> {
+    Sampler::new(&DISTRIBUTION, [rate.into()])
+}
+
+fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
+    let parameters = arguments.reals::<1>(batch)?;
+    let means = per_lane!(batch.derive(&parameters, |[rate]| [F::of(1.0 / rate)]));
+    let words = batch.words::<F::Word>(0);
+    pass!(batch, out, &means, |lane, [mean]| (standard::<F>(words[lane]) * mean).lesser(F::MAX));
+    Ok(())
+}

@@ -1,0 +1,40 @@
+use super::prelude::*;
+use crate::math::ln;
+use crate::methods::affine;
+
+pub(super) static DISTRIBUTION: Distribution = Distribution {
+    name: "gumbel",
+    summary: "The law of maxima; the noise of the Gumbel-max trick",
+    parameters: &[
+        ParameterInfo::new("loc", Domain::LOCATION).or(0.0),
+        ParameterInfo::new("scale", Domain::NON_NEGATIVE).or(1.0),
+    ],
+    support: Support::Continuous,
+    method: Method::Reals(draw, draw),
+};
+
+/// The Gumbel distribution, with the distribution function exp(-exp(-(x - `loc`) / `scale`)).
+///
+/// It is sampled by inversion and always finite: in units of `scale`, from -3.07 to 21.5 in `f32`
+/// and from -3.61 to 36.8 in `f64`.
+///
+/// ```
+/// # use tract_random_kernels::distributions::gumbel;
+/// let x = gumbel(0.0, 1.0)?.sample::<f32>(42, &[100])?;
+/// assert!(x.iter().all(|x| x.is_finite()));
+/// # Ok::<(), tract_random_kernels::Error>(())
+/// ```
+pub fn gumbel<'a>(
+    loc: impl Into<Parameter<'a>>,
+    scale: impl Into<Parameter<'a>>,
+) -> Result<Sampler<'a>> {
+    Sampler::new(&DISTRIBUTION, [loc.into(), scale.into()])
+}
+
+fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
+    let parameters = arguments.reals::<2>(batch)?;
+    let (constants, energies) =
+        (affine::prepare::<F>(batch, &parameters), batch.exponentials::<F>(0));
+    pass!(batch, out, &constants, |lane, constants| affine::apply(constants, -ln(energies[lane])));
+    Ok(())
+}

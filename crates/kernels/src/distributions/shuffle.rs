@@ -1,0 +1,75 @@
+use super::prelude::*;
+use crate::Element;
+use crate::dtype::typed;
+use crate::error::try_vec;
+use crate::parameter::Contents;
+
+pub(super) static DISTRIBUTION: Distribution = Distribution {
+    name: "shuffle",
+    summary: "The slices of x along an axis, in a random order",
+    parameters: &[
+        ParameterInfo::new("x", Domain::EXTENDED).with_role(Role::Data),
+        ParameterInfo::new("axis", Domain::whole(-64.0, 64.0, "an axis of x"))
+            .or(0.0)
+            .with_role(Role::Axis),
+    ],
+    support: Support::Data,
+    method: Method::Units(Unit::Tensor, draw),
+};
+
+/// The slices of `x` along `axis` in a random order, each kept whole. The output has the shape and
+/// the type of `x`.
+///
+/// The order is the [`permutation`](super::permutation) of the same stream, so tensors that are
+/// shuffled with one stream stay aligned.
+///
+/// ```
+/// # use tract_random_kernels::distributions::shuffle;
+/// let x = tract_random_kernels::ndarray::array![[1, 1], [2, 2], [3, 3]];
+/// let y = shuffle(&x, 0)?.sample::<i32>(42, &[3, 2])?;
+/// assert!(y.sum() == 12 && y.rows().into_iter().all(|row| row[0] == row[1]));
+/// # Ok::<(), tract_random_kernels::Error>(())
+/// ```
+pub fn shuffle<'a>(x: impl Into<Parameter<'a>>, axis: i32) -> Result<Sampler<'a>> {
+    Sampler::new(&DISTRIBUTION, [x.into(), axis.into()])
+}
+
+fn draw(stream: Stream, arguments: &Arguments, out: Output) -> Result<()> {
+    let (axis, rank) = (arguments.setting(1)?, arguments.shape.len() as i128);
+    if !(-rank..rank).contains(&axis) {
+        return Err(arguments.refuse_at(1, 0, format!("x has {rank} axes")));
+    }
+    let (&len, inner) =
+        arguments.shape[axis.rem_euclid(rank) as usize..].split_first().expect("the axis exists");
+    let mut order = try_vec(0u64, len)?;
+    super::permutation::fill(stream, len, &mut order);
+    typed!(Output, out, |out| rearrange(
+        arguments.parameter(0),
+        &order,
+        inner.iter().product(),
+        out
+    ))
+}
+
+fn rearrange<T: Element>(
+    x: &Parameter,
+    order: &[u64],
+    slice_len: usize,
+    out: &mut [T],
+) -> Result<()> {
+    let (Contents::Tensor(values), Some(given)) = (&x.contents, x.dtype()) else {
+        unreachable!("x has an axis")
+    };
+    let wrong_type = || Error::OutputType {
+        distribution: "shuffle",
+        dtype: T::DTYPE,
+        offered: format!("the type of x, {given}"),
+    };
+    let blocks = T::from_values(values).ok_or_else(wrong_type)?.chunks(order.len() * slice_len);
+    for (from, to) in blocks.zip(out.chunks_mut(order.len() * slice_len)) {
+        for (&source, to) in order.iter().zip(to.chunks_mut(slice_len)) {
+            to.copy_from_slice(&from[source as usize * slice_len..][..slice_len]);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,77 @@
+use super::prelude::*;
+use crate::methods::grid::Grid;
+
+pub(super) static DISTRIBUTION: Distribution = Distribution {
+    name: "uniform",
+    summary: "Evenly spread over [low, high)",
+    parameters: &[
+        ParameterInfo::new("low", Domain::LOCATION).or(0.0),
+        ParameterInfo::new("high", Domain::LOCATION).or(1.0),
+    ],
+    support: Support::Continuous,
+    method: Method::Reals(draw, draw),
+};
+
+/// The uniform distribution on [`low`, `high`), or the constant `low` if the two are equal.
+///
+/// Values are rounded downwards, so `high` never occurs and a range of a few representable values
+/// is flat too. A range that holds no value of the output type is refused. There are 2^24 steps in
+/// `f32` and 2^53 in `f64`.
+///
+/// ```
+/// # use tract_random_kernels::distributions::uniform;
+/// let x = uniform(-1.0, 1.0)?.sample::<f32>(42, &[100])?;
+/// assert!(x.iter().all(|x| (-1.0..1.0).contains(x)));
+/// # Ok::<(), tract_random_kernels::Error>(())
+/// ```
+pub fn uniform<'a>(
+    low: impl Into<Parameter<'a>>,
+    high: impl Into<Parameter<'a>>,
+) -> Result<Sampler<'a>> {
+    Sampler::new(&DISTRIBUTION, [low.into(), high.into()])
+}
+
+fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
+    let parameters = arguments.reals::<2>(batch)?;
+    if let Some(lane) = per_lane!(batch.find(&parameters, |[low, high]| low > high)) {
+        return Err(arguments.refuse_bounds(batch, 0, lane, "must be at most"));
+    }
+    let grid = Grid::of(arguments.float_type());
+    let limits = per_lane!(batch.derive(&parameters, |[low, high]| {
+        let (least, end) = (F::of(low), F::of(high));
+        let rounded = grid.map_or(least, |grid| grid.ceil(least));
+        [select(low == high, least, rounded), select(low == high, least, end.step_down())]
+    }));
+    if let Some(lane) = per_lane!(batch.find(&limits, |[least, most]| least > most)) {
+        let relation = format!("leaves no {} value below", arguments.float_type());
+        return Err(arguments.refuse_bounds(batch, 0, lane, &relation));
+    }
+
+    let words = batch.words::<F::Word>(0);
+    if matches!(parameters, Constants::Shared([0.0, 1.0])) {
+        match grid {
+            None => pass!(batch, out, |lane| F::unit(words[lane])),
+            Some(grid) => pass!(batch, out, |lane| grid.floor(F::unit(words[lane]))),
+        }
+        return Ok(());
+    }
+    let constants = per_lane!(batch.derive(&parameters, |[low, high]| {
+        // A width that overflows is computed at half scale.
+        let overflows = F::of(high) - F::of(low) > F::MAX;
+        let shrink = select(overflows, F::of(0.5), F::ONE);
+        let (low, high) = (F::of(low) * shrink, F::of(high) * shrink);
+        [low, high - low, select(overflows, F::of(2.0), F::ONE)]
+    }));
+    let values = lanes!(batch, &constants, |lane, [low, width, grow]| {
+        let distance = F::unit(words[lane]) * width;
+        let nearest = low + distance;
+        select(nearest - low > distance, nearest.step_down(), nearest) * grow
+    });
+    match grid {
+        None => pass!(batch, out, &limits, |lane, [_, most]| values[lane].lesser(most)),
+        Some(grid) => pass!(batch, out, &limits, |lane, [least, most]| {
+            select(least == most, least, grid.floor(values[lane].lesser(most)).greater(least))
+        }),
+    }
+    Ok(())
+}

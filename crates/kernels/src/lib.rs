@@ -1,0 +1,51 @@
+//! Vectorised samplers whose values depend only on their address.
+//!
+//! A value is a pure function of the [`Stream`], the element's index and the parameters. Thread
+//! count, instruction set, platform and chunking do not change it, so any range of a tensor can be
+//! filled alone.
+//!
+//! ```
+//! use tract_random_kernels::{Stream, distributions::gamma};
+//!
+//! let sampler = gamma(2.5, 1.0)?;
+//! let whole = sampler.sample::<f32>(Stream::new(42), &[4, 1000])?;
+//!
+//! let mut third_row = [0f32; 1000];
+//! sampler.fill_range(Stream::new(42), &[4, 1000], 2000, &mut third_row)?;
+//! assert_eq!(third_row, whole.as_slice().unwrap()[2000..3000]);
+//! # Ok::<(), tract_random_kernels::Error>(())
+//! ```
+
+#[macro_use]
+mod batch;
+
+mod arguments;
+mod broadcast;
+mod description;
+pub mod distributions;
+mod dtype;
+mod error;
+mod generator;
+pub mod keys;
+mod math;
+mod methods;
+mod output;
+mod parameter;
+#[cfg(test)]
+mod reference;
+mod rng;
+mod sampler;
+mod simd;
+mod stream;
+#[cfg(feature = "parallel")]
+pub mod testdata;
+
+pub use description::{Distribution, ParameterInfo, Role, Support, Unit};
+pub use dtype::{DType, Element};
+pub use error::{Error, Result};
+pub use parameter::{Number, Parameter};
+pub use rng::{StreamRng, fill_from_rand};
+pub use sampler::Sampler;
+pub use simd::InstructionSet;
+pub use stream::{Generator, Stream};
+pub use {half, ndarray, rand, rand_distr};

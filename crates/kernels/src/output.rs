@@ -1,0 +1,118 @@
+//! Stores what a method computed in the type that the caller asked for.
+
+use std::ops::Range;
+
+use half::slice::HalfFloatSliceExt;
+
+use crate::batch::Lanes;
+use crate::dtype::{Output, dtype_of, typed};
+use crate::math::Real;
+use crate::simd::vectorised;
+use crate::{DType, Element, Result};
+
+/// A batch of discrete values.
+pub(crate) enum Wholes {
+    /// Zeros and ones, which every type holds.
+    Bits(Lanes<u8>),
+    Narrow(Lanes<i32>),
+    Wide(Lanes<i64>),
+    /// The bits of values that are known to fit the output type, which may be `u64`.
+    Checked(Lanes<i64>),
+}
+
+impl Output<'_> {
+    pub(crate) fn dtype(&self) -> DType {
+        typed!(Output, self, |slice| dtype_of(slice))
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        typed!(Output, self, |slice| slice.len())
+    }
+
+    pub(crate) fn part(&mut self, start: usize, len: usize) -> Output<'_> {
+        typed!(Output, self, |slice| crate::dtype::Convert::as_output(
+            &mut slice[start..start + len]
+        ))
+    }
+
+    /// Stores finite values in `f32` or a 16-bit float type, to nearest. Those beyond the type's
+    /// range become its largest value.
+    pub(crate) fn store_singles(self, values: &mut [f32]) {
+        let largest = self.dtype().largest() as f32;
+        let saturate = |values: &mut [f32]| {
+            vectorised(
+                values,
+                #[inline(always)]
+                |values| {
+                    for value in values {
+                        *value = value.lesser(largest).greater(-largest);
+                    }
+                },
+            );
+        };
+        match self {
+            Output::F32(out) => out.copy_from_slice(values),
+            Output::F16(out) => {
+                saturate(values);
+                out.convert_from_f32_slice(values);
+            }
+            Output::BF16(out) => {
+                saturate(values);
+                out.convert_from_f32_slice(values);
+            }
+            _ => unreachable!("the output type was checked"),
+        }
+    }
+
+    /// Stores the `live` lanes, or refuses a value that the type cannot hold.
+    pub(crate) fn store_wholes(self, values: &Wholes, live: Range<usize>) -> Result<()> {
+        match values {
+            Wholes::Bits(lanes) => self.store_fitting(&lanes[live]),
+            Wholes::Narrow(lanes) => self.store_checking(&lanes[live], DType::I32)?,
+            Wholes::Wide(lanes) => self.store_checking(&lanes[live], DType::I64)?,
+            Wholes::Checked(lanes) => self.store_fitting(&lanes[live]),
+        }
+        Ok(())
+    }
+
+    fn store_checking<W: Copy + Ord + Default + Into<i64>>(
+        self,
+        values: &[W],
+        source: DType,
+    ) -> Result<()> {
+        let (held, possible) = (self.dtype().whole_range(), source.whole_range());
+        if !held.contains(possible.start()) || !held.contains(possible.end()) {
+            let (least, most) = vectorised(
+                &mut (),
+                #[inline(always)]
+                |()| {
+                    let (mut least, mut most) = (W::default(), W::default());
+                    for &value in values {
+                        (least, most) = (least.min(value), most.max(value));
+                    }
+                    (least, most)
+                },
+            );
+            self.dtype().check_holds(most.into().into())?;
+            self.dtype().check_holds(least.into().into())?;
+        }
+        self.store_fitting(values);
+        Ok(())
+    }
+
+    /// Stores values that are known to fit.
+    pub(crate) fn store_fitting<W: Copy + Into<i64>>(self, values: &[W]) {
+        fn convert<W: Copy + Into<i64>, T: Element>(values: &[W], out: &mut [T]) {
+            vectorised(
+                out,
+                #[inline(always)]
+                |out| {
+                    for (out, &value) in out.iter_mut().zip(values) {
+                        *out = T::from_whole(value.into());
+                    }
+                },
+            );
+        }
+        typed!(Output, self, |out| convert(values, out));
+    }
+}

@@ -1,0 +1,143 @@
+//! Run-time dispatch, and all of the crate's `unsafe`.
+//!
+//! Samplers are written as branch-free functions of one lane. [`vectorised`] compiles a loop over
+//! such a function once per instruction set. Rust never fuses or reorders float operations, so
+//! every copy gives the same bits.
+#![allow(unsafe_code)]
+
+mod scratch;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use std::cell::Cell;
+
+pub(crate) use scratch::{Plain, Scratch, cast, cast_mut};
+
+/// A set of vector instructions that the kernels are compiled for. The widest one that the
+/// processor has is chosen at run time; all give the same values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct InstructionSet(Level);
+
+/// Invariant: a level is only constructed after its features were detected.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Level {
+    /// What the target always has: SSE2, NEON, or wasm with or without `simd128`.
+    Baseline,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+thread_local!(static CHOSEN: Cell<Option<Level>> = const { Cell::new(None) });
+
+impl InstructionSet {
+    /// The sets that this processor runs, from the narrowest to the widest.
+    pub fn available() -> Vec<InstructionSet> {
+        let mut sets = vec![InstructionSet(Level::Baseline)];
+        sets.extend(detect().into_iter().map(InstructionSet));
+        sets
+    }
+
+    /// Runs `work` with the calling thread's kernels held to this set, for tests and benchmarks.
+    pub fn scope<R>(self, work: impl FnOnce() -> R) -> R {
+        struct Restore(Option<Level>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CHOSEN.set(self.0);
+            }
+        }
+        let _restore = Restore(CHOSEN.replace(Some(self.0)));
+        work()
+    }
+
+    /// `baseline`, `avx2` or `avx512`.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Level::Baseline => "baseline",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => "avx512",
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+use x86::detect;
+
+#[cfg(not(target_arch = "x86_64"))]
+fn detect() -> Vec<Level> {
+    Vec::new()
+}
+
+#[inline]
+fn level() -> Level {
+    #[cold]
+    fn choose() -> Level {
+        let widest = detect().pop().unwrap_or(Level::Baseline);
+        CHOSEN.set(Some(widest));
+        widest
+    }
+    CHOSEN.get().unwrap_or_else(choose)
+}
+
+/// Runs `body`, which must be `#[inline(always)]`, compiled for the current instruction set.
+///
+/// What the body writes is passed as `out`, which tells the compiler that it aliases no input.
+#[inline(always)]
+pub(crate) fn vectorised<O: ?Sized, R>(out: &mut O, body: impl FnOnce(&mut O) -> R) -> R {
+    #[inline(never)]
+    fn baseline<O: ?Sized, R>(out: &mut O, body: impl FnOnce(&mut O) -> R) -> R {
+        body(out)
+    }
+    match level() {
+        Level::Baseline => baseline(out, body),
+        // SAFETY: the level was detected.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2 => unsafe { x86::with_avx2(out, body) },
+        // SAFETY: the level was detected.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512 => unsafe { x86::with_avx512(out, body) },
+    }
+}
+
+/// The integer operations that the generators need, on a vector of 64-bit lanes that can also be
+/// seen as twice as many 32-bit lanes.
+pub(crate) trait Vector: Copy {
+    /// The number of 64-bit lanes.
+    const LANES: usize;
+    /// Proof that the processor has the instructions.
+    type Token: Copy;
+
+    fn splat(token: Self::Token, value: u64) -> Self;
+    fn load(token: Self::Token, values: &[u64]) -> Self;
+    fn xor(self, other: Self) -> Self;
+    /// The full product of the lanes' low halves.
+    fn widening_mul(self, other: Self) -> Self;
+    /// Moves each lane's high half to its low half. The high half is then unspecified.
+    fn high_half(self) -> Self;
+    /// Writes the low halves of the four vectors' first lanes, then of their second lanes...
+    fn store_blocks(words: [Self; 4], out: &mut [[u32; 4]]);
+}
+
+/// An algorithm written over [`Vector`].
+pub(crate) trait VectorKernel {
+    fn run<V: Vector>(self, token: V::Token);
+    /// For targets with no `Vector`, where the compiler vectorises plain code well.
+    fn run_plain(self);
+}
+
+/// Runs `kernel` on the current instruction set's vectors.
+#[inline]
+pub(crate) fn dispatch(kernel: impl VectorKernel) {
+    match level() {
+        Level::Baseline => kernel.run_plain(),
+        // SAFETY: the level was detected.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2 => unsafe { x86::run_avx2(kernel) },
+        // SAFETY: the level was detected.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512 => unsafe { x86::run_avx512(kernel) },
+    }
+}

@@ -1,0 +1,148 @@
+//! The AVX2 and AVX-512 layers.
+
+use std::arch::is_x86_feature_detected as has;
+use std::arch::x86_64::*;
+
+use super::{Level, Vector, VectorKernel};
+
+pub(super) fn detect() -> Vec<Level> {
+    let avx2 = has!("avx2") && has!("bmi1") && has!("bmi2") && has!("popcnt");
+    // The compiler takes AVX-512 to imply FMA and F16C.
+    let avx512 = avx2
+        && has!("fma")
+        && has!("f16c")
+        && has!("avx512f")
+        && has!("avx512dq")
+        && has!("avx512bw")
+        && has!("avx512vl");
+    avx2.then_some(Level::Avx2).into_iter().chain(avx512.then_some(Level::Avx512)).collect()
+}
+
+#[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+pub(super) fn with_avx2<O: ?Sized, R>(out: &mut O, body: impl FnOnce(&mut O) -> R) -> R {
+    body(out)
+}
+
+#[target_feature(enable = "avx512f,avx512dq,avx512bw,avx512vl,bmi1,bmi2,popcnt")]
+pub(super) fn with_avx512<O: ?Sized, R>(out: &mut O, body: impl FnOnce(&mut O) -> R) -> R {
+    body(out)
+}
+
+#[target_feature(enable = "avx2")]
+pub(super) fn run_avx2(kernel: impl VectorKernel) {
+    kernel.run::<Avx2>(Detected(()));
+}
+
+#[target_feature(enable = "avx512f")]
+pub(super) fn run_avx512(kernel: impl VectorKernel) {
+    kernel.run::<Avx512>(Detected(()));
+}
+
+/// Made only by the two functions above, each for the vector type whose features it runs under.
+#[derive(Clone, Copy)]
+struct Detected(());
+
+/// Calls intrinsics that touch no memory.
+macro_rules! registers {
+    ($call:expr) => {
+        // SAFETY: a vector or a token exists only where its instruction set was detected.
+        unsafe { $call }
+    };
+}
+
+#[derive(Clone, Copy)]
+struct Avx2(__m256i);
+
+impl Vector for Avx2 {
+    const LANES: usize = 4;
+    type Token = Detected;
+
+    #[inline(always)]
+    fn splat(_: Detected, value: u64) -> Self {
+        Avx2(registers!(_mm256_set1_epi64x(value.cast_signed())))
+    }
+
+    #[inline(always)]
+    fn load(_: Detected, values: &[u64]) -> Self {
+        // SAFETY: AVX2 was detected, and the slice is checked to hold one vector.
+        Avx2(unsafe { _mm256_loadu_si256(values[..Self::LANES].as_ptr().cast()) })
+    }
+
+    #[inline(always)]
+    fn xor(self, other: Self) -> Self {
+        Avx2(registers!(_mm256_xor_si256(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn widening_mul(self, other: Self) -> Self {
+        Avx2(registers!(_mm256_mul_epu32(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn high_half(self) -> Self {
+        Avx2(registers!(_mm256_shuffle_epi32::<0xb1>(self.0)))
+    }
+
+    #[inline(always)]
+    fn store_blocks([a, b, c, d]: [Self; 4], out: &mut [[u32; 4]]) {
+        let out = out[..Self::LANES].as_mut_ptr().cast::<__m256i>();
+        // SAFETY: AVX2 was detected, and the slice is checked to hold two vectors.
+        unsafe {
+            let ab = _mm256_blend_epi32::<0xaa>(a.0, _mm256_slli_epi64::<32>(b.0));
+            let cd = _mm256_blend_epi32::<0xaa>(c.0, _mm256_slli_epi64::<32>(d.0));
+            let (even, odd) = (_mm256_unpacklo_epi64(ab, cd), _mm256_unpackhi_epi64(ab, cd));
+            _mm256_storeu_si256(out, _mm256_permute2x128_si256::<0x20>(even, odd));
+            _mm256_storeu_si256(out.add(1), _mm256_permute2x128_si256::<0x31>(even, odd));
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Avx512(__m512i);
+
+impl Vector for Avx512 {
+    const LANES: usize = 8;
+    type Token = Detected;
+
+    #[inline(always)]
+    fn splat(_: Detected, value: u64) -> Self {
+        Avx512(registers!(_mm512_set1_epi64(value.cast_signed())))
+    }
+
+    #[inline(always)]
+    fn load(_: Detected, values: &[u64]) -> Self {
+        // SAFETY: AVX-512 was detected, and the slice is checked to hold one vector.
+        Avx512(unsafe { _mm512_loadu_si512(values[..Self::LANES].as_ptr().cast()) })
+    }
+
+    #[inline(always)]
+    fn xor(self, other: Self) -> Self {
+        Avx512(registers!(_mm512_xor_si512(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn widening_mul(self, other: Self) -> Self {
+        Avx512(registers!(_mm512_mul_epu32(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn high_half(self) -> Self {
+        Avx512(registers!(_mm512_shuffle_epi32::<0xb1>(self.0)))
+    }
+
+    #[inline(always)]
+    fn store_blocks([a, b, c, d]: [Self; 4], out: &mut [[u32; 4]]) {
+        let out = out[..Self::LANES].as_mut_ptr().cast::<__m512i>();
+        // SAFETY: AVX-512 was detected, and the slice is checked to hold two vectors.
+        unsafe {
+            let low_halves =
+                _mm512_setr_epi32(0, 16, 2, 18, 4, 20, 6, 22, 8, 24, 10, 26, 12, 28, 14, 30);
+            let ab = _mm512_permutex2var_epi32(a.0, low_halves, b.0);
+            let cd = _mm512_permutex2var_epi32(c.0, low_halves, d.0);
+            let first = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11);
+            let second = _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15);
+            _mm512_storeu_si512(out, _mm512_permutex2var_epi64(ab, first, cd));
+            _mm512_storeu_si512(out.add(1), _mm512_permutex2var_epi64(ab, second, cd));
+        }
+    }
+}
