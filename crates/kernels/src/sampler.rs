@@ -171,8 +171,26 @@ impl<'a> Sampler<'a> {
         stream: impl Into<Stream>,
         shape: &[usize],
     ) -> Result<ArrayD<T>> {
+        self.new_array(shape, |out| self.fill_range(stream, shape, 0, out))
+    }
+
+    /// [`sample`](Self::sample), on rayon's current pool.
+    #[cfg(feature = "parallel")]
+    pub fn par_sample<T: Element>(
+        &self,
+        stream: impl Into<Stream>,
+        shape: &[usize],
+    ) -> Result<ArrayD<T>> {
+        self.new_array(shape, |out| self.par_fill(stream, shape, out))
+    }
+
+    fn new_array<T: Element>(
+        &self,
+        shape: &[usize],
+        fill: impl FnOnce(&mut [T]) -> Result<()>,
+    ) -> Result<ArrayD<T>> {
         let mut values = try_vec(T::default(), self.check_shape(shape)?)?;
-        self.fill_range(stream, shape, 0, &mut values)?;
+        fill(&mut values)?;
         ArrayD::from_shape_vec(shape, values).map_err(|error| Error::Shape(error.to_string()))
     }
 

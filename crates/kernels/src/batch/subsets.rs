@@ -30,6 +30,9 @@ proposals! {
     u64: u64::MAX, |value| value == u64::MAX;
 }
 
+/// Writes one value per lane.
+type Step<T, C, const N: usize> = fn(&Batch, &Constants<C, N>, &mut Column<T>);
+
 /// Some lanes of a batch, as a batch.
 struct Subset {
     batch: Batch,
@@ -77,7 +80,7 @@ impl Batch {
         constants: &Constants<C, N>,
         fallback: T,
         out: &mut Column<T>,
-        attempt: fn(&Batch, &Constants<C, N>, &mut Column<T>),
+        attempt: Step<T, C, N>,
     ) {
         attempt(self, constants, out);
         let mut flags = lanes!(self, |lane| u8::from(out[lane].is_rejected()));
@@ -107,7 +110,7 @@ impl Batch {
         constants: &Constants<C, N>,
         flags: &mut Column<u8>,
         out: &mut Column<T>,
-        [special, general]: [fn(&Batch, &Constants<C, N>, &mut Column<T>); 2],
+        [special, general]: [Step<T, C, N>; 2],
     ) {
         let Some(ordinary) = self.live.clone().find(|&lane| flags[lane] == 0) else {
             return special(self, constants, out);

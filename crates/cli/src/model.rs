@@ -1,0 +1,156 @@
+//! The flags that say which model to load, and how to change it.
+
+use std::path::PathBuf;
+
+use clap::builder::PossibleValuesParser;
+use clap::{Args, ValueEnum};
+use tract_nnef::internal::*;
+use tract_onnx_opl::WithOnnx;
+use tract_random::Generator;
+use tract_random::transforms::{F32ToF16, SeedInput, set_generator, set_time_axis};
+use tract_random_compat::{Imitation, imitate, restore, tract_random_torch_registry};
+use tract_random_onnx::prelude::*;
+use tract_transformers::WithTractTransformers;
+
+use crate::guarded;
+
+#[derive(Args)]
+#[group(skip)]
+pub(crate) struct Model {
+    /// An .onnx file, or an NNEF folder or archive
+    #[arg(value_name = "MODEL")]
+    pub(crate) path: PathBuf,
+
+    /// Give a symbolic dimension a value
+    #[arg(long, value_name = "SYMBOL=N", value_parser = symbol_value)]
+    set: Vec<(String, u32)>,
+
+    /// Draw from this generator, or draw another engine's numbers [default: as the model says, else philox]
+    #[arg(long, value_parser = generator_names())]
+    generator: Option<String>,
+
+    /// Address the noise of one stream, or of all, by absolute frame along this axis
+    #[arg(long, value_name = "[STREAM=]AXIS", value_parser = stream_axis, allow_hyphen_values = true)]
+    time_axis: Vec<(Option<String>, i64)>,
+
+    /// Take the seed from a new last input, an i64 called "seed"
+    #[arg(long, value_name = "SEEDS", num_args = 0..=1, require_equals = true, default_missing_value = "one")]
+    seed_input: Option<Seeds>,
+
+    /// Convert the model to f16, keeping its noise
+    #[arg(long)]
+    f32_to_f16: bool,
+
+    /// Leave out the workarounds for tract's faults in ONNX ops that are not random
+    #[arg(long)]
+    no_workarounds: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Seeds {
+    One,
+    PerRow,
+}
+
+fn generator_names() -> PossibleValuesParser {
+    PossibleValuesParser::new(
+        Generator::ALL
+            .iter()
+            .map(|ours| ours.name())
+            .chain(Imitation::ALL.iter().map(|other| other.name())),
+    )
+}
+
+fn symbol_value(text: &str) -> TractResult<(String, u32)> {
+    let (symbol, value) = text.rsplit_once('=').context("expected SYMBOL=N")?;
+    Ok((
+        symbol.trim().into(),
+        value.trim().parse().context("N must be a whole number from 0 to 2^32 - 1")?,
+    ))
+}
+
+fn stream_axis(text: &str) -> TractResult<(Option<String>, i64)> {
+    let (stream, axis) =
+        text.rsplit_once('=').map_or((None, text), |(stream, axis)| (Some(stream.into()), axis));
+    Ok((stream, axis.trim().parse()?))
+}
+
+/// The NNEF framework with every extension that an ONNX model may need.
+pub(crate) fn nnef() -> Nnef {
+    tract_nnef::nnef()
+        .with_onnx()
+        .with_tract_transformers()
+        .with_tract_random()
+        .with_registry(tract_random_torch_registry())
+}
+
+impl Model {
+    /// The decluttered model.
+    pub(crate) fn load(&self) -> TractResult<TypedModel> {
+        let mut model = self.read()?;
+        guarded(|| self.transform(&mut model))
+            .with_context(|| format!("in {}", self.path.display()))?;
+        Ok(model)
+    }
+
+    fn read(&self) -> TractResult<TypedModel> {
+        let (path, shown) = (&self.path, self.path.display());
+        let is_folder = path.metadata().with_context(|| format!("cannot read {shown}"))?.is_dir();
+        let is_onnx = !is_folder
+            && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"));
+        let read = guarded(|| {
+            Ok(if is_onnx {
+                let onnx = tract_random_onnx::tract_onnx::onnx();
+                tract_random_onnx::load(
+                    &if self.no_workarounds {
+                        onnx.with_tract_random_ops_only()
+                    } else {
+                        onnx.with_tract_random()
+                    },
+                    path,
+                )
+            } else {
+                tract_random::nnef::load(&nnef(), path)
+            })
+        });
+        read.with_context(|| {
+            format!("cannot read {shown} as an {} model", if is_onnx { "ONNX" } else { "NNEF" })
+        })?
+    }
+
+    fn transform(&self, model: &mut TypedModel) -> TractResult<()> {
+        if !self.set.is_empty() {
+            let known =
+                || model.symbols.all_symbols().iter().map(Symbol::to_string).collect::<Vec<_>>();
+            let values = self.set.iter().map(|(name, value)| {
+                let symbol = model.symbols.get(name).with_context(|| {
+                    format!("--set: unknown symbol {name:?}: the model's are {:?}", known())
+                })?;
+                Ok((symbol, i64::from(*value).into()))
+            });
+            *model = model.set_symbols(&values.collect::<TractResult<_>>()?)?;
+        }
+        for (stream, axis) in &self.time_axis {
+            set_time_axis(model, stream.as_deref(), *axis)?;
+        }
+        match self
+            .generator
+            .as_deref()
+            .map(|name| (name, Imitation::ALL.iter().find(|other| other.name() == name)))
+        {
+            None => restore(model)?,
+            Some((_, Some(&other))) => imitate(model, other)?,
+            Some((ours, None)) => set_generator(model, ours.parse()?)?,
+        }
+        model.declutter()?;
+        if self.f32_to_f16 {
+            model.transform(&F32ToF16)?;
+        }
+        match self.seed_input {
+            Some(Seeds::One) => model.transform(&SeedInput::default())?,
+            Some(Seeds::PerRow) => model.transform(&SeedInput::per_row())?,
+            None => (),
+        }
+        if self.f32_to_f16 || self.seed_input.is_some() { model.declutter() } else { Ok(()) }
+    }
+}

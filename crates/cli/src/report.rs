@@ -1,0 +1,144 @@
+//! How tensors, samples and errors are shown.
+
+use std::fmt::Write;
+
+use tract_nnef::internal::*;
+
+pub(crate) fn type_name(datum_type: DatumType) -> String {
+    format!("{datum_type:?}").to_lowercase()
+}
+
+/// Such as `f32 [batch, 4]`.
+pub(crate) fn fact(fact: &TypedFact) -> String {
+    let dims: Vec<_> = fact.shape.iter().map(TDim::to_string).collect();
+    format!("{} [{}]", type_name(fact.datum_type), dims.join(", "))
+}
+
+/// An error with its causes, one to a line. tract's may hold a dump of a whole op or file.
+pub(crate) fn error(error: &TractError) -> String {
+    const LONGEST: usize = 1000;
+    let causes = error.chain().map(|cause| {
+        let text = cause.to_string();
+        text.char_indices()
+            .nth(LONGEST)
+            .map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
+    });
+    causes.collect::<Vec<_>>().join("\n  cause: ")
+}
+
+/// Six significant digits, or all of a whole number's.
+fn number(value: f64) -> String {
+    if value.fract() == 0.0 && value.abs() < 1e15 {
+        return format!("{value}");
+    }
+    format!("{:?}", format!("{value:.5e}").parse().unwrap_or(value))
+}
+
+/// The range and the first moments of some values.
+struct Moments {
+    min: f64,
+    max: f64,
+    mean: f64,
+    std: f64,
+    skewness: f64,
+    excess_kurtosis: f64,
+}
+
+impl Moments {
+    fn of(values: impl ExactSizeIterator<Item = f64> + Clone) -> Moments {
+        let (min, max) =
+            values.clone().fold((f64::INFINITY, f64::NEG_INFINITY), |(min, max), value| {
+                (min.min(value), max.max(value))
+            });
+        // Relative to the range, so that no power overflows or cancels.
+        let (middle, reach) =
+            (min / 2.0 + max / 2.0, (max / 2.0 - min / 2.0).max(f64::MIN_POSITIVE));
+        let (count, scaled) = (values.len() as f64, values.map(|value| (value - middle) / reach));
+        let mean = scaled.clone().sum::<f64>() / count;
+        let [second, third, fourth] = [2, 3, 4].map(|power| {
+            scaled.clone().map(|value| (value - mean).powi(power)).sum::<f64>() / count
+        });
+        let (skewness, excess_kurtosis) =
+            (third / second.powf(1.5), fourth / (second * second) - 3.0);
+        Moments {
+            min,
+            max,
+            mean: middle + mean * reach,
+            std: second.sqrt() * reach,
+            skewness,
+            excess_kurtosis,
+        }
+    }
+
+    fn line(&self) -> String {
+        format!(
+            "mean {}, std {}, min {}, max {}",
+            number(self.mean),
+            number(self.std),
+            number(self.min),
+            number(self.max)
+        )
+    }
+}
+
+/// One line on a tensor.
+pub(crate) fn summary(tensor: &Tensor) -> TractResult<String> {
+    const SHOWN: usize = 4;
+    let mut text = format!("{} {:?}", type_name(tensor.datum_type()), tensor.shape());
+    if tensor.len() == 0 || tract_random::dtype(tensor.datum_type()).is_err() {
+        return Ok(text);
+    }
+    let reals = tensor.cast_to::<f64>()?;
+    let reals = reals.try_as_plain_ram()?.as_slice::<f64>()?;
+    let first: Vec<_> = reals.iter().take(SHOWN).map(|&value| number(value)).collect();
+    write!(text, "  [{}{}]", first.join(", "), if reals.len() > SHOWN { ", ..." } else { "" })?;
+    match reals.iter().filter(|value| !value.is_finite()).count() {
+        0 => write!(text, "  {}", Moments::of(reals.iter().copied()).line())?,
+        count => write!(text, "  {count} values are not finite")?,
+    }
+    Ok(text)
+}
+
+/// Moments and a histogram of at least one value.
+pub(crate) fn statistics(
+    values: impl ExactSizeIterator<Item = f64> + Clone,
+    whole: bool,
+) -> TractResult<String> {
+    const BINS: usize = 20;
+    const BAR: usize = 50;
+    let moments = Moments::of(values.clone());
+    let mut text = moments.line() + "\n";
+    if moments.std > 0.0 {
+        writeln!(
+            text,
+            "skewness {}, excess kurtosis {}",
+            number(moments.skewness),
+            number(moments.excess_kurtosis)
+        )?;
+    }
+    // A few outliers would leave all else in one bin, so the outer bins take them in.
+    let mut probe: Vec<f64> = values.clone().step_by(values.len().div_ceil(100_000)).collect();
+    probe.sort_by(f64::total_cmp);
+    let (inner_min, inner_max) =
+        (probe[probe.len() / 100], probe[probe.len() - 1 - probe.len() / 100]);
+    let heavy_tails = moments.max / 8.0 - moments.min / 8.0 > inner_max / 2.0 - inner_min / 2.0
+        && inner_min < inner_max;
+    let (low, high) = if heavy_tails { (inner_min, inner_max) } else { (moments.min, moments.max) };
+
+    let width = high / BINS as f64 - low / BINS as f64;
+    let width = if whole { width.floor() + 1.0 } else { width.max(f64::MIN_POSITIVE) };
+    let bin = |value: f64| {
+        ((value.clamp(low, high) / 2.0 - low / 2.0) / width * 2.0).min(BINS as f64 - 1.0) as usize
+    };
+    let mut counts = vec![0usize; bin(high) + 1];
+    values.for_each(|value| counts[bin(value)] += 1);
+    let most = counts.iter().copied().max().unwrap_or(1);
+    for (index, &count) in counts.iter().enumerate() {
+        let edge = number(2.0 * (low / 2.0 + index as f64 * (width / 2.0)));
+        writeln!(text, "{edge:>14} {:<BAR$} {count}", "#".repeat((count * BAR).div_ceil(most)))?;
+    }
+    if heavy_tails {
+        writeln!(text, "The first and the last bin hold the tails too.")?;
+    }
+    Ok(text)
+}

@@ -1,0 +1,199 @@
+//! `tract-random run`.
+
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use clap::{Args, value_parser};
+use tract_linalg::multithread::{Executor, set_default_executor};
+use tract_nnef::internal::*;
+use tract_random::files::{Staged, read_text};
+use tract_random::nnef::output_names;
+use tract_random::{Noise, RandomSession, SavedState, streams};
+
+use crate::arrays::{Arrays, read_npz, split_turn_key, stage_npz, turn_key};
+use crate::inputs::InputFlags;
+use crate::model::Model;
+use crate::{guarded, report, warn};
+
+#[derive(Args)]
+pub(crate) struct Run {
+    #[command(flatten)]
+    model: Model,
+
+    #[command(flatten)]
+    inputs: InputFlags,
+
+    /// Seed the session, which wins over the nodes' own seeds
+    #[arg(long, value_name = "U64", group = "start")]
+    seed: Option<u64>,
+
+    /// Give each row of the batch (axis 0) the noise that it gets alone under its seed
+    #[arg(long, value_name = "U64,...", value_delimiter = ',', value_parser = |text: &str| text.trim().parse::<u64>(), group = "start")]
+    row_seeds: Vec<u64>,
+
+    /// Continue the noise from a saved state
+    #[arg(long, value_name = "F.json", group = "start")]
+    load_state: Option<PathBuf>,
+
+    /// Save the state of the noise after the last turn
+    #[arg(long, value_name = "F.json")]
+    save_state: Option<PathBuf>,
+
+    /// Run one session this many times [default: as many as the inputs have]
+    #[arg(long, value_name = "N")]
+    turns: Option<NonZeroUsize>,
+
+    /// Use this many threads
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=1024))]
+    threads: u16,
+
+    /// Save the outputs, keyed by NAME, or with several turns by turn_0/NAME...
+    #[arg(long, value_name = "F.npz")]
+    save_outputs_npz: Option<PathBuf>,
+
+    /// Save each random node's output, keyed by STREAM, or in a Scan by STREAM#0...
+    #[arg(long, value_name = "F.npz")]
+    save_noise: Option<PathBuf>,
+
+    /// Use these arrays, keyed as by --save-noise, in place of the draws
+    #[arg(long, value_name = "F.npz")]
+    noise_from_npz: Option<PathBuf>,
+
+    /// Let the streams that --noise-from-npz lacks draw as usual
+    #[arg(long, requires = "noise_from_npz")]
+    allow_missing_noise: bool,
+}
+
+impl Run {
+    pub(crate) fn execute(&self) -> TractResult<String> {
+        if self.threads > 1 {
+            set_default_executor(Executor::multithread(self.threads.into()));
+        }
+        let model = self.model.load()?;
+        guarded(|| self.run(model))
+            .with_context(|| format!("cannot run {}", self.model.path.display()))
+    }
+
+    fn run(&self, model: TypedModel) -> TractResult<String> {
+        let (inputs, names) = (self.inputs.read()?, output_names(&model));
+        let injected = self.noise_from_npz.as_deref().map(read_npz).transpose()?;
+        let plan = model.into_optimized()?.into_runnable()?;
+        let (model, mut session) = (plan.model(), plan.spawn()?);
+        let mut text = self.start(&mut session)?;
+        if self.save_noise.is_some() {
+            session.capture_noise()?;
+        }
+
+        let turns = self.turns.map_or(inputs.turns(), NonZeroUsize::get);
+        let key = |turn, name: &str| if turns > 1 { turn_key(turn, name) } else { name.into() };
+        let (mut outputs, mut noise) = (Vec::new(), Vec::new());
+        for turn in 0..turns {
+            let inputs = inputs.for_turn(model, turn)?;
+            let values = match (&injected, &self.noise_from_npz) {
+                (Some(arrays), Some(path)) => {
+                    self.run_with_noise(&mut session, inputs, arrays, turn).with_context(|| {
+                        format!(
+                            "in turn {turn}, with the noise of {}, whose keys are {:?}",
+                            path.display(),
+                            arrays.keys()
+                        )
+                    })?
+                }
+                _ => session.run(inputs)?,
+            };
+            for (name, value) in names.iter().zip(values) {
+                let value = if value.datum_type().is_tdim() {
+                    value.cast_to::<i64>()?.into_owned().into_arc_tensor()
+                } else {
+                    value.into_arc_tensor()
+                };
+                writeln!(text, "{}: {}", key(turn, name), report::summary(&value)?)?;
+                outputs.extend(self.save_outputs_npz.is_some().then(|| (key(turn, name), value)));
+            }
+            if self.save_noise.is_some() {
+                noise.extend(
+                    session
+                        .take_noise()?
+                        .into_arrays(model)?
+                        .into_iter()
+                        .map(|(name, array)| (key(turn, &name), array)),
+                );
+            }
+        }
+
+        // No file is replaced until all have been written.
+        let stage_state = |path: &Path| {
+            Staged::write(path, |file| {
+                Ok(file.write_all(session.save_state()?.to_json().as_bytes())?)
+            })
+        };
+        let staged = [
+            self.save_outputs_npz.as_deref().map(|path| stage_npz(path, &outputs)).transpose()?,
+            self.save_noise.as_deref().map(|path| stage_npz(path, &noise)).transpose()?,
+            self.save_state.as_deref().map(stage_state).transpose()?,
+        ];
+        staged.into_iter().flatten().try_for_each(Staged::commit)?;
+        Ok(text)
+    }
+
+    /// Seeds the session, and returns what to print about that.
+    fn start(&self, session: &mut TypedSimpleState) -> TractResult<String> {
+        let streams = streams(session.model())?;
+        let seed_repeats = !streams.is_empty()
+            && streams.iter().all(|info| info.draw.seed().is_none() && !info.draw.has_seed_input());
+        if let Some(seed) = self.seed {
+            if streams
+                .iter()
+                .any(|info| info.draw.generator_name() == tract_random::engine::StockTract::NAME)
+            {
+                warn("--seed wins over the nodes' own seeds, so the numbers are not stock tract's");
+            }
+            session.reseed(seed)?;
+        } else if !self.row_seeds.is_empty() {
+            session.reseed_rows(&self.row_seeds)?;
+        } else if let Some(path) = &self.load_state {
+            let read = || SavedState::from_json(&read_text(std::fs::File::open(path)?)?);
+            let state = read()
+                .with_context(|| format!("cannot read {} as a saved state", path.display()))?;
+            session
+                .load_state(&state)
+                .with_context(|| format!("cannot load the state {}", path.display()))?;
+        } else if seed_repeats && (self.noise_from_npz.is_none() || self.allow_missing_noise) {
+            return Ok(format!("seed: {}\n", session.reseed_from_entropy()?));
+        }
+        Ok(String::new())
+    }
+
+    fn run_with_noise(
+        &self,
+        session: &mut TypedSimpleState,
+        inputs: TVec<TValue>,
+        arrays: &Arrays,
+        turn: usize,
+    ) -> TractResult<TVec<TValue>> {
+        // A key without a turn serves every turn that has no array of its own.
+        let mut of_turn: Arrays = arrays
+            .iter()
+            .filter(|(key, _)| split_turn_key(key).is_none())
+            .map(|(key, array)| (key.clone(), array.clone()))
+            .collect();
+        of_turn.extend(arrays.iter().filter_map(|(key, array)| {
+            split_turn_key(key)
+                .filter(|split| split.0 == turn)
+                .map(|(_, name)| (name.into(), array.clone()))
+        }));
+        let noise = Noise::from_arrays(session.model(), of_turn)?;
+        session.inject_noise(if self.allow_missing_noise { noise.partial() } else { noise })?;
+        let outputs = session.run(inputs)?;
+        let unused = session.stop_injecting()?;
+        for stream in unused.streams() {
+            warn(format!(
+                "turn {turn} left {} arrays of the stream {stream:?} unused",
+                unused.get(stream).len()
+            ));
+        }
+        Ok(outputs)
+    }
+}

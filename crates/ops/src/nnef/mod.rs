@@ -1,0 +1,106 @@
+//! The `tract_random_*` primitives of NNEF, and reading and writing models that hold them.
+
+mod archive;
+mod bodies;
+mod dump;
+mod load;
+mod names;
+mod stock;
+mod text;
+
+use tract_nnef::internal::*;
+use tract_random_kernels::Distribution;
+
+pub use archive::{load, save};
+pub(crate) use dump::can_dump;
+pub use names::{input_names, make_names_portable, output_names, restore_names};
+
+use crate::run_counter::RunCounter;
+use crate::{If, KeepProbability, Random, RandomFrom, RandomLike};
+
+const REGISTRY: &str = "tract_random";
+const PREFIX: &str = "tract_random_";
+
+/// The id of the registry that every file enables.
+const ALWAYS_ENABLED: &str = "tract_nnef";
+
+/// Adds tract-random to an NNEF framework, before or after any other extension.
+///
+/// The framework then reads and writes our primitives, and reads stock tract's `tract_onnx_random`
+/// and `tract_onnx_multinomial` as our ops.
+pub trait WithTractRandom: Sized {
+    /// Adds it in place.
+    fn enable_tract_random(&mut self);
+
+    /// Adds it and returns the framework.
+    #[must_use]
+    fn with_tract_random(mut self) -> Self {
+        self.enable_tract_random();
+        self
+    }
+}
+
+impl WithTractRandom for Nnef {
+    fn enable_tract_random(&mut self) {
+        // For writing, the first registry that knows an op wins, and for reading the last.
+        let mut writers = Registry::new(ALWAYS_ENABLED);
+        bodies::register_overrides(&mut writers);
+        writers.register_dumper(dump::fragile_constant);
+        self.registries.insert(0, writers);
+        self.resource_loaders.insert(0, stock::GraphLoader.into_boxed());
+
+        let mut readers = Registry::new(ALWAYS_ENABLED);
+        register_primitives(&mut readers);
+        stock::register(&mut readers);
+        self.registries.extend([tract_random_registry(), readers]);
+    }
+}
+
+/// The registry of our primitives. [`WithTractRandom`] adds it, along with what nested bodies and
+/// stock tract's archives need.
+pub fn tract_random_registry() -> Registry {
+    let mut registry = Registry::new(REGISTRY)
+        .with_doc("Extension `tract_random` adds random ops that are seeded per session.");
+    register_primitives(&mut registry);
+    registry.register_dumper(|ast, node, op: &Random| dump::draw(ast, node, op.draw()));
+    registry.register_dumper(|ast, node, op: &RandomLike| dump::draw(ast, node, op.draw()));
+    registry.register_dumper(|ast, node, op: &RandomFrom| dump::draw(ast, node, op.draw()));
+    registry.register_dumper::<If>(bodies::dump_if);
+    registry.register_dumper(|ast, node, _: &KeepProbability| {
+        Ok(Some(invocation("tract_random_keep_probability", &dump::inputs(ast, node), &[])))
+    });
+    registry.register_dumper(|_, _, _: &RunCounter| {
+        Ok(Some(invocation("tract_random_run_counter", &[], &[])))
+    });
+    registry
+}
+
+fn register_primitives(registry: &mut Registry) {
+    let output = [("output", TypeName::Scalar.tensor())];
+    for distribution in Distribution::all() {
+        let name = format!("{PREFIX}{distribution}");
+        registry
+            .register_primitive(name, &load::parameters(distribution), &output, load::draw)
+            .with_doc(distribution.summary());
+    }
+    bodies::register_if(registry);
+    let inputs = [
+        TypeName::Scalar.tensor().named("ratio"),
+        TypeName::Logical.tensor().named("training_mode").default(true),
+    ];
+    registry.register_primitive(
+        "tract_random_keep_probability",
+        &inputs,
+        &output,
+        |builder, invocation| {
+            let inputs = [
+                invocation.named_arg_as(builder, "ratio")?,
+                invocation.named_arg_as(builder, "training_mode")?,
+            ];
+            builder.wire(KeepProbability, &inputs)
+        },
+    );
+    registry.register_primitive("tract_random_run_counter", &[], &output, |builder, _| {
+        builder.wire(RunCounter, &[])
+    });
+}

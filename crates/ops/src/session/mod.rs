@@ -1,0 +1,182 @@
+//! Control of a session's noise: seeds, saved state, capture and injection.
+
+mod noise;
+mod saved;
+mod seed;
+mod stream;
+
+use tract_nnef::internal::*;
+use tract_nnef::tract_core::ops::scan;
+use tract_nnef::tract_core::runtime::{Runnable, State};
+
+pub use noise::Noise;
+pub use saved::{SavedState, SavedStream};
+pub use seed::SessionSeed;
+pub(crate) use seed::check_batch_axes;
+pub(crate) use stream::StreamState;
+
+use crate::Draw;
+use crate::branch::IfState;
+use crate::graph::streams;
+
+/// Starts sessions with a seed.
+pub trait SpawnSeeded {
+    /// The kind of session that this plan spawns.
+    type Session;
+
+    /// A fresh session whose noise follows `seed`: the call to make for each request.
+    fn spawn_seeded(&self, seed: u64) -> TractResult<Self::Session>;
+}
+
+impl SpawnSeeded for Arc<TypedSimplePlan> {
+    type Session = TypedSimpleState;
+
+    fn spawn_seeded(&self, seed: u64) -> TractResult<TypedSimpleState> {
+        let mut session = TypedSimpleState::new(self)?;
+        session.reseed(seed)?;
+        Ok(session)
+    }
+}
+
+impl SpawnSeeded for dyn Runnable {
+    type Session = Box<dyn State>;
+
+    fn spawn_seeded(&self, seed: u64) -> TractResult<Box<dyn State>> {
+        let mut session = self.spawn()?;
+        session.reseed(seed)?;
+        Ok(session)
+    }
+}
+
+/// Controls the noise of a session, in Scan and If bodies too.
+///
+/// It covers the noise alone: tract carries Scan and GRU state from one run of a session to the
+/// next, so only a fresh session repeats a request in every model.
+pub trait RandomSession {
+    /// The session whose op states hold the streams. A lane has none of its own.
+    #[doc(hidden)]
+    fn simple_state(&mut self) -> TractResult<&mut TypedSimpleState>;
+
+    /// Starts every stream over from `seed`, which wins over the nodes' own seeds.
+    fn reseed(&mut self, seed: u64) -> TractResult<()> {
+        restart(self.simple_state()?, &SessionSeed::of(seed))
+    }
+
+    /// Starts over with a seed per row: each index of axis 0 gets the noise that it would get
+    /// under [`reseed`](Self::reseed) as a batch of one. A random node without the model's batch
+    /// axis is refused here, and a wrong number of seeds by the next run.
+    fn reseed_rows(&mut self, seeds: &[u64]) -> TractResult<()> {
+        let session = self.simple_state()?;
+        check_batch_axes(session.model())?;
+        restart(session, &SessionSeed::of_rows(seeds))
+    }
+
+    /// Starts over as an unseeded session, and returns the seed that it drew from the operating
+    /// system. Nodes keep their own seeds; if none has one, `reseed` with the result repeats the
+    /// session.
+    fn reseed_from_entropy(&mut self) -> TractResult<u64> {
+        let seed = SessionSeed::unseeded();
+        restart(self.simple_state()?, &seed)?;
+        seed.given_or_entropy()
+    }
+
+    /// The position of every stream.
+    fn save_state(&mut self) -> TractResult<SavedState> {
+        saved::save(self.simple_state()?)
+    }
+
+    /// Continues from a saved position. State of a model with other streams is refused, and then
+    /// the session is unchanged.
+    fn load_state(&mut self, state: &SavedState) -> TractResult<()> {
+        saved::load(self.simple_state()?, state)
+    }
+
+    /// From now on, keeps what every random node gives, until [`take_noise`](Self::take_noise).
+    fn capture_noise(&mut self) -> TractResult<()> {
+        visit(self.simple_state()?, &mut |_, state| {
+            state.captured.get_or_insert_default();
+            Ok(())
+        })
+    }
+
+    /// The noise that was captured since the last call. Capturing goes on.
+    fn take_noise(&mut self) -> TractResult<Noise> {
+        let mut noise = Noise::default();
+        visit(self.simple_state()?, &mut |draw, state| {
+            for tensor in state.captured.iter_mut().flat_map(std::mem::take) {
+                noise.push(draw.stream(), tensor);
+            }
+            Ok(())
+        })?;
+        Ok(noise)
+    }
+
+    /// Makes the nodes give these tensors, in order, in place of their draws. An unknown stream is
+    /// refused here; a wrong shape or type, or a node that finds no tensor, by the run.
+    fn inject_noise(&mut self, noise: Noise) -> TractResult<()> {
+        noise::inject(self.simple_state()?, noise)
+    }
+
+    /// Goes back to drawing, and returns the injected tensors that were not used.
+    fn stop_injecting(&mut self) -> TractResult<Noise> {
+        let mut unused = Noise::default();
+        visit(self.simple_state()?, &mut |draw, state| {
+            for tensor in state.injected.take().into_iter().flatten() {
+                unused.push(draw.stream(), tensor);
+            }
+            Ok(())
+        })?;
+        Ok(unused)
+    }
+}
+
+impl RandomSession for TypedSimpleState {
+    fn simple_state(&mut self) -> TractResult<&mut TypedSimpleState> {
+        Ok(self)
+    }
+}
+
+impl RandomSession for dyn State {
+    fn simple_state(&mut self) -> TractResult<&mut TypedSimpleState> {
+        self.downcast_mut().context("this session (a lane, say) cannot reach its ops' state: seed it through a model input, with `add_seed_input`")
+    }
+}
+
+fn restart(session: &mut TypedSimpleState, seed: &SessionSeed) -> TractResult<()> {
+    visit(session, &mut |draw, state| {
+        ensure!(
+            !draw.has_seed_input() || seed.given().is_none(),
+            "{draw} takes its seed from a model input, not from the session"
+        );
+        state.restart(seed.clone());
+        Ok(())
+    })
+}
+
+/// Calls `work` on every random node of the session.
+fn visit(
+    session: &mut TypedSimpleState,
+    work: &mut dyn FnMut(&Draw, &mut StreamState) -> TractResult<()>,
+) -> TractResult<()> {
+    let plan = session.plan().clone();
+    for (node, state) in plan.model().nodes().iter().zip(&mut session.op_states) {
+        let Some(state) = state else { continue };
+        if let Some(state) = state.downcast_mut::<StreamState>() {
+            work(Draw::of(node.op()).context("a random state belongs to another op")?, state)?;
+        } else if let Some(state) = state.downcast_mut::<scan::State>() {
+            visit(&mut state.model_state, work)?;
+        } else if let Some(IfState(branches)) = state.downcast_mut() {
+            branches.iter_mut().try_for_each(|branch| visit(branch, work))?;
+        } else if node.op.name() == "Random" {
+            bail!(
+                "{node} is stock tract's random op, which no seed reaches: load the model `with_tract_random()`"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// The names of the session's streams, each of which is used once.
+fn stream_names(session: &TypedSimpleState) -> TractResult<Vec<&str>> {
+    Ok(streams(session.model())?.iter().map(|info| info.draw.stream()).collect())
+}

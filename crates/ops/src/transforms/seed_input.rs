@@ -1,0 +1,146 @@
+use serde::Deserialize;
+use tract_nnef::internal::*;
+use tract_nnef::tract_core::ops::scan::{InputMapping, Scan};
+use tract_nnef::tract_core::transform::ModelTransform;
+
+use crate::If;
+use crate::draw::{Draw, SeedInputs};
+use crate::graph::{bodies_mut, holds_draws, streams};
+use crate::run_counter::RunCounter;
+use crate::session::{SessionSeed, check_batch_axes};
+
+/// The transform that makes the seed the model's last input, of type `i64`.
+///
+/// Each run then gives the noise that the model gave after `reseed` with the same 64 bits, or after
+/// `reseed_rows`. This serves callers that cannot reach op state, such as tract's lanes, and lets
+/// `batchify` give each seat a seed.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default)]
+pub struct SeedInput {
+    name: String,
+    per_row: bool,
+}
+
+/// One seed, in an input called `seed`.
+impl Default for SeedInput {
+    fn default() -> Self {
+        SeedInput { name: "seed".into(), per_row: false }
+    }
+}
+
+impl SeedInput {
+    /// One seed for each index of the batch axis, which is axis 0.
+    pub fn per_row() -> Self {
+        SeedInput { per_row: true, ..Self::default() }
+    }
+
+    /// Gives the input another name.
+    #[must_use]
+    pub fn named(self, name: impl Into<String>) -> Self {
+        SeedInput { name: name.into(), ..self }
+    }
+}
+
+impl ModelTransform for SeedInput {
+    fn name(&self) -> StaticName {
+        "tract_random_seed_input".into()
+    }
+
+    fn transform(&self, model: &mut TypedModel) -> TractResult<()> {
+        add_seed_input(model, self).map(drop)
+    }
+}
+
+tract_nnef::tract_core::register_model_transform!(
+    "tract_random_seed_input",
+    SeedInput,
+    |input| Ok(Box::new(input))
+);
+
+/// Applies [`SeedInput`], and returns the new input.
+pub fn add_seed_input(model: &mut TypedModel, input: &SeedInput) -> TractResult<OutletId> {
+    let streams = streams(model)?;
+    for draw in streams.iter().map(|info| info.draw) {
+        ensure!(!draw.has_seed_input(), "{draw} already takes its seed from an input");
+        let sequential = draw
+            .engine
+            .as_ref()
+            .is_some_and(|engine| !matches!(engine.start(draw, &SessionSeed::of(0)), Ok(None)));
+        ensure!(
+            !sequential,
+            "{draw} has the sequential generator {:?}, which takes no seed input",
+            draw.generator_name()
+        );
+    }
+    let named = |outlet: &OutletId| model.node(outlet.node).name == input.name;
+    ensure!(
+        !model.inputs.iter().any(named),
+        "the model already has an input called {:?}",
+        input.name
+    );
+    let mut shape = tvec![];
+    if input.per_row {
+        check_batch_axes(model)?;
+        let facts = streams
+            .iter()
+            .map(|info| info.fact)
+            .chain(model.inputs.iter().filter_map(|input| model.outlet_fact(*input).ok()));
+        shape.push(
+            facts
+                .filter_map(|fact| fact.shape.first())
+                .next()
+                .context("the model has no batch axis")?
+                .clone(),
+        );
+    }
+    let has_bodies = streams.iter().any(|info| info.in_body);
+
+    let mut seeded = model.clone();
+    if let Ok(taken) = seeded.node_id_by_name(&input.name) {
+        seeded.node_mut(taken).name = seeded.unique_name(&*input.name).into_owned();
+    }
+    let seed = seeded.add_source(&input.name, i64::fact(shape))?;
+    let mut wires = tvec![seed];
+    if has_bodies {
+        wires.extend(seeded.wire_node(seeded.unique_name("run").into_owned(), RunCounter, &[])?);
+    }
+    connect(&mut seeded, &wires, SeedInputs::Seed)?;
+    *model = seeded;
+    Ok(seed)
+}
+
+/// Leads `wires`, the seed and the run counter, to every random node of `model`.
+fn connect(model: &mut TypedModel, wires: &[OutletId], seed_inputs: SeedInputs) -> TractResult<()> {
+    let facts = wires
+        .iter()
+        .map(|wire| model.outlet_fact(*wire).cloned())
+        .collect::<TractResult<TVec<_>>>()?;
+    let ids: Vec<usize> =
+        model.nodes().iter().filter(|node| holds_draws(node)).map(|node| node.id).collect();
+    for id in ids {
+        let node = model.node_mut(id);
+        let inputs = if let Some(draw) = Draw::of(node.op()) {
+            node.op = Draw { seed_inputs, engine: None, ..draw.clone() }.into_op();
+            [&wires[..seed_inputs as usize], &node.inputs].concat()
+        } else {
+            for body in bodies_mut(node)? {
+                let mut inner = tvec![];
+                for (name, fact) in ["seed", "run"].into_iter().zip(&facts) {
+                    inner.push(body.add_source(body.unique_name(name).into_owned(), fact.clone())?);
+                }
+                connect(body, &inner, SeedInputs::SeedAndRun)?;
+            }
+            let slots = node.inputs.len()..node.inputs.len() + wires.len();
+            if let Some(scan) = node.op_as_mut::<Scan>() {
+                scan.input_mapping.extend(slots.map(|_| InputMapping::Full));
+            } else if let Some(op) = node.op_as_mut::<If>() {
+                op.branches_mut().iter_mut().for_each(|branch| branch.inputs.extend(slots.clone()));
+            }
+            [&node.inputs, wires].concat()
+        };
+        for (slot, input) in inputs.into_iter().enumerate() {
+            model.add_edge(input, InletId::new(id, slot))?;
+        }
+    }
+    Ok(())
+}
