@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use tract_nnef::internal::*;
-use tract_random::nnef::{input_names, output_names};
+use tract_random::{input_names, output_names};
 use tract_random::{shared_seeds, streams};
 
 use crate::report::fact;

@@ -9,7 +9,7 @@ use clap::{Args, value_parser};
 use tract_linalg::multithread::{Executor, set_default_executor};
 use tract_nnef::internal::*;
 use tract_random::files::{Staged, read_text};
-use tract_random::nnef::output_names;
+use tract_random::output_names;
 use tract_random::{Noise, RandomSession, SavedState, streams};
 
 use crate::arrays::{Arrays, read_npz, split_turn_key, stage_npz, turn_key};

@@ -31,8 +31,6 @@ mod math;
 mod methods;
 mod output;
 mod parameter;
-#[cfg(test)]
-mod reference;
 mod rng;
 mod sampler;
 mod simd;

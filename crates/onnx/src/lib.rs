@@ -74,7 +74,8 @@ fn register_ops(onnx: &mut Onnx) {
     control_flow::register(&mut onnx.op_register);
 }
 
-/// Reads an ONNX file as a typed model, with errors that name the file and any unsupported op.
+/// Reads an ONNX file as a typed model, whose outputs keep their names through optimisation.
+/// Errors name the file, and any unsupported op.
 pub fn load(onnx: &Onnx, path: impl AsRef<Path>) -> TractResult<TypedModel> {
     let path = path.as_ref();
     let read = || {
@@ -88,7 +89,11 @@ pub fn load(onnx: &Onnx, path: impl AsRef<Path>) -> TractResult<TypedModel> {
         {
             bail!("the node {:?} has an unsupported op: {}", node.name, node.op.name());
         }
-        model.into_typed()
+        let label = |output: &OutletId| model.outlet_label(*output).unwrap_or_default().to_owned();
+        let names: Vec<String> = model.outputs.iter().map(label).collect();
+        let mut model = model.into_typed()?;
+        tract_random::set_output_names(&mut model, &names)?;
+        Ok(model)
     };
     read().with_context(|| format!("cannot read {} as an ONNX model", path.display()))
 }

@@ -15,7 +15,7 @@ pub(super) fn keep_alive(model: &mut TypedModel, draws: &[usize]) -> TractResult
     if model.node(output.node).op_is::<KeepDraws>() {
         return Ok(());
     }
-    let name = tract_random::nnef::output_names(model).remove(0);
+    let name = tract_random::output_names(model).remove(0);
     let inputs: Vec<OutletId> =
         [output].into_iter().chain(draws.iter().map(|&id| id.into())).collect();
     model.outputs[0] =

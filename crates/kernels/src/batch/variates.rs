@@ -106,3 +106,17 @@ impl Batch {
         normals
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn extreme_words_give_finite_normals() {
+        for (radius, angle) in [(0, 0), (0, !0), (!0, 0), (!0u64, !0u64)] {
+            let singles = normal_pair::<f32>([radius as u32, angle as u32]);
+            assert!(singles.iter().all(|&z| half::f16::from_f32(z).is_finite() && z.abs() < 6.56));
+            assert!(normal_pair::<f64>([radius, angle]).iter().all(|z| z.abs() < 8.58));
+        }
+    }
+}

@@ -56,16 +56,18 @@ fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> R
         return Ok(());
     }
     let constants = per_lane!(batch.derive(&parameters, |[low, high]| {
-        // A width that overflows is computed at half scale.
-        let overflows = F::of(high) - F::of(low) > F::MAX;
-        let shrink = select(overflows, F::of(0.5), F::ONE);
-        let (low, high) = (F::of(low) * shrink, F::of(high) * shrink);
-        [low, high - low, select(overflows, F::of(2.0), F::ONE)]
+        // A width that overflows, or whose fractions would underflow, is computed at another scale.
+        const LARGE: f64 = (1u64 << 60) as f64;
+        let width = F::of(high) - F::of(low);
+        let tiny = (width > F::ZERO) & (width * F::MAX < F::of(LARGE));
+        let zoom = select(width > F::MAX, F::of(0.5), select(tiny, F::of(LARGE), F::ONE));
+        let (low, high) = (F::of(low) * zoom, F::of(high) * zoom);
+        [low, high - low, zoom, F::ONE / zoom]
     }));
-    let values = lanes!(batch, &constants, |lane, [low, width, grow]| {
+    let values = lanes!(batch, &constants, |lane, [low, width, zoom, unzoom]| {
         let distance = F::unit(words[lane]) * width;
-        let nearest = low + distance;
-        select(nearest - low > distance, nearest.step_down(), nearest) * grow
+        let nearest = (low + distance) * unzoom;
+        select(nearest * zoom - low > distance, nearest.step_down(), nearest)
     });
     match grid {
         None => pass!(batch, out, &limits, |lane, [_, most]| values[lane].lesser(most)),

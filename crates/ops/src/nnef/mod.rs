@@ -13,7 +13,7 @@ use tract_random_kernels::Distribution;
 
 pub use archive::{load, save};
 pub(crate) use dump::can_dump;
-pub use names::{input_names, make_names_portable, output_names, restore_names};
+pub use names::{make_names_portable, restore_names};
 
 use crate::run_counter::RunCounter;
 use crate::{If, KeepProbability, Random, RandomFrom, RandomLike};

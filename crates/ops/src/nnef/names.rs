@@ -7,6 +7,7 @@ use tract_nnef::internal::*;
 
 use super::text;
 use crate::graph::bodies_mut;
+use crate::interface::{OUTPUT_NAMES, input_names, output_names, set_output_names};
 
 const PROPERTY: &str = "tract_random.names";
 
@@ -70,6 +71,7 @@ impl Identifiers {
     fn rename(&mut self, model: &mut TypedModel) -> TractResult<()> {
         let labels = output_names(model);
         model.outlet_labels.clear();
+        model.properties.remove(OUTPUT_NAMES);
         let mut named = HashSet::new();
         for input in model.inputs.clone() {
             let node = model.node_mut(input.node);
@@ -94,21 +96,6 @@ impl Identifiers {
         }
         Ok(())
     }
-}
-
-/// The names of a model's inputs, in order.
-pub fn input_names(model: &TypedModel) -> Vec<String> {
-    model.inputs.iter().map(|input| model.node(input.node).name.clone()).collect()
-}
-
-/// The names of a model's outputs, in order: each one's label, or else its node's name.
-pub fn output_names(model: &TypedModel) -> Vec<String> {
-    let name = |output: &OutletId| match (model.outlet_label(*output), output.slot) {
-        (Some(label), _) => label.to_owned(),
-        (None, 0) => model.node(output.node).name.clone(),
-        (None, slot) => format!("{}:{slot}", model.node(output.node).name),
-    };
-    model.outputs.iter().map(name).collect()
 }
 
 /// Gives nodes and symbols ASCII identifiers, and keeps the names of inputs, outputs and symbols in
@@ -188,9 +175,7 @@ pub fn restore_names(model: &mut TypedModel) -> TractResult<()> {
         }
         model.node_mut(input.node).name = name;
     }
-    for (output, name) in model.outputs.clone().into_iter().zip(originals.outputs) {
-        model.set_outlet_label(output, name)?;
-    }
+    set_output_names(model, &originals.outputs)?;
     model
         .properties
         .extend(originals.properties.into_iter().map(|(key, text)| (key, rctensor0(text))));
