@@ -6,9 +6,9 @@ use clap::Args;
 use tract_nnef::internal::*;
 use tract_random::RandomTensor;
 use tract_random::distributions::{bernoulli, uniform};
+use tract_random::input_names;
 use tract_random::kernels::Number;
 use tract_random::kernels::keys::name_hash;
-use tract_random::input_names;
 
 use crate::arrays::{Arrays, read_npz, split_turn_key, turn_key};
 use crate::report::{self, type_name};

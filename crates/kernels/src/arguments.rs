@@ -57,6 +57,7 @@ impl Arguments<'_> {
         self.refuse_at(position, self.offset(batch, position, lane), requirement)
     }
 
+    #[cold]
     pub(crate) fn refuse_at(&self, position: usize, offset: usize, requirement: String) -> Error {
         let parameter = self.parameter(position);
         let value = match (parameter.at(offset), parameter.dtype()) {
@@ -146,6 +147,7 @@ impl Arguments<'_> {
     }
 
     /// One element of a parameter, checked against its domain.
+    #[inline]
     pub(crate) fn real(&self, position: usize, offset: usize) -> Result<f64> {
         let (domain, value) = (self.domain(position), self.parameter(position).at(offset).to_f64());
         if !(domain.min..=domain.max).contains(&value) || (domain.whole && value.trunc() != value) {

@@ -6,7 +6,6 @@ use crate::arguments::Arguments;
 use crate::batch::{Batch, Column};
 use crate::dtype::Output;
 use crate::methods::table::Table;
-use crate::output::Wholes;
 use crate::{DType, Error, Number, Result, Stream, distributions};
 
 /// A named family of laws: its parameters, their domains, its output types and its sampler.
@@ -142,7 +141,7 @@ impl ParameterInfo {
 }
 
 pub(crate) type DrawReals<F> = fn(&Batch, &Arguments, &mut Column<F>) -> Result<()>;
-pub(crate) type DrawWholes = fn(&Batch, &Arguments) -> Result<Wholes>;
+pub(crate) type DrawWholes = fn(&Batch, &Arguments, Output) -> Result<()>;
 
 /// How a distribution is sampled. Given no elements, a method only checks its scalar parameters.
 pub(crate) enum Method {

@@ -53,8 +53,11 @@ pub(crate) trait Real:
 
     fn of(value: f64) -> Self;
     fn to_f64(self) -> f64;
+    /// The bits, of a lane that was filled with random words.
+    fn word(self) -> Self::Word;
     fn abs(self) -> Self;
     fn sqrt(self) -> Self;
+    fn floor(self) -> Self;
     /// An integer in the order of `total_cmp`. Unlike floats, integers vectorise in a reduction.
     fn rank(self) -> Self::Rank;
     fn from_rank(rank: Self::Rank) -> Self;
@@ -111,6 +114,11 @@ macro_rules! shared_methods {
         }
 
         #[inline(always)]
+        fn word(self) -> Self::Word {
+            self.to_bits()
+        }
+
+        #[inline(always)]
         fn abs(self) -> Self {
             $float::abs(self)
         }
@@ -118,6 +126,11 @@ macro_rules! shared_methods {
         #[inline(always)]
         fn sqrt(self) -> Self {
             $float::sqrt(self)
+        }
+
+        #[inline(always)]
+        fn floor(self) -> Self {
+            $float::floor(self)
         }
 
         #[inline(always)]
@@ -259,15 +272,26 @@ impl Real for f64 {
     }
 }
 
+/// Horner's rule on every `stride`-th coefficient from `first` on.
 #[inline(always)]
-fn horner<F: Real>(coefficients: &[F], x: F) -> F {
-    let mut index = coefficients.len() - 1;
+fn horner<F: Real>(coefficients: &[F], first: usize, stride: usize, x: F) -> F {
+    let mut index = first + (coefficients.len() - 1 - first) / stride * stride;
     let mut sum = coefficients[index];
-    while index > 0 {
-        index -= 1;
+    while index > first {
+        index -= stride;
         sum = sum * x + coefficients[index];
     }
     sum
+}
+
+/// From five coefficients on, the even and the odd powers are summed apart, to halve the latency.
+#[inline(always)]
+fn polynomial<F: Real>(coefficients: &[F], x: F) -> F {
+    if coefficients.len() < 5 {
+        horner(coefficients, 0, 1, x)
+    } else {
+        horner(coefficients, 0, 2, x * x) + x * horner(coefficients, 1, 2, x * x)
+    }
 }
 
 /// `f - ln(1 + f)`, for `1 + f` in [√½, √2).
@@ -275,7 +299,7 @@ fn horner<F: Real>(coefficients: &[F], x: F) -> F {
 fn ln_deficit<F: Real>(f: F) -> F {
     let s = f / (F::of(2.0) + f);
     let z = s * s;
-    s * (f - z * horner(F::ATANH, z))
+    s * (f - z * polynomial(F::ATANH, z))
 }
 
 /// `(e ln 2, f)` with `y = (1 + f) 2^e`. Near 1, `f` is the more exact `y_minus_one`.
@@ -314,7 +338,7 @@ pub(crate) fn exp_parts<F: Real>(x: F) -> (F, F) {
     let rounded = x * F::of(std::f64::consts::LOG2_E) + F::ROUNDER;
     let n = rounded - F::ROUNDER;
     let r = (x - n * F::LN_2_PARTS[0]) - n * F::LN_2_PARTS[1];
-    (F::ONE + (r + r * r * horner(F::EXP, r)), rounded)
+    (F::ONE + (r + r * r * polynomial(F::EXP, r)), rounded)
 }
 
 /// `exp(x)` of any number but NaN, with gradual underflow. Within 2 ULP.
@@ -329,7 +353,7 @@ pub(crate) fn exp<F: Real>(x: F) -> F {
 #[inline(always)]
 pub(crate) fn sin_cos<F: Real>(x: F) -> (F, F) {
     let z = x * x;
-    (x + x * z * horner(F::SIN, z), F::ONE + z * horner(F::COS, z))
+    (x + x * z * polynomial(F::SIN, z), F::ONE + z * polynomial(F::COS, z))
 }
 
 /// The whole number nearest to `x`, for |x| < 2^51. Unlike `as`, it vectorises.

@@ -1,24 +1,11 @@
 //! Stores what a method computed in the type that the caller asked for.
 
-use std::ops::Range;
-
 use half::slice::HalfFloatSliceExt;
 
-use crate::batch::Lanes;
 use crate::dtype::{Output, dtype_of, typed};
 use crate::math::Real;
 use crate::simd::vectorised;
 use crate::{DType, Element, Result};
-
-/// A batch of discrete values.
-pub(crate) enum Wholes {
-    /// Zeros and ones, which every type holds.
-    Bits(Lanes<u8>),
-    Narrow(Lanes<i32>),
-    Wide(Lanes<i64>),
-    /// The bits of values that are known to fit the output type, which may be `u64`.
-    Checked(Lanes<i64>),
-}
 
 impl Output<'_> {
     pub(crate) fn dtype(&self) -> DType {
@@ -64,23 +51,9 @@ impl Output<'_> {
         }
     }
 
-    /// Stores the `live` lanes, or refuses a value that the type cannot hold.
-    pub(crate) fn store_wholes(self, values: &Wholes, live: Range<usize>) -> Result<()> {
-        match values {
-            Wholes::Bits(lanes) => self.store_fitting(&lanes[live]),
-            Wholes::Narrow(lanes) => self.store_checking(&lanes[live], DType::I32)?,
-            Wholes::Wide(lanes) => self.store_checking(&lanes[live], DType::I64)?,
-            Wholes::Checked(lanes) => self.store_fitting(&lanes[live]),
-        }
-        Ok(())
-    }
-
-    fn store_checking<W: Copy + Ord + Default + Into<i64>>(
-        self,
-        values: &[W],
-        source: DType,
-    ) -> Result<()> {
-        let (held, possible) = (self.dtype().whole_range(), source.whole_range());
+    /// Stores whole numbers, or refuses one that the type cannot hold.
+    pub(crate) fn store_checking<W: Element + Ord + Into<i64>>(self, values: &[W]) -> Result<()> {
+        let (held, possible) = (self.dtype().whole_range(), W::DTYPE.whole_range());
         if !held.contains(possible.start()) || !held.contains(possible.end()) {
             let (least, most) = vectorised(
                 &mut (),
@@ -100,7 +73,7 @@ impl Output<'_> {
         Ok(())
     }
 
-    /// Stores values that are known to fit.
+    /// Stores values that are known to fit. A `u64` is given by its bits.
     pub(crate) fn store_fitting<W: Copy + Into<i64>>(self, values: &[W]) {
         fn convert<W: Copy + Into<i64>, T: Element>(values: &[W], out: &mut [T]) {
             vectorised(

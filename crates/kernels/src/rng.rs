@@ -24,7 +24,7 @@ pub struct StreamRng {
 }
 
 impl StreamRng {
-    const TILE: usize = 1024;
+    const TILE: usize = 4096;
 
     /// Starts at the word whose number is the stream's offset.
     pub fn new(stream: impl Into<Stream>) -> Self {

@@ -116,7 +116,9 @@ impl<'a> Sampler<'a> {
                 double(&empty, &arguments, &mut Lanes::new())
             }
             Method::Reals(single, _) => single(&empty, &arguments, &mut Lanes::new()),
-            Method::Wholes(draw) | Method::Tabulated(draw, _) => draw(&empty, &arguments).map(drop),
+            Method::Wholes(draw) | Method::Tabulated(draw, _) => {
+                draw(&empty, &arguments, Output::I64(&mut []))
+            }
             Method::Units(..) => Ok(()),
         }
     }
@@ -274,7 +276,7 @@ impl<'a> Sampler<'a> {
             )));
         }
         let (stream, piece) =
-            (stream.into(), (32 * crate::batch::BATCH).next_multiple_of(self.unit_len(shape)));
+            (stream.into(), (8 * crate::batch::BATCH).next_multiple_of(self.unit_len(shape)));
         if out.len() <= piece {
             return self.fill_range(stream, shape, 0, out);
         }
@@ -332,7 +334,7 @@ impl<'a> Sampler<'a> {
                     out.store_singles(&mut lanes[batch.live.clone()]);
                 }
                 (Method::Wholes(draw) | Method::Tabulated(draw, _), out) => {
-                    out.store_wholes(&draw(&batch, &arguments)?, batch.live.clone())?;
+                    draw(&batch, &arguments, out)?
                 }
                 (Method::Units(..), _) => unreachable!("handled above"),
             }

@@ -10,7 +10,7 @@ pub enum Generator {
     /// Philox4x32-10, which computes every block of four words from its address.
     #[default]
     Philox,
-    /// Sixteen lanes of xoshiro128++, seeded from Philox for every tile of 1024 words. It is
+    /// Sixteen lanes of xoshiro128++, seeded from Philox for every tile of 4096 words. It is
     /// faster, and as reproducible.
     Xoshiro,
 }

@@ -12,11 +12,19 @@ pub fn input_names(model: &TypedModel) -> Vec<String> {
 
 /// The names of a model's outputs, in order: each one's label, or else its node's name.
 pub fn output_names(model: &TypedModel) -> Vec<String> {
-    let listed = model.properties.get(OUTPUT_NAMES).and_then(|names| names.as_plain_ram()?.as_slice::<String>().ok());
+    let listed = model
+        .properties
+        .get(OUTPUT_NAMES)
+        .and_then(|names| names.as_plain_ram()?.as_slice::<String>().ok());
     let name = |(position, output): (usize, &OutletId)| {
         let label = model.outlet_label(*output);
         let shared = model.outputs.iter().filter(|other| *other == output).count() > 1;
-        match (listed.filter(|names| names.len() == model.outputs.len() && (shared || label.is_none())), label, output.slot) {
+        match (
+            listed
+                .filter(|names| names.len() == model.outputs.len() && (shared || label.is_none())),
+            label,
+            output.slot,
+        ) {
             (Some(names), _, _) => names[position].clone(),
             (None, Some(label), _) => label.to_owned(),
             (None, None, 0) => model.node(output.node).name.clone(),
@@ -29,7 +37,12 @@ pub fn output_names(model: &TypedModel) -> Vec<String> {
 /// Names the outputs so that the names outlast optimisation. Other outlets lose their labels, which
 /// tract would move over an output's when it removes a node.
 pub fn set_output_names(model: &mut TypedModel, names: &[String]) -> TractResult<()> {
-    ensure!(names.len() == model.outputs.len(), "{} names were given for {} outputs", names.len(), model.outputs.len());
+    ensure!(
+        names.len() == model.outputs.len(),
+        "{} names were given for {} outputs",
+        names.len(),
+        model.outputs.len()
+    );
     model.outlet_labels = model.outputs.iter().copied().zip(names.iter().cloned()).collect();
     model.properties.insert(OUTPUT_NAMES.into(), rctensor1(names));
     Ok(())

@@ -1,6 +1,6 @@
 //! What a method knows of each element's parameters, and the passes that read it.
 
-use super::{Batch, Column, Lanes};
+use super::{Batch, Column};
 use crate::simd::{Plain, Scratch, vectorised};
 
 /// `N` numbers per lane. Each pass is compiled for both forms, so an algorithm is written once.
@@ -28,21 +28,23 @@ impl<T: Plain + Default, const N: usize> Constants<T, N> {
 }
 
 impl Batch {
-    /// Use the `pass!` macro, which inlines `body`.
+    /// Replaces each lane by `body(lane, its value, its constants)`. Use the macros `pass!` and
+    /// `update!`, which inline `body`.
     #[inline(always)]
-    pub(crate) fn pass<T, C: Plain + Default, const N: usize>(
+    pub(crate) fn pass<T: Copy, C: Plain + Default, const N: usize>(
         &self,
         out: &mut Column<T>,
         constants: &Constants<C, N>,
-        body: impl Fn(usize, [C; N]) -> T,
+        body: impl Fn(usize, T, [C; N]) -> T,
     ) {
+        // Counted loops, unlike iterators, let the compiler drop the bounds checks in `body`.
         match constants {
             Constants::PerLane(columns) if const { N > 0 } => vectorised(
                 out,
                 #[inline(always)]
                 |out| {
-                    for (lane, out) in out[..self.width()].iter_mut().enumerate() {
-                        *out = body(lane, row(columns, lane));
+                    for lane in 0..self.width() {
+                        out[lane] = body(lane, out[lane], row(columns, lane));
                     }
                 },
             ),
@@ -52,13 +54,55 @@ impl Batch {
                     out,
                     #[inline(always)]
                     |out| {
-                        for (lane, out) in out[..self.width()].iter_mut().enumerate() {
-                            *out = body(lane, shared);
+                        for lane in 0..self.width() {
+                            out[lane] = body(lane, out[lane], shared);
                         }
                     },
                 )
             }
         }
+    }
+
+    /// A pass that writes several columns.
+    #[inline(always)]
+    pub(crate) fn pass_each<T: Copy, C: Plain + Default, const N: usize, const M: usize>(
+        &self,
+        out: &mut [Column<T>; M],
+        constants: &Constants<C, N>,
+        body: impl Fn(usize, [C; N]) -> [T; M],
+    ) {
+        match constants {
+            Constants::Shared(shared) => self.each_lane(
+                out,
+                #[inline(always)]
+                |lane| body(lane, *shared),
+            ),
+            Constants::PerLane(columns) => self.each_lane(
+                out,
+                #[inline(always)]
+                |lane| body(lane, row(columns, lane)),
+            ),
+        }
+    }
+
+    #[inline(always)]
+    fn each_lane<T: Copy, const M: usize>(
+        &self,
+        out: &mut [Column<T>; M],
+        body: impl Fn(usize) -> [T; M],
+    ) {
+        vectorised(
+            out,
+            #[inline(always)]
+            |out| {
+                for lane in 0..self.width() {
+                    let values = body(lane);
+                    for k in 0..M {
+                        out[k][lane] = values[k];
+                    }
+                }
+            },
+        );
     }
 
     /// Computes constants from constants: once if they are shared, else per lane.
@@ -72,17 +116,10 @@ impl Batch {
             Constants::Shared(row) => Constants::Shared(body(*row)),
             Constants::PerLane(columns) => {
                 let mut derived = Scratch::<[Column<D>; M]>::new();
-                vectorised(
-                    &mut *derived,
+                self.each_lane(
+                    &mut derived,
                     #[inline(always)]
-                    |derived| {
-                        for lane in 0..self.width() {
-                            let values = body(row(columns, lane));
-                            for k in 0..M {
-                                derived[k][lane] = values[k];
-                            }
-                        }
-                    },
+                    |lane| body(row(columns, lane)),
                 );
                 Constants::PerLane(derived)
             }
@@ -127,7 +164,7 @@ impl Batch {
     pub(super) fn gather<C: Plain, const N: usize>(
         &self,
         constants: &Constants<C, N>,
-        lanes: &Lanes<u16>,
+        lanes: &Column<u16>,
     ) -> Constants<C, N> {
         match constants {
             Constants::Shared(row) => Constants::Shared(*row),
@@ -144,11 +181,11 @@ impl Batch {
     pub(super) fn gather_column<T: Copy>(
         &self,
         from: &Column<T>,
-        lanes: &Lanes<u16>,
+        lanes: &Column<u16>,
         to: &mut Column<T>,
     ) {
-        for (to, &lane) in to.iter_mut().zip(&lanes[..self.width()]) {
-            *to = from[usize::from(lane) % super::BATCH];
+        for index in 0..self.width() {
+            to[index] = from[usize::from(lanes[index]) % super::BATCH];
         }
     }
 }

@@ -1,5 +1,5 @@
-//! The unit of work: up to 1024 elements, which a sampler takes through a few vector passes while
-//! they stay in the first-level cache.
+//! The unit of work: up to 4096 elements, which a sampler takes through a few vector passes while
+//! they stay in the cache.
 
 /// Writes `$body` to every lane of `$out`. With `$constants`, the closure also gets the lane's.
 macro_rules! pass {
@@ -11,7 +11,22 @@ macro_rules! pass {
             $out,
             $constants,
             #[inline(always)]
-            |$lane, $row| $body,
+            |$lane, _, $row| $body,
+        )
+    };
+}
+
+/// Replaces every lane of `$out` by `$body`, which gets its value and its constants.
+macro_rules! update {
+    ($batch:expr, $out:expr, |$value:pat_param| $body:expr) => {
+        update!($batch, $out, &$crate::batch::Constants::<u8, 0>::Shared([]), |$value, []| $body)
+    };
+    ($batch:expr, $out:expr, $constants:expr, |$value:pat_param, $row:pat_param| $body:expr) => {
+        $batch.pass(
+            $out,
+            $constants,
+            #[inline(always)]
+            |_, $value, $row| $body,
         )
     };
 }
@@ -20,7 +35,7 @@ macro_rules! pass {
 macro_rules! lanes {
     ($batch:expr, $($pass:tt)*) => {{
         let mut lanes = $crate::batch::Lanes::new();
-        pass!($batch, &mut lanes, $($pass)*);
+        pass!($batch, &mut *lanes, $($pass)*);
         lanes
     }};
 }
@@ -50,7 +65,7 @@ use crate::Stream;
 use crate::simd::Scratch;
 
 /// The most elements in a batch.
-pub(crate) const BATCH: usize = 1024;
+pub(crate) const BATCH: usize = 4096;
 
 /// Batches start and end on multiples of this, so that no vector loop has a scalar tail.
 pub(crate) const PADDING: usize = 16;
@@ -101,7 +116,7 @@ impl Batch {
     /// The number of lanes that a pass computes.
     #[inline(always)]
     pub(crate) fn width(&self) -> usize {
-        (self.live.end + PADDING - 1).min(BATCH) & !(PADDING - 1)
+        ((self.live.end + PADDING - 1) & !(PADDING - 1)).min(BATCH)
     }
 
     /// Copies the nearest live lane into the padding, so that it holds valid parameters.

@@ -1,19 +1,22 @@
 //! Work on some of a batch's lanes: retrying the rejected, and choosing a method per element.
 
-use super::{BATCH, Batch, Column, Constants, Lanes};
+use super::{BATCH, Batch, Column, Constants, Lanes, PADDING};
 use crate::math::select;
-use crate::simd::{Plain, cast};
+use crate::simd::{Plain, Scratch, vectorised};
 
 /// What an attempt of a rejection sampler writes: a value, or a mark that there is none.
 pub(crate) trait Proposal: Plain {
     const REJECTED: Self;
+    /// Whether a whole batch is usually accepted.
+    const RARELY_REJECTED: bool;
     fn is_rejected(self) -> bool;
 }
 
 macro_rules! proposals {
-    ($($type:ty: $mark:expr, $test:expr;)*) => {$(
+    ($($type:ty: $mark:expr, $rarely:expr, $test:expr;)*) => {$(
         impl Proposal for $type {
             const REJECTED: Self = $mark;
+            const RARELY_REJECTED: bool = $rarely;
 
             #[inline(always)]
             fn is_rejected(self) -> bool {
@@ -24,14 +27,18 @@ macro_rules! proposals {
 }
 
 proposals! {
-    f32: f32::NAN, f32::is_nan;
-    f64: f64::NAN, f64::is_nan;
-    u32: u32::MAX, |value| value == u32::MAX;
-    u64: u64::MAX, |value| value == u64::MAX;
+    f32: f32::NAN, false, f32::is_nan;
+    f64: f64::NAN, false, f64::is_nan;
+    u32: u32::MAX, true, |value| value == u32::MAX;
+    u64: u64::MAX, true, |value| value == u64::MAX;
 }
 
 /// Writes one value per lane.
 type Step<T, C, const N: usize> = fn(&Batch, &Constants<C, N>, &mut Column<T>);
+
+/// Changes some lanes, given `K` inputs.
+type Amendment<T, C, const N: usize, const K: usize> =
+    fn(&Batch, &Constants<C, N>, [&Column<T>; K], &mut Column<T>);
 
 /// Some lanes of a batch, as a batch.
 struct Subset {
@@ -40,25 +47,51 @@ struct Subset {
     lanes: Lanes<u16>,
 }
 
+/// For each byte, the positions of its set bits.
+static SET_BITS: [[u16; 8]; 256] = {
+    let mut table = [[0; 8]; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        let (mut rest, mut count) = (byte as u8, 0);
+        while rest != 0 {
+            table[byte][count] = rest.trailing_zeros() as u16;
+            (rest, count) = (rest & (rest - 1), count + 1);
+        }
+        byte += 1;
+    }
+    table
+};
+
+/// Writes the positions of the flags that are 1, without a branch, and returns their number.
+#[inline(always)]
+fn list_flagged(flags: &[u8], positions: &mut Column<u16>) -> usize {
+    let (mut count, mut first) = (0, [0u16; 8]);
+    for eight in flags.as_chunks().0 {
+        // The multiplication moves the low bit of each byte into the top byte.
+        let mask = u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        let mut listed = SET_BITS[mask as usize];
+        for k in 0..8 {
+            listed[k] += first[k];
+            first[k] += 8;
+        }
+        positions[count..count + 8].copy_from_slice(&listed);
+        count += mask.count_ones() as usize;
+    }
+    count
+}
+
 impl Batch {
     /// The live lanes whose flag is 1, or `None` if there are none.
     fn subset(&self, flags: &mut Column<u8>, attempt: u8) -> Option<Subset> {
-        let end = self.live.end.next_multiple_of(64);
+        let end = self.width();
         flags[..self.live.start].fill(0);
         flags[self.live.end..end].fill(0);
-        let (mut lanes, mut count) = (Lanes::<u16>::new(), 0);
-        for (group, flags) in cast::<u8, [[u8; 8]; 8]>(&flags[..end]).iter().enumerate() {
-            // The multiplication moves the low bit of each byte into the top byte.
-            let packed = |flags: &[u8; 8]| {
-                u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56
-            };
-            let mut mask = flags.iter().rev().fold(0, |mask, flags| mask << 8 | packed(flags));
-            while mask != 0 {
-                lanes[count % BATCH] = (group * 64) as u16 + mask.trailing_zeros() as u16;
-                count += 1;
-                mask &= mask - 1;
-            }
-        }
+        let mut lanes = Lanes::<u16>::new();
+        let count = vectorised(
+            &mut *lanes,
+            #[inline(always)]
+            |lanes| list_flagged(&flags[..end], lanes),
+        );
         if count == 0 {
             return None;
         }
@@ -73,6 +106,63 @@ impl Batch {
         Some(Subset { batch, lanes })
     }
 
+    pub(crate) fn any_rejected<T: Proposal>(&self, proposals: &Column<T>) -> bool {
+        vectorised(
+            &mut (),
+            #[inline(always)]
+            |()| {
+                let mut any = false;
+                for lane in 0..self.width() {
+                    any |= proposals[lane].is_rejected();
+                }
+                any
+            },
+        )
+    }
+
+    pub(crate) fn rejected<T: Proposal>(&self, proposals: &Column<T>) -> Lanes<u8> {
+        lanes!(self, |lane| u8::from(proposals[lane].is_rejected()))
+    }
+
+    /// Lets a costly `step` change the lanes of `out` whose flag is 1. It gets their constants and
+    /// `inputs`, and must leave any other lane that it is given as it is.
+    pub(crate) fn amend<T: Plain, C: Plain + Default, const N: usize, const K: usize>(
+        &self,
+        flags: &mut Column<u8>,
+        constants: &Constants<C, N>,
+        inputs: [&Column<T>; K],
+        out: &mut Column<T>,
+        step: Amendment<T, C, N, K>,
+    ) {
+        // Neither a few lanes nor most of them are worth sorting out.
+        if self.width() <= 4 * PADDING
+            || 2 * flags[..self.width()].iter().map(|&flag| u16::from(flag)).sum::<u16>() as usize
+                > self.width()
+        {
+            return step(self, constants, inputs, out);
+        }
+        let Some(Subset { batch, lanes }) = self.subset(flags, self.attempt) else { return };
+        let gather = |column: &Column<T>| {
+            let mut gathered = Lanes::new();
+            batch.gather_column(column, &lanes, &mut gathered);
+            gathered
+        };
+        let (inputs, mut values) = (inputs.map(gather), gather(out));
+        step(
+            &batch,
+            &batch.gather(constants, &lanes),
+            inputs.each_ref().map(|input| &**input),
+            &mut values,
+        );
+        batch.scatter(&values, &lanes, out);
+    }
+
+    fn scatter<T: Copy>(&self, from: &Column<T>, lanes: &Column<u16>, to: &mut Column<T>) {
+        for (&lane, &value) in lanes.iter().zip(&from[..self.live.end]) {
+            to[usize::from(lane) % BATCH] = value;
+        }
+    }
+
     /// Runs `attempt` on the batch, then on the rejected lanes alone, until none is left. A lane
     /// that fails all 256 attempts gets `fallback`. Padding may stay rejected.
     pub(crate) fn until_accepted<T: Proposal, C: Plain + Default, const N: usize>(
@@ -83,24 +173,27 @@ impl Batch {
         attempt: Step<T, C, N>,
     ) {
         attempt(self, constants, out);
-        let mut flags = lanes!(self, |lane| u8::from(out[lane].is_rejected()));
-        let mut pending = self.subset(&mut flags, 1);
-        let mut proposals = Lanes::new();
-        while let Some(Subset { batch, lanes }) = &mut pending {
-            attempt(batch, &batch.gather(constants, lanes), &mut proposals);
-            let places = batch.places.as_mut().expect("a subset has places");
-            let mut kept = 0;
-            for index in batch.live.clone() {
-                let (lane, proposal) = (lanes[index], proposals[index]);
-                out[usize::from(lane) % BATCH] = select(proposal.is_rejected(), fallback, proposal);
-                (lanes[kept % BATCH], places[kept % BATCH]) = (lane, places[index]);
-                kept += usize::from(proposal.is_rejected());
+        if T::RARELY_REJECTED && !self.any_rejected(out) {
+            return;
+        }
+        let (mut pending, mut proposals) = (self.subset(&mut self.rejected(out), 1), Lanes::new());
+        while let Some(Subset { batch, lanes }) = pending {
+            attempt(&batch, &batch.gather(constants, &lanes), &mut proposals);
+            if batch.attempt == u8::MAX {
+                update!(batch, &mut *proposals, |value| select(
+                    value.is_rejected(),
+                    fallback,
+                    value
+                ));
             }
-            if kept == 0 || batch.attempt == u8::MAX {
-                return;
-            }
-            // The lanes past `kept` still name elements of the batch, so they serve as padding.
-            (batch.live, batch.attempt) = (0..kept, batch.attempt + 1);
+            batch.scatter(&proposals, &lanes, out);
+            pending = batch
+                .subset(&mut batch.rejected(&proposals), batch.attempt.wrapping_add(1))
+                .map(|rest| {
+                    let mut own_lanes = Lanes::new();
+                    rest.batch.gather_column(&lanes, &rest.lanes, &mut own_lanes);
+                    Subset { lanes: own_lanes, ..rest }
+                });
         }
     }
 
@@ -120,7 +213,7 @@ impl Batch {
         };
         // Running the general method on stand-ins costs less than packing its lanes together.
         let stand_in = constants.lane(ordinary);
-        let mut harmless = crate::simd::Scratch::<[Column<C>; N]>::new();
+        let mut harmless = Scratch::<[Column<C>; N]>::new();
         for (k, column) in harmless.iter_mut().enumerate() {
             let Constants::PerLane(columns) = constants else {
                 unreachable!("shared constants have one method")
@@ -132,9 +225,7 @@ impl Batch {
 
         let mut values = Lanes::new();
         special(&batch, &batch.gather(constants, &lanes), &mut values);
-        for index in batch.live.clone() {
-            out[usize::from(lanes[index]) % BATCH] = values[index];
-        }
+        batch.scatter(&values, &lanes, out);
     }
 }
 

@@ -13,12 +13,17 @@ pub(crate) fn exponential<F: Real>(word: F::Word) -> F {
     -ln_with(u, u_minus_one)
 }
 
-/// Two independent standard normals, by the Box-Muller transform.
+/// The radius of a Box-Muller pair.
 #[inline(always)]
-fn normal_pair<F: Real>([radius, angle]: [F::Word; 2]) -> [F; 2] {
-    let energy = exponential::<F>(radius);
-    let radius = (energy + energy).sqrt();
-    let (angle, negate, swap) = F::angle(angle);
+fn radius<F: Real>(word: F::Word) -> F {
+    let energy = exponential::<F>(word);
+    (energy + energy).sqrt()
+}
+
+/// The two independent standard normals at this radius and at the angle of `word`.
+#[inline(always)]
+fn normal_pair<F: Real>(radius: F, word: F::Word) -> [F; 2] {
+    let (angle, negate, swap) = F::angle(word);
     let (sin, cos) = sin_cos(angle);
     let radius = select(negate, -radius, radius);
     [radius * select(swap, sin, cos), radius * select(swap, cos, sin)]
@@ -29,80 +34,100 @@ impl Batch {
         Batch::run(self.stream, self.base, self.run_width)
     }
 
-    /// Each lane's `W` from the blocks of a retry. A `W` may serve `SHARE` neighbouring elements.
-    fn retry_words<W: Plain, const SHARE: u64>(&self, slot: u8, places: &Lanes<u16>) -> Lanes<W> {
-        let per_block = (size_of::<[u32; 4]>() / size_of::<W>()) as u64;
-        let index = |lane: usize| (self.base + u64::from(places[lane])) / SHARE;
-        let numbers =
-            lanes!(self, |lane| block_number(index(lane) / per_block, slot, self.attempt));
-        let (mut blocks, mut words) = (Scratch::<Column<[u64; 2]>>::new(), Lanes::new());
-        philox::fill_listed(
-            &self.stream,
-            &numbers[..self.width()],
-            cast_mut(&mut blocks[..self.width()]),
-        );
-        let blocks = cast::<_, W>(&blocks[..self.width()]).chunks_exact(per_block as usize);
-        for (lane, (word, block)) in words.iter_mut().zip(blocks).enumerate() {
-            *word = block[(index(lane) % per_block) as usize];
-        }
-        words
-    }
-
     /// A sequential generator of the element in `lane` of a run.
     pub(crate) fn element_rng(&self, lane: usize) -> ElementRng {
         ElementRng::new(self.stream, self.base + lane as u64)
     }
 
-    /// One `u32` or `u64` of random bits per lane.
-    pub(crate) fn words<W: Plain>(&self, slot: u8) -> Lanes<W> {
-        let mut words = Lanes::<W>::new();
+    /// Fills each lane with one, two or four random words.
+    ///
+    /// Drawn straight into the output and transformed there, they hide the wait for its memory
+    /// behind the generator's work.
+    pub(crate) fn fill_words<W: Plain>(&self, slot: u8, out: &mut Column<W>) {
         match &self.places {
             None => {
                 let first = self.base * (size_of::<W>() / size_of::<u32>()) as u64;
-                fill_words(&self.stream, slot, first, cast_mut(&mut words[..self.width()]));
+                fill_words(&self.stream, slot, first, cast_mut(&mut out[..self.width()]));
             }
             Some(places) if self.attempt == 0 => {
-                self.gather_column(&self.whole_run().words(slot), places, &mut words)
+                self.gather_column(&self.whole_run().words(slot), places, out)
             }
-            Some(places) => return self.retry_words::<W, 1>(slot, places),
+            // A retry takes the first words of the block at the element's address.
+            Some(places) => {
+                let first = block_number(self.base, slot, self.attempt);
+                let mut blocks = Scratch::<Column<[u64; 2]>>::new();
+                philox::fill_listed(
+                    &self.stream,
+                    first,
+                    &places[..self.width()],
+                    cast_mut(&mut blocks[..self.width()]),
+                );
+                for lane in 0..self.width() {
+                    out[lane] = cast(&blocks[lane..=lane])[0];
+                }
+            }
         }
+    }
+
+    /// [`fill_words`](Self::fill_words) into new lanes.
+    pub(crate) fn words<W: Plain>(&self, slot: u8) -> Lanes<W> {
+        let mut words = Lanes::new();
+        self.fill_words(slot, &mut words);
         words
     }
 
     /// One standard exponential per lane.
     pub(crate) fn exponentials<F: Real>(&self, slot: u8) -> Lanes<F> {
-        let words = self.words::<F::Word>(slot);
-        lanes!(self, |lane| exponential(words[lane]))
+        let mut lanes = self.words::<F>(slot);
+        update!(self, &mut *lanes, |bits| exponential(bits.word()));
+        lanes
     }
 
-    /// One standard normal per lane. Elements `2k` and `2k + 1` are a Box-Muller pair.
-    pub(crate) fn normals<F: Real>(&self, slot: u8) -> Lanes<F> {
-        let mut normals = Lanes::<F>::new();
+    /// One standard normal per lane. At the first attempt, elements `2k` and `2k + 1` are a
+    /// Box-Muller pair; a retry takes the first half of a pair of its own.
+    pub(crate) fn fill_normals<F: Real>(&self, slot: u8, out: &mut Column<F>) {
         match &self.places {
             None => {
-                let words = self.words::<F::Word>(slot);
+                // Two short passes keep more vectors in flight than a long one.
+                self.fill_words(slot, out);
+                let (mut radii, words) = (Lanes::<F>::new(), &*out);
                 vectorised(
-                    &mut *normals,
+                    &mut *radii,
                     #[inline(always)]
-                    |normals| {
-                        let pairs = normals[..self.width()].as_chunks_mut().0;
-                        for (pair, words) in pairs.iter_mut().zip(words.as_chunks().0) {
-                            *pair = normal_pair(*words);
+                    |radii| {
+                        for pair in 0..self.width() / 2 {
+                            radii[pair] = radius(words[2 * pair].word());
+                        }
+                    },
+                );
+                vectorised(
+                    out,
+                    #[inline(always)]
+                    |out| {
+                        for pair in 0..self.width() / 2 {
+                            let [even, odd] = normal_pair(radii[pair], out[2 * pair + 1].word());
+                            out[2 * pair] = even;
+                            out[2 * pair + 1] = odd;
                         }
                     },
                 );
             }
             Some(places) if self.attempt == 0 => {
-                self.gather_column(&self.whole_run().normals(slot), places, &mut normals)
+                let mut all = Lanes::new();
+                self.whole_run().fill_normals(slot, &mut all);
+                self.gather_column(&all, places, out);
             }
-            Some(places) => {
-                let words = self.retry_words::<[F::Word; 2], 2>(slot, places);
-                pass!(self, &mut normals, |lane| {
-                    let [even, odd] = normal_pair(words[lane]);
-                    select(places[lane] % 2 == 0, even, odd)
-                });
+            Some(_) => {
+                let words = self.words::<[F::Word; 2]>(slot);
+                pass!(self, out, |lane| normal_pair(radius(words[lane][0]), words[lane][1])[0]);
             }
         }
+    }
+
+    /// [`fill_normals`](Self::fill_normals) into new lanes.
+    pub(crate) fn normals<F: Real>(&self, slot: u8) -> Lanes<F> {
+        let mut normals = Lanes::new();
+        self.fill_normals(slot, &mut normals);
         normals
     }
 }
@@ -113,10 +138,10 @@ mod tests {
 
     #[test]
     fn extreme_words_give_finite_normals() {
-        for (radius, angle) in [(0, 0), (0, !0), (!0, 0), (!0u64, !0u64)] {
-            let singles = normal_pair::<f32>([radius as u32, angle as u32]);
+        for (first, angle) in [(0, 0), (0, !0), (!0, 0), (!0u64, !0u64)] {
+            let singles = normal_pair::<f32>(radius(first as u32), angle as u32);
             assert!(singles.iter().all(|&z| half::f16::from_f32(z).is_finite() && z.abs() < 6.56));
-            assert!(normal_pair::<f64>([radius, angle]).iter().all(|z| z.abs() < 8.58));
+            assert!(normal_pair::<f64>(radius(first), angle).iter().all(|z| z.abs() < 8.58));
         }
     }
 }

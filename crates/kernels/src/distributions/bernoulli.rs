@@ -24,13 +24,15 @@ pub fn bernoulli<'a>(p: impl Into<Parameter<'a>>) -> Result<Sampler<'a>> {
     Sampler::new(&DISTRIBUTION, [p.into()])
 }
 
-fn draw(batch: &Batch, arguments: &Arguments) -> Result<Wholes> {
+fn draw(batch: &Batch, arguments: &Arguments, out: Output) -> Result<()> {
     let parameters = arguments.reals::<1>(batch)?;
     let limits = per_lane!(batch.derive(&parameters, |[p]| {
         let limit = round_to_i64(p * (1u64 << 32) as f64);
         [limit as u32, (limit >> 32) as u32]
     }));
     let words = batch.words::<u32>(0);
-    Ok(Wholes::Bits(lanes!(batch, &limits, |lane, [limit, certain]| u8::from(words[lane] < limit)
-        | certain as u8)))
+    let bits = lanes!(batch, &limits, |lane, [limit, certain]| u8::from(words[lane] < limit)
+        | certain as u8);
+    out.store_fitting(&bits[batch.live.clone()]);
+    Ok(())
 }

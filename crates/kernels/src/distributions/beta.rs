@@ -41,18 +41,32 @@ fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> R
         batch,
         &per_lane!(batch.derive(&parameters, |[_, beta]| prepare::<F>(beta))),
     );
-    let weights = per_lane!(batch.derive(&parameters, |[alpha, beta]| {
-        let (a, b) = (centre(alpha), centre(beta));
-        let reciprocal = 1.0 / a.greater(b);
-        [F::of(a * reciprocal), F::of(b * reciprocal)]
-    }));
-    if !per_lane!(batch.any(&parameters, |[alpha, beta]| alpha.lesser(beta) < 1.0)) {
-        pass!(batch, out, &weights, |lane, [a, b]| share(a * first[lane], b * second[lane]));
-        return Ok(());
+    let centres = per_lane!(batch.derive(&parameters, |[alpha, beta]| weights::<F>(alpha, beta)));
+    pass!(batch, out, &centres, |lane, [a, b]| share(a * first[lane], b * second[lane]));
+    if per_lane!(batch.any(&parameters, |[alpha, beta]| alpha.lesser(beta) < 1.0)) {
+        let mut small =
+            lanes!(batch, &parameters, |_, [alpha, beta]| u8::from(alpha.lesser(beta) < 1.0));
+        batch.amend(&mut small, &parameters, [&first, &second], out, with_small_parameters);
     }
+    Ok(())
+}
 
+/// The two centres over the larger one, so that neither variate overflows.
+#[inline(always)]
+fn weights<F: Real>(alpha: f64, beta: f64) -> [F; 2] {
+    let (a, b) = (centre(alpha), centre(beta));
+    let ratio = F::of(a.lesser(b) / a.greater(b));
+    [select(a < b, ratio, F::ONE), select(a < b, F::ONE, ratio)]
+}
+
+fn with_small_parameters<F: Real>(
+    batch: &Batch,
+    parameters: &Constants<f64, 2>,
+    [x, y]: [&Column<F>; 2],
+    out: &mut Column<F>,
+) {
     // E₁ / alpha - E₂ / beta, with the smaller parameter factored out, so that it is never ∞ - ∞.
-    let powers = per_lane!(batch.derive(&parameters, |[alpha, beta]| {
+    let powers = per_lane!(batch.derive(parameters, |[alpha, beta]| {
         let (least, most) = (alpha.lesser(beta), alpha.greater(beta));
         let ratio = select(most < 1.0, F::of(least / most), F::ZERO);
         let scale = select(least < 1.0, (F::ONE / F::of(least)).lesser(F::MAX), F::ZERO);
@@ -62,14 +76,18 @@ fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> R
     let gaps = lanes!(batch, &powers, |lane, [a, b, scale]| (energies[0][lane] * a
         - energies[1][lane] * b)
         * scale);
-    pass!(batch, out, &weights, |lane, [a, b]| {
-        let (shrink, first_shrinks) = (exp(-gaps[lane].abs()), gaps[lane] > F::ZERO);
-        share(
-            a * first[lane] * select(first_shrinks, shrink, F::ONE),
-            b * second[lane] * select(first_shrinks, F::ONE, shrink),
-        )
-    });
-    Ok(())
+    pass!(
+        batch,
+        out,
+        &per_lane!(batch.derive(parameters, |[alpha, beta]| weights::<F>(alpha, beta))),
+        |lane, [a, b]| {
+            let (shrink, x_shrinks) = (exp(-gaps[lane].abs()), gaps[lane] > F::ZERO);
+            share(
+                a * x[lane] * select(x_shrinks, shrink, F::ONE),
+                b * y[lane] * select(x_shrinks, F::ONE, shrink),
+            )
+        }
+    );
 }
 
 /// `x / (x + y)`, to the last bit near 1 too.

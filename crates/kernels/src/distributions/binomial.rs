@@ -46,7 +46,7 @@ fn tabulate(parameters: &[Number]) -> Option<Table> {
         .then(|| Table::new((n * p) as u16, |k| (n - k) / (k + 1.0) * (p / (1.0 - p))))
 }
 
-fn draw(batch: &Batch, arguments: &Arguments) -> Result<Wholes> {
+fn draw(batch: &Batch, arguments: &Arguments, out: Output) -> Result<()> {
     let (trials, parameters) = (arguments.wholes::<1>(batch)?, arguments.reals::<2>(batch)?);
     let mut counts = Lanes::new();
     if let Some(table) = &arguments.sampler.table {
@@ -58,9 +58,12 @@ fn draw(batch: &Batch, arguments: &Arguments) -> Result<Wholes> {
         batch.either(&rare, &mut small, &mut counts, [by_search, by_rejection]);
     }
     let trials = lanes!(batch, &trials, |_, [n]| n as i64);
-    Ok(Wholes::Wide(lanes!(batch, &parameters, |lane, [_, p]| {
-        select(p > 0.5, trials[lane].wrapping_sub(counts[lane]), counts[lane])
-    })))
+    let successes = lanes!(batch, &parameters, |lane, [_, p]| select(
+        p > 0.5,
+        trials[lane].wrapping_sub(counts[lane]),
+        counts[lane]
+    ));
+    out.store_checking(&successes[batch.live.clone()])
 }
 
 fn by_search(batch: &Batch, parameters: &Constants<f64, 2>, out: &mut Column<i64>) {
@@ -97,12 +100,12 @@ fn by_rejection(batch: &Batch, parameters: &Constants<f64, 2>, out: &mut Column<
 
 /// Proposes the count's distance from the mean's floor. At least 70% of attempts succeed.
 fn attempt(batch: &Batch, constants: &Constants<f64, 6>, out: &mut Column<f64>) {
-    let words = [batch.words::<u64>(0), batch.words::<u64>(1)];
+    let words = batch.words::<[u64; 2]>(0);
     pass!(batch, out, constants, |lane, [n, mean, a, b, scale, mode_exponent]| {
-        let (shift, slope) = hat(words[0][lane], a, b);
+        let (shift, slope) = hat(words[lane][0], a, b);
         let offset = (shift + (mean - mean.floor()) + 0.5).floor();
         let (k, (exponent, factor)) = (mean.floor() + offset, mass(n, mean, offset));
-        let height = f64::open_unit(words[1][lane]).0 * scale / slope;
+        let height = f64::open_unit(words[lane][1]).0 * scale / slope;
         let under = 0.5 * ln(height * height * factor) <= exponent - mode_exponent;
         select((k >= 0.0) & (k <= n) & under, offset, f64::REJECTED)
     });

@@ -11,7 +11,7 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
 
 /// The exponential distribution, with density `rate` exp(-`rate` x) for x > 0.
 ///
-/// It is sampled by inversion. The tail ends at 21.4 / `rate` in `f32` and at 36.7 / `rate` in
+/// It is sampled by inversion. The tail ends at 21.5 / `rate` in `f32` and at 36.7 / `rate` in
 /// `f64`.
 ///
 /// ```
@@ -27,7 +27,7 @@ pub fn exponential<'a>(rate: impl Into<Parameter<'a>>) -> Result<Sampler<'a>> {
 fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
     let parameters = arguments.reals::<1>(batch)?;
     let means = per_lane!(batch.derive(&parameters, |[rate]| [F::of(1.0 / rate)]));
-    let words = batch.words::<F::Word>(0);
-    pass!(batch, out, &means, |lane, [mean]| (standard::<F>(words[lane]) * mean).lesser(F::MAX));
+    batch.fill_words(0, out);
+    update!(batch, out, &means, |bits, [mean]| (standard::<F>(bits.word()) * mean).lesser(F::MAX));
     Ok(())
 }

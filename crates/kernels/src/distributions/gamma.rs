@@ -34,28 +34,36 @@ pub fn gamma<'a>(
 fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
     let parameters = arguments.reals::<2>(batch)?;
     let constants = per_lane!(batch.derive(&parameters, |[alpha, _]| prepare::<F>(alpha)));
-    let factors = factors::<F, 0>(batch, &constants);
-    // A size that overflows is applied in two steps, since the factor may bring it back.
-    let sizes = per_lane!(batch.derive(&parameters, |[alpha, scale]| {
-        let huge = centre(alpha) * scale > F::MAX.to_f64();
-        let size =
-            F::of(centre(alpha) * (scale * select(huge, 1.0 / HEADROOM, 1.0))).lesser(F::MAX);
-        [
-            size,
-            F::of(select(huge, HEADROOM, 1.0)),
-            select(alpha < 1.0, -F::ONE / F::of(alpha.abs()), F::ZERO),
-        ]
-    }));
-    if per_lane!(batch.any(&sizes, |[_, _, power]| power != F::ZERO)) {
-        let energies = batch.exponentials::<F>(2);
-        pass!(batch, out, &sizes, |lane, [size, grow, power]| {
-            (factors[lane] * exp(energies[lane] * power) * size * grow).lesser(F::MAX)
-        });
-    } else {
-        pass!(batch, out, &sizes, |lane, [size, grow, _]| (factors[lane] * size * grow)
-            .lesser(F::MAX));
+    let mut factors = factors::<F, 0>(batch, &constants);
+    if per_lane!(batch.any(&parameters, |[alpha, _]| alpha < 1.0)) {
+        let alphas = per_lane!(batch.derive(&parameters, |[alpha, _]| [select(
+            alpha < 1.0,
+            F::of(alpha.abs()),
+            F::of(f64::INFINITY)
+        )]));
+        let mut small = lanes!(batch, &alphas, |_, [alpha]| u8::from(alpha <= F::ONE));
+        batch.amend(&mut small, &alphas, [], &mut factors, shrink);
     }
+    pass!(batch, out, &parameters, |lane, [alpha, scale]| {
+        // In f64, since alpha and scale need not fit the output type where their product does.
+        let product = factors[lane].to_f64() * centre(alpha);
+        F::of(product.lesser(f64::MAX) * scale).lesser(F::MAX)
+    });
     Ok(())
 }
 
-const HEADROOM: f64 = (1u64 << 32) as f64;
+/// Multiplies by `exp(-E / alpha)`, which is 1 for an infinite `alpha`.
+fn shrink<F: Real>(
+    batch: &Batch,
+    alphas: &Constants<F, 1>,
+    []: [&Column<F>; 0],
+    factors: &mut Column<F>,
+) {
+    let energies = batch.exponentials::<F>(2);
+    batch.pass(
+        factors,
+        alphas,
+        #[inline(always)]
+        |lane, factor, [alpha]| factor * exp(-energies[lane] / alpha),
+    );
+}

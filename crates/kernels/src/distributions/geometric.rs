@@ -24,8 +24,8 @@ pub fn geometric<'a>(p: impl Into<Parameter<'a>>) -> Result<Sampler<'a>> {
     Sampler::new(&DISTRIBUTION, [p.into()])
 }
 
-fn draw(batch: &Batch, arguments: &Arguments) -> Result<Wholes> {
-    foreign::wholes(batch, arguments, |[p]| {
+fn draw(batch: &Batch, arguments: &Arguments, out: Output) -> Result<()> {
+    foreign::wholes(batch, arguments, out, |[p]| {
         rand_distr::Geometric::new(p).map(|failures| failures.map(|count| i128::from(count) + 1))
     })
 }

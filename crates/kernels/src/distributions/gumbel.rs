@@ -16,7 +16,7 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
 /// The Gumbel distribution, with the distribution function exp(-exp(-(x - `loc`) / `scale`)).
 ///
 /// It is sampled by inversion and always finite: in units of `scale`, from -3.07 to 21.5 in `f32`
-/// and from -3.61 to 36.8 in `f64`.
+/// and from -3.60 to 36.7 in `f64`.
 ///
 /// ```
 /// # use tract_random_kernels::distributions::gumbel;

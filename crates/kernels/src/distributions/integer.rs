@@ -1,5 +1,7 @@
 use super::prelude::*;
+use crate::batch::BATCH;
 use crate::math::wide_product;
+use crate::simd::cast_mut;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "integer",
@@ -30,7 +32,7 @@ pub fn integer<'a>(
 const BOUNDS: Domain =
     Domain::whole(i64::MIN as f64, u64::MAX as f64, "a whole number from -2^63 to 2^64");
 
-fn draw(batch: &Batch, arguments: &Arguments) -> Result<Wholes> {
+fn draw(batch: &Batch, arguments: &Arguments, out: Output) -> Result<()> {
     let bounds = arguments.wholes::<2>(batch)?;
     if let Some(lane) = per_lane!(batch.find(&bounds, |[low, high]| low >= high)) {
         return Err(arguments.refuse_bounds(batch, 0, lane, "must be below"));
@@ -49,29 +51,29 @@ fn draw(batch: &Batch, arguments: &Arguments) -> Result<Wholes> {
     let ranges =
         per_lane!(batch.derive(&bounds, |[low, high]| [low as u64, (high - low - 1) as u64]));
     let is_narrow = |last: u64| last <= u32::MAX.into();
-    let narrow = per_lane!(batch.any(&ranges, |[_, last]| is_narrow(last)))
-        .then(|| offsets::<u32>(batch, &ranges));
-    let wide = per_lane!(batch.any(&ranges, |[_, last]| !is_narrow(last)))
-        .then(|| offsets::<u64>(batch, &ranges));
-    let fits_i32 = !per_lane!(
-        batch.any(&bounds, |[low, high]| (low < i32::MIN.into()) | (high - 1 > i32::MAX.into()))
-    );
-    Ok(match (narrow, wide) {
-        (Some(narrow), _) if fits_i32 => {
-            Wholes::Narrow(lanes!(batch, &ranges, |lane, [low, _]| (low as u32)
-                .wrapping_add(narrow[lane])
-                .cast_signed()))
+    let out = match out {
+        // The commonest case is drawn in place.
+        Output::I32(out) if out.len() == BATCH => {
+            let out = cast_mut::<_, Column<u32>>(out).first_mut().expect("it holds a batch");
+            fill_offsets(batch, &ranges, out);
+            update!(batch, out, &ranges, |offset, [low, _]| offset.wrapping_add(low as u32));
+            return Ok(());
         }
-        (narrow, wide) => {
-            // Lanes that were not drawn are never selected.
-            let (narrow, wide) =
-                (narrow.unwrap_or_else(Lanes::new), wide.unwrap_or_else(Lanes::new));
-            Wholes::Checked(lanes!(batch, &ranges, |lane, [low, last]| {
-                low.wrapping_add(select(is_narrow(last), narrow[lane].into(), wide[lane]))
-                    .cast_signed()
-            }))
-        }
-    })
+        other => other,
+    };
+    // Lanes that are not drawn are never selected.
+    let (mut narrow, mut wide) = (Lanes::<u32>::new(), Lanes::<u64>::new());
+    if per_lane!(batch.any(&ranges, |[_, last]| is_narrow(last))) {
+        fill_offsets(batch, &ranges, &mut narrow);
+    }
+    if per_lane!(batch.any(&ranges, |[_, last]| !is_narrow(last))) {
+        fill_offsets(batch, &ranges, &mut wide);
+    }
+    let values = lanes!(batch, &ranges, |lane, [low, last]| low
+        .wrapping_add(select(is_narrow(last), narrow[lane].into(), wide[lane]))
+        .cast_signed());
+    out.store_fitting(&values[batch.live.clone()]);
+    Ok(())
 }
 
 trait Word: Proposal + Default + Ord {
@@ -107,24 +109,23 @@ impl Word for u64 {
 }
 
 /// Uniform offsets from 0 to each lane's last. More than half of the attempts succeed.
-fn offsets<W: Word>(batch: &Batch, ranges: &Constants<u64, 2>) -> Lanes<W> {
+fn fill_offsets<W: Word>(batch: &Batch, ranges: &Constants<u64, 2>, out: &mut Column<W>) {
     let constants = per_lane!(batch.derive(ranges, |[_, last]| W::prepare(last)));
-    let mut offsets = Lanes::new();
-    batch.until_accepted(&constants, W::default(), &mut offsets, |batch, constants, out| {
-        let words = batch.words::<W>(0);
-        pass!(batch, out, constants, |lane, [count, threshold]| {
-            let (high, low) = words[lane].product(count);
+    batch.until_accepted(&constants, W::default(), out, |batch, constants, out| {
+        batch.fill_words(0, out);
+        update!(batch, out, constants, |word, [count, threshold]| {
+            let (high, low) = word.product(count);
             select(low >= threshold, high, W::REJECTED)
         });
     });
-    if !per_lane!(batch.any(&constants, |[count, _]| count == W::default())) {
-        return offsets;
-    }
     // A range as wide as the word takes the word itself.
-    let words = batch.words::<W>(0);
-    lanes!(batch, &constants, |lane, [count, _]| select(
-        count == W::default(),
-        words[lane],
-        offsets[lane]
-    ))
+    if per_lane!(batch.any(&constants, |[count, _]| count == W::default())) {
+        let words = batch.words::<W>(0);
+        batch.pass(
+            out,
+            &constants,
+            #[inline(always)]
+            |lane, offset, [count, _]| select(count == W::default(), words[lane], offset),
+        );
+    }
 }

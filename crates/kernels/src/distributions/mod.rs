@@ -10,7 +10,6 @@ mod prelude {
     pub(super) use crate::description::{Domain, Method};
     pub(super) use crate::dtype::Output;
     pub(super) use crate::math::{Real, select};
-    pub(super) use crate::output::Wholes;
     pub(super) use crate::{
         Distribution, Error, Parameter, ParameterInfo, Result, Role, Sampler, Stream, Support, Unit,
     };

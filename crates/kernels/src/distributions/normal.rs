@@ -14,7 +14,7 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
 
 /// The normal distribution, with density ∝ exp(-(x - `mean`)² / (2 `std`²)).
 ///
-/// It uses the transform of Box and Muller (1958). The tails end at 6.55 `std` in `f32` and at 8.57
+/// It uses the transform of Box and Muller (1958). The tails end at 6.56 `std` in `f32` and at 8.57
 /// in `f64`.
 ///
 /// ```
@@ -32,7 +32,11 @@ pub fn normal<'a>(
 
 fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
     let parameters = arguments.reals::<2>(batch)?;
-    let (constants, normals) = (affine::prepare::<F>(batch, &parameters), batch.normals::<F>(0));
-    pass!(batch, out, &constants, |lane, constants| affine::apply(constants, normals[lane]));
+    batch.fill_normals(0, out);
+    if !matches!(parameters, Constants::Shared([0.0, 1.0])) {
+        update!(batch, out, &affine::prepare::<F>(batch, &parameters), |z, constants| {
+            affine::apply(constants, z)
+        });
+    }
     Ok(())
 }

@@ -1,6 +1,9 @@
+use std::ops::Range;
+
 use super::prelude::*;
 use crate::Element;
 use crate::dtype::typed;
+use crate::simd::Scratch;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "permutation",
@@ -12,8 +15,8 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
 
 /// Each row along the last axis, of length n, is the numbers 0 to n - 1 in a random order.
 ///
-/// It is the Fisher-Yates shuffle on 64-bit words, so no step's probabilities are off by more than
-/// 2^-64. An output type that cannot hold n - 1 is refused.
+/// It is the Fisher-Yates shuffle on exactly unbiased integers. An output type that cannot hold
+/// n - 1 is refused.
 ///
 /// ```
 /// # use tract_random_kernels::distributions::permutation;
@@ -28,21 +31,70 @@ pub fn permutation() -> Sampler<'static> {
 fn draw(stream: Stream, arguments: &Arguments, out: Output) -> Result<()> {
     let len = arguments.sampler.unit_len(arguments.shape);
     out.dtype().check_holds(len as i128 - 1)?;
-    typed!(Output, out, |out| fill(stream, len, out));
+    typed!(Output, out, |out| fill(stream, len, out))
+}
+
+/// Fills `out` with permutations of `len`, by moving each new index to a random place so far.
+pub(super) fn fill<T: Element>(stream: Stream, len: usize, out: &mut [T]) -> Result<()> {
+    if u32::try_from(len).is_err() {
+        return Err(Error::Shape("a permutation has fewer than 2^32 elements".into()));
+    }
+    for (done, batch) in Batch::cover(stream, stream.offset, out.len()) {
+        // Each element chooses among the places up to its own.
+        let mut counts = Scratch::<[Column<u32>; 1]>::new();
+        for (offset, lanes) in row_pieces(done, batch.live.clone(), len) {
+            let first = (offset % len) as u32 + 1;
+            counts[0][lanes]
+                .iter_mut()
+                .enumerate()
+                .for_each(|(index, count)| *count = first + index as u32);
+        }
+        batch.pad(&mut counts[0]);
+        let mut choices = Lanes::new();
+        batch.until_accepted(&Constants::PerLane(counts), 0, &mut choices, choose);
+
+        for (offset, lanes) in row_pieces(done, batch.live.clone(), len) {
+            let (first, row) = (offset % len, &mut out[offset - offset % len..][..len]);
+            for (position, &choice) in (first..).zip(&choices[lanes]) {
+                row[position] = row[choice as usize];
+                row[choice as usize] = T::from_whole(position as i64);
+            }
+        }
+    }
     Ok(())
 }
 
-/// Fills `out` with permutations of `len`.
-pub(super) fn fill<T: Element>(stream: Stream, len: usize, out: &mut [T]) {
-    let (mut row, mut position) = (0, 0);
-    for (_, batch) in Batch::cover(stream, stream.offset, out.len()) {
-        for &word in &batch.words::<u64>(0)[batch.live.clone()] {
-            let other = row + ((u128::from(word) * (position as u128 + 1)) >> 64) as usize;
-            out[row + position] = out[other];
-            out[other] = T::from_whole(position as i64);
-            position += 1;
-            if position == len {
-                (row, position) = (row + len, 0);
+/// Cuts the lanes of the elements from `start` on at the ends of rows, each piece with its start.
+fn row_pieces(
+    mut start: usize,
+    mut lanes: Range<usize>,
+    len: usize,
+) -> impl Iterator<Item = (usize, Range<usize>)> {
+    std::iter::from_fn(move || {
+        let count = lanes.len().min(len - start % len);
+        (start, lanes.start) = (start + count, lanes.start + count);
+        (count > 0).then(|| (start - count, lanes.start - count..lanes.start))
+    })
+}
+
+/// Lemire's method, whose threshold needs a division only for the rare product that is near it.
+fn choose(batch: &Batch, counts: &Constants<u32, 1>, out: &mut Column<u32>) {
+    let words = batch.words::<u32>(0);
+    let product = |lane: usize, count: u32| u64::from(words[lane]) * u64::from(count);
+    pass!(batch, out, counts, |lane, [count]| select(
+        product(lane, count) as u32 >= count,
+        (product(lane, count) >> 32) as u32,
+        u32::REJECTED
+    ));
+    if batch.any_rejected(out) {
+        for lane in batch.live.clone() {
+            if out[lane].is_rejected() {
+                let [count] = counts.lane(lane);
+                out[lane] = select(
+                    product(lane, count) as u32 >= count.wrapping_neg() % count,
+                    (product(lane, count) >> 32) as u32,
+                    u32::REJECTED,
+                );
             }
         }
     }

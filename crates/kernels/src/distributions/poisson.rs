@@ -3,6 +3,7 @@ use crate::Number;
 use crate::math::{exp, ln, round_to_i64, whole_to_i64};
 use crate::methods::counts::{SMALL_MEAN, hat, poisson_mass, search};
 use crate::methods::table::{LARGEST_MEAN, Table};
+use crate::simd::Scratch;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "poisson",
@@ -29,20 +30,23 @@ pub fn poisson<'a>(rate: impl Into<Parameter<'a>>) -> Result<Sampler<'a>> {
     Sampler::new(&DISTRIBUTION, [rate.into()])
 }
 
+/// From this rate on, the rejection test is computed in `f64`.
+const DOUBLE_FROM: f64 = 1024.0;
+
 fn tabulate(parameters: &[Number]) -> Option<Table> {
     let rate = parameters[0].to_f64();
     (rate <= LARGEST_MEAN).then(|| Table::new(rate as u16, |k| rate / (k + 1.0)))
 }
 
-fn draw(batch: &Batch, arguments: &Arguments) -> Result<Wholes> {
+fn draw(batch: &Batch, arguments: &Arguments, out: Output) -> Result<()> {
     if let Some(table) = &arguments.sampler.table {
-        return Ok(Wholes::Narrow(table.draw(batch)));
+        return out.store_checking(&table.draw(batch)[batch.live.clone()]);
     }
     let rates = arguments.reals::<1>(batch)?;
     let mut small = lanes!(batch, &rates, |_, [rate]| u8::from(rate < SMALL_MEAN));
     let mut counts = Lanes::new();
     batch.either(&rates, &mut small, &mut counts, [by_search, by_rejection]);
-    Ok(Wholes::Wide(counts))
+    out.store_checking(&counts[batch.live.clone()])
 }
 
 fn by_search(batch: &Batch, rates: &Constants<f64, 1>, out: &mut Column<i64>) {
@@ -50,26 +54,52 @@ fn by_search(batch: &Batch, rates: &Constants<f64, 1>, out: &mut Column<i64>) {
 }
 
 fn by_rejection(batch: &Batch, rates: &Constants<f64, 1>, out: &mut Column<i64>) {
-    let constants = per_lane!(batch.derive(rates, |[rate]| [rate, 0.931 + 2.53 * rate.sqrt()]));
+    if !per_lane!(batch.any(rates, |[rate]| rate >= DOUBLE_FROM)) {
+        return reject::<f32>(batch, rates, out);
+    }
+    let mut large = lanes!(batch, rates, |_, [rate]| u8::from(rate >= DOUBLE_FROM));
+    batch.either(rates, &mut large, out, [reject::<f64>, reject::<f32>]);
+}
+
+fn reject<F: Real>(batch: &Batch, rates: &Constants<f64, 1>, out: &mut Column<i64>) {
+    let constants = per_lane!(batch.derive(rates, |[rate]| {
+        [
+            F::of(rate.floor()),
+            F::of(rate - rate.floor()),
+            F::of(0.931) + F::of(2.53) * F::of(rate).sqrt(),
+        ]
+    }));
     let mut offsets = Lanes::new();
-    batch.until_accepted(&constants, 0.0, &mut offsets, attempt);
+    batch.until_accepted(&constants, F::ZERO, &mut offsets, attempt);
     pass!(batch, out, rates, |lane, [rate]| whole_to_i64(rate.floor())
-        .wrapping_add(round_to_i64(offsets[lane])));
+        .wrapping_add(round_to_i64(offsets[lane].to_f64())));
 }
 
 /// Proposes the count's distance from the rate's floor. At least 74% of attempts succeed.
-fn attempt(batch: &Batch, constants: &Constants<f64, 2>, out: &mut Column<f64>) {
-    let words = [batch.words::<u64>(0), batch.words::<u64>(1)];
-    pass!(batch, out, constants, |lane, [rate, b]| {
-        let (base, (shift, slope)) = (rate.floor(), hat(words[0][lane], -0.059 + 0.02483 * b, b));
-        let offset = (shift + (rate - base) + 0.43).floor();
-        let (exponent, factor) = poisson_mass(base + offset, offset - (rate - base));
-        let height =
-            f64::open_unit(words[1][lane]).0 * (1.1239 * (b - 3.4) + 1.1328) / ((b - 3.4) * slope);
+fn attempt<F: Real>(batch: &Batch, constants: &Constants<F, 3>, out: &mut Column<F>) {
+    let (of, words) = (F::of, batch.words::<[F::Word; 2]>(0));
+    let mut proposals = Scratch::<[Column<F>; 2]>::new();
+    batch.pass_each(
+        &mut proposals,
+        constants,
+        #[inline(always)]
+        |lane, [_, fraction, b]| {
+            let (shift, slope) = hat(words[lane][0], of(-0.059) + of(0.02483) * b, b);
+            let scale = of(1.1239) * (b - of(3.4)) + of(1.1328);
+            [
+                (shift + fraction + of(0.43)).floor(),
+                F::open_unit(words[lane][1]).0 * scale / ((b - of(3.4)) * slope),
+            ]
+        },
+    );
+    let [offsets, heights] = &*proposals;
+    pass!(batch, out, constants, |lane, [base, fraction, _]| {
+        let (offset, height) = (offsets[lane], heights[lane]);
+        let (exponent, factor) = poisson_mass(base + offset, offset - fraction);
         select(
-            (base + offset >= 0.0) & (0.5 * ln(height * height * factor) <= exponent),
+            (base + offset >= F::ZERO) & (of(0.5) * ln(height * height * factor) <= exponent),
             offset,
-            f64::REJECTED,
+            F::REJECTED,
         )
     });
 }

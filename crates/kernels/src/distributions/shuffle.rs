@@ -41,8 +41,8 @@ fn draw(stream: Stream, arguments: &Arguments, out: Output) -> Result<()> {
     }
     let (&len, inner) =
         arguments.shape[axis.rem_euclid(rank) as usize..].split_first().expect("the axis exists");
-    let mut order = try_vec(0u64, len)?;
-    super::permutation::fill(stream, len, &mut order);
+    let mut order = try_vec(0u32, len)?;
+    super::permutation::fill(stream, len, &mut order)?;
     typed!(Output, out, |out| rearrange(
         arguments.parameter(0),
         &order,
@@ -53,7 +53,7 @@ fn draw(stream: Stream, arguments: &Arguments, out: Output) -> Result<()> {
 
 fn rearrange<T: Element>(
     x: &Parameter,
-    order: &[u64],
+    order: &[u32],
     slice_len: usize,
     out: &mut [T],
 ) -> Result<()> {

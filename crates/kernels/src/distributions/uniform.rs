@@ -47,11 +47,11 @@ fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> R
         return Err(arguments.refuse_bounds(batch, 0, lane, &relation));
     }
 
-    let words = batch.words::<F::Word>(0);
+    batch.fill_words(0, out);
     if matches!(parameters, Constants::Shared([0.0, 1.0])) {
         match grid {
-            None => pass!(batch, out, |lane| F::unit(words[lane])),
-            Some(grid) => pass!(batch, out, |lane| grid.floor(F::unit(words[lane]))),
+            None => update!(batch, out, |bits| F::unit(bits.word())),
+            Some(grid) => update!(batch, out, |bits| grid.floor(F::unit(bits.word()))),
         }
         return Ok(());
     }
@@ -64,15 +64,15 @@ fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> R
         let (low, high) = (F::of(low) * zoom, F::of(high) * zoom);
         [low, high - low, zoom, F::ONE / zoom]
     }));
-    let values = lanes!(batch, &constants, |lane, [low, width, zoom, unzoom]| {
-        let distance = F::unit(words[lane]) * width;
+    update!(batch, out, &constants, |bits, [low, width, zoom, unzoom]| {
+        let distance = F::unit(bits.word()) * width;
         let nearest = (low + distance) * unzoom;
         select(nearest * zoom - low > distance, nearest.step_down(), nearest)
     });
     match grid {
-        None => pass!(batch, out, &limits, |lane, [_, most]| values[lane].lesser(most)),
-        Some(grid) => pass!(batch, out, &limits, |lane, [least, most]| {
-            select(least == most, least, grid.floor(values[lane].lesser(most)).greater(least))
+        None => update!(batch, out, &limits, |value, [_, most]| value.lesser(most)),
+        Some(grid) => update!(batch, out, &limits, |value, [least, most]| {
+            select(least == most, least, grid.floor(value.lesser(most)).greater(least))
         }),
     }
     Ok(())

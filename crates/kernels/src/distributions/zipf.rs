@@ -27,8 +27,8 @@ pub fn zipf<'a>(n: impl Into<Parameter<'a>>, s: impl Into<Parameter<'a>>) -> Res
     Sampler::new(&DISTRIBUTION, [n.into(), s.into()])
 }
 
-fn draw(batch: &Batch, arguments: &Arguments) -> Result<Wholes> {
-    foreign::wholes(batch, arguments, |[n, s]| {
+fn draw(batch: &Batch, arguments: &Arguments, out: Output) -> Result<()> {
+    foreign::wholes(batch, arguments, out, |[n, s]| {
         // Next to 1, rand_distr's general formula cancels to nothing.
         let s = if (s - 1.0).abs() < 1e-8 { 1.0 } else { s };
         rand_distr::Zipf::new(n, s).map(|ranks| ranks.map(move |rank: f64| rank.min(n) as i128))

@@ -4,7 +4,7 @@ use crate::Stream;
 use crate::simd::{Vector, VectorKernel, dispatch};
 
 const MULTIPLIERS: [u64; 2] = [0xd251_1f53, 0xcd9e_8d57];
-const KEY_STEPS: [u32; 2] = [0x9e37_79b9, 0xbb67_ae85];
+const KEY_STEPS: [u64; 2] = [0x9e37_79b9, 0xbb67_ae85];
 const ROUNDS: usize = 10;
 
 /// The most blocks in one vector.
@@ -29,26 +29,26 @@ fn rounds<V: Vector, const G: usize>(
             V::splat(token, draw >> 32),
         ];
     }
-    for &[k0, k1] in keys {
-        let (k0, k1) = (V::splat(token, k0.into()), V::splat(token, k1.into()));
-        for words in &mut state {
-            let (p0, p1) = (words[0].widening_mul(m0), words[2].widening_mul(m1));
-            *words = [
-                p1.high_half().xor(words[1].xor(k0)),
-                p1,
-                p0.high_half().xor(words[3].xor(k1)),
-                p0,
-            ];
-        }
+    // Written out, because as a loop the state is copied between registers in every round.
+    macro_rules! rounds {
+        ($($round:literal)*) => {$(
+            let (k0, k1) = (V::splat(token, keys[$round][0]), V::splat(token, keys[$round][1]));
+            for words in &mut state {
+                let (p0, p1) = (words[0].widening_mul(m0), words[2].widening_mul(m1));
+                *words = [p1.high_half().xor(words[1].xor(k0)), p1, p0.high_half().xor(words[3].xor(k1)), p0];
+            }
+        )*};
     }
+    rounds!(0 1 2 3 4 5 6 7 8 9);
     state
 }
 
-type RoundKeys = [[u32; 2]; ROUNDS];
+/// Only the low halves count.
+type RoundKeys = [[u64; 2]; ROUNDS];
 
 #[inline(always)]
 fn round_keys(key: u64) -> RoundKeys {
-    let mut keys = [[key as u32, (key >> 32) as u32]; ROUNDS];
+    let mut keys = [[key, key >> 32]; ROUNDS];
     for round in 1..ROUNDS {
         let [k0, k1] = keys[round - 1];
         keys[round] = [k0.wrapping_add(KEY_STEPS[0]), k1.wrapping_add(KEY_STEPS[1])];
@@ -67,8 +67,14 @@ impl Vector for Halves {
     }
 
     #[inline(always)]
-    fn load((): (), values: &[u64]) -> Self {
-        Self::splat((), values[0])
+    fn load((): (), values: &[u16]) -> Self {
+        Halves(values[0].into(), 0)
+    }
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        let joined = |Halves(low, high)| u64::from(high) << 32 | u64::from(low);
+        Self::splat((), joined(self).wrapping_add(joined(other)))
     }
 
     #[inline(always)]
@@ -102,9 +108,9 @@ pub(crate) fn block(key: u64, draw: u64, number: u64) -> [u32; 4] {
     [a.0, b.0, c.0, d.0]
 }
 
-/// The blocks with these numbers.
-pub(crate) fn fill_listed(stream: &Stream, numbers: &[u64], out: &mut [[u32; 4]]) {
-    dispatch(Blocks { stream, numbers, out });
+/// The blocks at these distances from number `first`. Their count is a multiple of 8.
+pub(crate) fn fill_listed(stream: &Stream, first: u64, distances: &[u16], out: &mut [[u32; 4]]) {
+    dispatch(Blocks { stream, numbers: (first, distances), out });
 }
 
 /// The blocks from number `first` on.
@@ -114,35 +120,22 @@ pub(crate) fn fill_run(stream: &Stream, first: u64, out: &mut [[u32; 4]]) {
 
 /// The block numbers of one call.
 trait Numbers: Copy {
-    fn one(self, index: usize) -> u64;
-
     /// The numbers from `index` on.
-    #[inline(always)]
-    fn vector<V: Vector>(self, token: V::Token, index: usize) -> V {
-        let mut numbers = [0; WIDEST];
-        for (lane, number) in numbers[..V::LANES].iter_mut().enumerate() {
-            *number = self.one(index + lane);
-        }
-        V::load(token, &numbers)
-    }
+    fn vector<V: Vector>(self, token: V::Token, index: usize) -> V;
 }
 
 impl Numbers for u64 {
     #[inline(always)]
-    fn one(self, index: usize) -> u64 {
-        self.wrapping_add(index as u64)
+    fn vector<V: Vector>(self, token: V::Token, index: usize) -> V {
+        V::splat(token, self.wrapping_add(index as u64))
+            .add(V::load(token, &[0, 1, 2, 3, 4, 5, 6, 7]))
     }
 }
 
-impl Numbers for &[u64] {
-    #[inline(always)]
-    fn one(self, index: usize) -> u64 {
-        self[index]
-    }
-
+impl Numbers for (u64, &[u16]) {
     #[inline(always)]
     fn vector<V: Vector>(self, token: V::Token, index: usize) -> V {
-        V::load(token, &self[index..])
+        V::splat(token, self.0).add(V::load(token, &self.1[index..]))
     }
 }
 
@@ -189,13 +182,14 @@ impl<N: Numbers> VectorKernel for Blocks<'_, N> {
         };
         let done = self.groups::<V, 2>(token, &keys, done);
         let done = self.groups::<V, 1>(token, &keys, done);
-        self.groups::<Halves, 1>((), &keys, done);
+        if done < self.out.len() {
+            let (numbers, mut last) = (self.numbers.vector::<V>(token, done), [[0; 4]; WIDEST]);
+            V::store_blocks(rounds(token, &keys, self.stream.draw, [numbers])[0], &mut last);
+            self.out[done..].iter_mut().zip(last).for_each(|(out, block)| *out = block);
+        }
     }
 
-    fn run_plain(self) {
-        let Stream { key, draw, .. } = *self.stream;
-        for (index, out) in self.out.iter_mut().enumerate() {
-            *out = block(key, draw, self.numbers.one(index));
-        }
+    fn run_plain(mut self) {
+        self.groups::<Halves, 1>((), &round_keys(self.stream.key), 0);
     }
 }

@@ -8,7 +8,7 @@ use crate::Stream;
 use crate::simd::vectorised;
 
 const LANES: usize = 16;
-const STEPS_PER_TILE: usize = 64;
+const STEPS_PER_TILE: usize = 256;
 
 type Row = [u32; LANES];
 

@@ -10,7 +10,8 @@ const POINTS: u64 = 1 << 20;
 /// The worst error in ULP over about a million floats, evenly spaced by their bits.
 macro_rules! sweep {
     ($float:ident, $from:expr, $to:expr, $ours:expr, $exact:expr) => {{
-        let (from, to) = (u64::from(($from as $float).to_bits()), u64::from(($to as $float).to_bits()));
+        let (from, to) =
+            (u64::from(($from as $float).to_bits()), u64::from(($to as $float).to_bits()));
         let step = ((to - from) / POINTS) | 1;
         let errors = (0..=(to - from) / step).map(|index| {
             let x = $float::from_bits((from + index * step) as _);
@@ -18,13 +19,18 @@ macro_rules! sweep {
             let size = (exact as $float).abs();
             (f64::from($ours(x)) - exact).abs() / f64::from(size.next_up() - size)
         });
-        errors.fold(0.0, |worst: f64, error| if error <= worst { worst } else { error.min(f64::MAX) })
+        errors
+            .fold(0.0, |worst: f64, error| if error <= worst { worst } else { error.min(f64::MAX) })
     }};
 }
 
 /// `ln(1 + x) - x` by its series where the direct form cancels.
 fn exact_ln_1p_minus(x: f64) -> f64 {
-    if x.abs() > 0.5 { x.ln_1p() - x } else { -x * x * (2..70).rev().fold(0.0, |sum, k| 1.0 / f64::from(k) - x * sum) }
+    if x.abs() > 0.5 {
+        x.ln_1p() - x
+    } else {
+        -x * x * (2..70).rev().fold(0.0, |sum, k| 1.0 / f64::from(k) - x * sum)
+    }
 }
 
 macro_rules! error_bounds {
@@ -41,10 +47,17 @@ macro_rules! error_bounds {
                 ("sin", 2.0, sweep!($float, 1e-9, quarter, |x| sin_cos(x).0, f64::sin)),
                 ("cos", 2.0, sweep!($float, 1e-9, quarter, |x| sin_cos(x).1, f64::cos)),
                 ("ln_1p_minus", 16.0, sweep!($float, 1e-9, 1e9, ln_1p_minus, exact_ln_1p_minus)),
-                ("ln_1p_minus below 0", 16.0, sweep!($float, -1e-9, -0.999, ln_1p_minus, exact_ln_1p_minus)),
+                (
+                    "ln_1p_minus below 0",
+                    16.0,
+                    sweep!($float, -1e-9, -0.999, ln_1p_minus, exact_ln_1p_minus),
+                ),
             ];
             assert!(errors.iter().all(|(_, bound, error)| error <= bound), "{errors:#.2?}");
-            assert_eq!([$float::NEG_INFINITY, 0.0, $float::INFINITY].map(exp), [0.0, 1.0, $float::INFINITY]);
+            assert_eq!(
+                [$float::NEG_INFINITY, 0.0, $float::INFINITY].map(exp),
+                [0.0, 1.0, $float::INFINITY]
+            );
         }
     };
 }
@@ -54,17 +67,29 @@ error_bounds!(double_precision_error_bounds, f64, (-750.0, 709.7));
 
 #[test]
 fn the_tails_end_where_the_docs_say() {
-    let energies = [[0, u32::MAX].map(|word| exponential::<f32>(word).into()), [0, u64::MAX].map(exponential::<f64>)];
-    let ends = energies.map(|[most, least]: [f64; 2]| format!("{most:.2} {:.2} {:.2} {:.2}", (2.0 * most).sqrt(), -most.ln(), -least.ln()));
+    let energies = [
+        [0, u32::MAX].map(|word| exponential::<f32>(word).into()),
+        [0, u64::MAX].map(exponential::<f64>),
+    ];
+    let ends = energies.map(|[most, least]: [f64; 2]| {
+        format!("{most:.2} {:.2} {:.2} {:.2}", (2.0 * most).sqrt(), -most.ln(), -least.ln())
+    });
     // The exponential's end, the normal's, and the Gumbel's two.
     assert_eq!(ends, ["21.49 6.56 -3.07 21.49", "36.74 8.57 -3.60 36.74"]);
 }
 
 #[test]
 fn integer_helpers_are_exact() {
-    for (a, b) in [(u64::MAX, u64::MAX), (0x1234_5678_9abc_def0, 0xfedc_ba98_7654_3210), (1 << 32, u32::MAX.into())] {
+    for (a, b) in [
+        (u64::MAX, u64::MAX),
+        (0x1234_5678_9abc_def0, 0xfedc_ba98_7654_3210),
+        (1 << 32, u32::MAX.into()),
+    ] {
         let product = u128::from(a) * u128::from(b);
         assert_eq!(wide_product(a, b), ((product >> 64) as u64, product as u64));
     }
-    assert_eq!([0.0, 4_294_967_297.0, 4e18].map(whole_to_i64), [0, 4_294_967_297, 4_000_000_000_000_000_000]);
+    assert_eq!(
+        [0.0, 4_294_967_297.0, 4e18].map(whole_to_i64),
+        [0, 4_294_967_297, 4_000_000_000_000_000_000]
+    );
 }

@@ -50,25 +50,29 @@ pub(crate) fn search(batch: &Batch, constants: &Constants<f64, 3>, out: &mut Col
 /// is `k` minus the mean. No large terms cancel, so it holds up to any mean (Loader, "Fast and
 /// accurate computation of binomial probabilities").
 #[inline(always)]
-pub(crate) fn poisson_mass(k: f64, excess: f64) -> (f64, f64) {
-    let r = 1.0 / k.greater(1.0);
+pub(crate) fn poisson_mass<F: Real>(k: F, excess: F) -> (F, F) {
+    let of = F::of;
+    let r = F::ONE / k.greater(F::ONE);
     let s = r * r;
-    let series = r * (1.0 / 12.0 - s * (1.0 / 360.0 - s * (1.0 / 1260.0 - s * (1.0 / 1680.0))));
+    let series = r
+        * (of(1.0 / 12.0) - s * (of(1.0 / 360.0) - s * (of(1.0 / 1260.0) - s * of(1.0 / 1680.0))));
     let small = select(
-        k == 1.0,
-        0.08106146679532726,
-        select(k == 2.0, 0.0413406959554093, 0.02767792568499834),
+        k == of(1.0),
+        of(0.08106146679532726),
+        select(k == of(2.0), of(0.0413406959554093), of(0.02767792568499834)),
     );
-    let stirling_error = select(k < 4.0, small, series);
-    let exponent = k * ln_1p_minus(-excess * r) - stirling_error;
-    (select(k == 0.0, excess, exponent), select(k == 0.0, 1.0, std::f64::consts::TAU * k))
+    let exponent = k * ln_1p_minus(-excess * r) - select(k < of(4.0), small, series);
+    (
+        select(k == F::ZERO, excess, exponent),
+        select(k == F::ZERO, F::ONE, of(std::f64::consts::TAU) * k),
+    )
 }
 
 /// Hörmann's transformation of a word: the offset from the hat's centre, and the reciprocal of
 /// the hat's density there.
 #[inline(always)]
-pub(crate) fn hat(word: u64, a: f64, b: f64) -> (f64, f64) {
-    let u = f64::open_unit(word).0 - 0.5;
-    let reciprocal = 1.0 / (0.5 - u.abs());
-    ((2.0 * a * reciprocal + b) * u, a * reciprocal * reciprocal + b)
+pub(crate) fn hat<F: Real>(word: F::Word, a: F, b: F) -> (F, F) {
+    let (u, u_minus_one) = F::open_unit(word);
+    let reciprocal = F::ONE / u.lesser(-u_minus_one);
+    (((a + a) * reciprocal + b) * (u - F::of(0.5)), a * reciprocal * reciprocal + b)
 }

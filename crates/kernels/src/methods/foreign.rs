@@ -7,8 +7,8 @@ use rand::distr::Distribution;
 use crate::Result;
 use crate::arguments::Arguments;
 use crate::batch::{Batch, Column, Constants, Lanes};
+use crate::dtype::Output;
 use crate::math::Real;
-use crate::output::Wholes;
 
 /// Samples the law that `build` makes of the parameters. Its refusal is laid to the first one.
 fn draw<L: Distribution<T>, T, E: Display, const N: usize>(
@@ -49,12 +49,14 @@ pub(crate) fn reals<F: Real, L: Distribution<f64>, E: Display, const N: usize>(
 pub(crate) fn wholes<L: Distribution<i128>, E: Display, const N: usize>(
     batch: &Batch,
     arguments: &Arguments,
+    out: Output,
     build: impl Fn([f64; N]) -> Result<L, E>,
-) -> Result<Wholes> {
+) -> Result<()> {
     let mut values = Lanes::new();
     draw(batch, arguments, build, |lane, value: i128| {
         values[lane] = value as i64;
         arguments.dtype.map_or(Ok(()), |dtype| dtype.check_holds(value))
     })?;
-    Ok(Wholes::Checked(values))
+    out.store_fitting(&values[batch.live.clone()]);
+    Ok(())
 }

@@ -2,7 +2,7 @@
 //!
 //! A Gamma(α) variate is `d v` for α ≥ 1, and `d v exp(-E / α)` below, with E exponential.
 
-use crate::batch::{Batch, Column, Constants, Lanes};
+use crate::batch::{Batch, Column, Constants, Lanes, exponential};
 use crate::math::{Real, ln_1p_minus, select};
 
 /// The method's `d`.
@@ -28,21 +28,44 @@ pub(crate) fn factors<F: Real, const SLOT: u8>(
     factors
 }
 
+#[inline(always)]
+fn cube_of_one_plus<F: Real>(t: F) -> F {
+    let (root, three) = (F::ONE + t, F::of(3.0));
+    select(t > F::of(-0.25), F::ONE + t * (three + t * (three + t)), root * root * root)
+}
+
+/// With `t = c z`, the log of the chance to accept is `-3 d ∫ s³ / (1 + s) ds` from 0 to `t`. Holding
+/// the denominator at its least value gives a bound that settles nearly every acceptance.
 fn attempt<F: Real, const SLOT: u8>(
     batch: &Batch,
     constants: &Constants<F, 2>,
     out: &mut Column<F>,
 ) {
-    let normals = batch.normals::<F>(SLOT);
-    let budgets = batch.exponentials::<F>(SLOT + 1);
+    let (normals, words) = (batch.normals::<F>(SLOT), batch.words::<F>(SLOT + 1));
     pass!(batch, out, constants, |lane, [d, c]| {
-        let (z, three) = (normals[lane], F::of(3.0));
-        let t = c * z;
-        // The paper's z²/2 + d (1 - v + ln v), with the terms that cancel for a large d removed.
-        let ln_ratio = z * z * F::of(1.0 / 6.0) + d * (three * ln_1p_minus(t) - t * t * t);
-        let root = F::ONE + t;
-        let v =
-            select(t > F::of(-0.25), F::ONE + t * (three + t * (three + t)), root * root * root);
-        select((root > F::ZERO) & (-budgets[lane] < ln_ratio), v, F::REJECTED)
+        let t = c * normals[lane];
+        let room = -F::open_unit(words[lane].word()).1 * (F::ONE + t).lesser(F::ONE);
+        select(room > F::of(0.75) * d * (t * t) * (t * t), cube_of_one_plus(t), F::REJECTED)
     });
+    batch.amend(&mut batch.rejected(out), constants, [&normals, &words], out, exact_test);
+}
+
+fn exact_test<F: Real>(
+    batch: &Batch,
+    constants: &Constants<F, 2>,
+    [normals, words]: [&Column<F>; 2],
+    out: &mut Column<F>,
+) {
+    batch.pass(
+        out,
+        constants,
+        #[inline(always)]
+        |lane, settled: F, [d, c]| {
+            let (z, t) = (normals[lane], c * normals[lane]);
+            // The paper's z²/2 + d (1 - v + ln v), with the terms that cancel for a large d removed.
+            let ln_ratio = z * z * F::of(1.0 / 6.0) + d * (F::of(3.0) * ln_1p_minus(t) - t * t * t);
+            let accepted = (t > -F::ONE) & (-exponential::<F>(words[lane].word()) < ln_ratio);
+            select(accepted, cube_of_one_plus(t), settled)
+        },
+    );
 }

@@ -111,7 +111,9 @@ pub(crate) trait Vector: Copy {
     type Token: Copy;
 
     fn splat(token: Self::Token, value: u64) -> Self;
-    fn load(token: Self::Token, values: &[u64]) -> Self;
+    /// The first values, each widened to a lane.
+    fn load(token: Self::Token, values: &[u16]) -> Self;
+    fn add(self, other: Self) -> Self;
     fn xor(self, other: Self) -> Self;
     /// The full product of the lanes' low halves.
     fn widening_mul(self, other: Self) -> Self;

@@ -46,7 +46,7 @@ pub(crate) fn cast_mut<A: Plain, B: Plain>(slice: &mut [A]) -> &mut [B] {
 
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-struct Page([u8; 1024]);
+struct Page([u8; 4096]);
 
 const MOST_PAGES: usize = 64;
 
@@ -72,7 +72,7 @@ impl<T: Plain> Scratch<T> {
 
 fn take(pages: usize) -> Box<[Page]> {
     let idle = IDLE.try_with(|idle| idle.borrow_mut()[pages].pop());
-    idle.ok().flatten().unwrap_or_else(|| vec![Page([0; 1024]); pages].into())
+    idle.ok().flatten().unwrap_or_else(|| vec![Page([0; 4096]); pages].into())
 }
 
 fn give_back(pages: Box<[Page]>) {

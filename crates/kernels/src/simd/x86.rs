@@ -63,9 +63,16 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
-    fn load(_: Detected, values: &[u64]) -> Self {
-        // SAFETY: AVX2 was detected, and the slice is checked to hold one vector.
-        Avx2(unsafe { _mm256_loadu_si256(values[..Self::LANES].as_ptr().cast()) })
+    fn load(_: Detected, values: &[u16]) -> Self {
+        // SAFETY: AVX2 was detected, and the slice is checked to hold the values that are read.
+        Avx2(unsafe {
+            _mm256_cvtepu16_epi64(_mm_loadl_epi64(values[..Self::LANES].as_ptr().cast()))
+        })
+    }
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Avx2(registers!(_mm256_add_epi64(self.0, other.0)))
     }
 
     #[inline(always)]
@@ -110,9 +117,16 @@ impl Vector for Avx512 {
     }
 
     #[inline(always)]
-    fn load(_: Detected, values: &[u64]) -> Self {
-        // SAFETY: AVX-512 was detected, and the slice is checked to hold one vector.
-        Avx512(unsafe { _mm512_loadu_si512(values[..Self::LANES].as_ptr().cast()) })
+    fn load(_: Detected, values: &[u16]) -> Self {
+        // SAFETY: AVX-512 was detected, and the slice is checked to hold the values that are read.
+        Avx512(unsafe {
+            _mm512_cvtepu16_epi64(_mm_loadu_si128(values[..Self::LANES].as_ptr().cast()))
+        })
+    }
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Avx512(registers!(_mm512_add_epi64(self.0, other.0)))
     }
 
     #[inline(always)]

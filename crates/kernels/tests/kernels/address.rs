@@ -2,14 +2,25 @@
 
 use tract_random_kernels::distributions::*;
 use tract_random_kernels::rand::{Rng, RngExt};
-use tract_random_kernels::{DType, Distribution, Generator, Sampler, Stream, StreamRng, Support, Unit};
+use tract_random_kernels::{
+    DType, Distribution, Generator, Sampler, Stream, StreamRng, Support, Unit,
+};
 
 use crate::catalogue::{SHAPE, bits, ours};
 
 const LEN: usize = SHAPE[0] * SHAPE[1];
 
 fn all() -> Vec<(&'static str, Sampler<'static>)> {
-    let long_tail = [cauchy(0, 1), student_t(3), chi_squared(vec![1, 2, 3, 4, 5]), weibull(2, 1), pareto(2, 1), triangular(0, 1, 2), geometric(0.1), zipf(9, 1)];
+    let long_tail = [
+        cauchy(0, 1),
+        student_t(3),
+        chi_squared(vec![1, 2, 3, 4, 5]),
+        weibull(2, 1),
+        pareto(2, 1),
+        triangular(0, 1, 2),
+        geometric(0.1),
+        zipf(9, 1),
+    ];
     ours().into_iter().chain(long_tail.map(|sampler| ("long tail", sampler.unwrap()))).collect()
 }
 
@@ -17,7 +28,10 @@ fn all() -> Vec<(&'static str, Sampler<'static>)> {
 fn the_catalogue_has_every_distribution() {
     let cases = all();
     for distribution in Distribution::all() {
-        assert!(cases.iter().any(|(_, sampler)| sampler.distribution() == *distribution), "{distribution}");
+        assert!(
+            cases.iter().any(|(_, sampler)| sampler.distribution() == *distribution),
+            "{distribution}"
+        );
     }
 }
 
@@ -25,13 +39,20 @@ fn the_catalogue_has_every_distribution() {
 fn any_prefix_and_any_range_can_be_filled_alone() {
     let mut rng = StreamRng::new(1);
     for (name, sampler) in all() {
-        for (&generator, dtype) in Generator::ALL.iter().flat_map(|g| [DType::F16, DType::F32, DType::F64, DType::I64, DType::U64].map(|t| (g, t))) {
-            let stream = Stream::new(rng.next_u64()).with_draw(rng.next_u64()).with_generator(generator);
+        for (&generator, dtype) in Generator::ALL.iter().flat_map(|g| {
+            [DType::F16, DType::F32, DType::F64, DType::I64, DType::U64].map(|t| (g, t))
+        }) {
+            let stream =
+                Stream::new(rng.next_u64()).with_draw(rng.next_u64()).with_generator(generator);
             let Ok(whole) = bits(&sampler, dtype, stream, 0..LEN) else { continue };
             for trial in 0..12 {
                 let start = if trial < 3 { 0 } else { rng.random_range(0..LEN) };
                 let end = LEN.min(start + (rng.random_range(0..LEN) >> rng.random_range(0..12)));
-                assert_eq!(bits(&sampler, dtype, stream, start..end).unwrap(), whole[start..end], "{name} {dtype} {generator} {start}..{end}");
+                assert_eq!(
+                    bits(&sampler, dtype, stream, start..end).unwrap(),
+                    whole[start..end],
+                    "{name} {dtype} {generator} {start}..{end}"
+                );
             }
         }
     }
@@ -41,13 +62,18 @@ fn any_prefix_and_any_range_can_be_filled_alone() {
 #[test]
 fn any_number_of_threads_gives_the_same_values() {
     let shape = [30, SHAPE[0], SHAPE[1]];
-    let pools = [1, 2, 7].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
+    let pools = [1, 2, 7]
+        .map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
     let mut compared = 0;
     for (name, sampler) in all() {
         let stream = Stream::new(2).with_generator(Generator::Xoshiro);
         let Ok(alone) = sampler.sample::<f64>(stream, &shape) else { continue };
         for pool in &pools {
-            assert_eq!(pool.install(|| sampler.par_sample::<f64>(stream, &shape)).unwrap(), alone, "{name}");
+            assert_eq!(
+                pool.install(|| sampler.par_sample::<f64>(stream, &shape)).unwrap(),
+                alone,
+                "{name}"
+            );
         }
         compared += 1;
     }
@@ -57,21 +83,32 @@ fn any_number_of_threads_gives_the_same_values() {
 #[test]
 fn a_smaller_tensor_is_a_prefix_of_a_larger() {
     let normal = normal(0, 1).unwrap();
-    assert_eq!(normal.sample::<f32>(1, &[8]).unwrap().as_slice().unwrap(), &normal.sample::<f32>(1, &[16]).unwrap().as_slice().unwrap()[..8]);
+    assert_eq!(
+        normal.sample::<f32>(1, &[8]).unwrap().as_slice().unwrap(),
+        &normal.sample::<f32>(1, &[16]).unwrap().as_slice().unwrap()[..8]
+    );
     // One sample from many classes takes the fast path, and more samples the general one.
     for (classes, replacement) in [(4, true), (257, true), (33_000, true), (300, false)] {
         let logits = normal.sample::<f32>(2, &[40, classes]).unwrap();
         let sampler = categorical(&logits, replacement).unwrap();
-        let [bare, one, three] = [&[40][..], &[40, 1], &[40, 3]].map(|shape| sampler.sample::<i32>(3, shape).unwrap());
-        assert!(bare.iter().eq(one.iter()) && one.iter().eq(three.iter().step_by(3)), "{classes} classes");
+        let [bare, one, three] =
+            [&[40][..], &[40, 1], &[40, 3]].map(|shape| sampler.sample::<i32>(3, shape).unwrap());
+        assert!(
+            bare.iter().eq(one.iter()) && one.iter().eq(three.iter().step_by(3)),
+            "{classes} classes"
+        );
     }
 }
 
 #[test]
 fn an_offset_continues_a_tensor() {
-    for (name, sampler) in all().into_iter().filter(|(_, sampler)| sampler.distribution().unit() != Unit::Tensor) {
+    for (name, sampler) in
+        all().into_iter().filter(|(_, sampler)| sampler.distribution().unit() != Unit::Tensor)
+    {
         let Ok(twice) = sampler.sample::<f64>(5, &[2, SHAPE[0], SHAPE[1]]) else { continue };
-        let second = sampler.sample::<f64>(Stream::new(5).with_offset(LEN as u64), &[1, SHAPE[0], SHAPE[1]]).unwrap();
+        let second = sampler
+            .sample::<f64>(Stream::new(5).with_offset(LEN as u64), &[1, SHAPE[0], SHAPE[1]])
+            .unwrap();
         assert!(second.iter().eq(twice.iter().skip(LEN)), "{name}");
     }
 }
@@ -86,18 +123,23 @@ fn an_elements_value_ignores_its_neighbours_parameters() {
         |values| truncated_normal(0, 1, values, 500.001).unwrap(),
     ];
     for build in builders {
-        let [calm, wild] = [&calm, &wild].map(|values| build(values).sample::<f32>(6, &[2000, 4]).unwrap());
+        let [calm, wild] =
+            [&calm, &wild].map(|values| build(values).sample::<f32>(6, &[2000, 4]).unwrap());
         assert!(calm.iter().step_by(4).eq(wild.iter().step_by(4)));
     }
 }
 
 #[test]
 fn a_discrete_value_does_not_depend_on_its_type() {
-    for (name, sampler) in all().into_iter().filter(|(_, sampler)| matches!(sampler.distribution().support(), Support::Discrete | Support::Binary)) {
+    for (name, sampler) in all().into_iter().filter(|(_, sampler)| {
+        matches!(sampler.distribution().support(), Support::Discrete | Support::Binary)
+    }) {
         let Ok(wide) = bits(&sampler, DType::I64, Stream::new(7), 0..LEN) else { continue };
         for &dtype in DType::ALL {
             let Ok(values) = bits(&sampler, dtype, Stream::new(7), 0..LEN) else { continue };
-            let whole = |bits: u64| if dtype.is_float() { f64::from_bits(bits) as i64 as u64 } else { bits };
+            let whole = |bits: u64| {
+                if dtype.is_float() { f64::from_bits(bits) as i64 as u64 } else { bits }
+            };
             assert!(values.into_iter().map(whole).eq(wide.iter().copied()), "{name} {dtype}");
         }
     }
@@ -105,8 +147,11 @@ fn a_discrete_value_does_not_depend_on_its_type() {
 
 #[test]
 fn a_shuffle_is_the_permutation_of_its_stream() {
-    let x = tract_random_kernels::ndarray::Array::from_shape_fn([2, 9, 3], |(a, b, c)| (100 * a + 10 * b + c) as i32);
-    let order: Vec<usize> = permutation().sample::<u8>(8, &[9]).unwrap().iter().map(|&index| index.into()).collect();
+    let x = tract_random_kernels::ndarray::Array::from_shape_fn([2, 9, 3], |(a, b, c)| {
+        (100 * a + 10 * b + c) as i32
+    });
+    let order: Vec<usize> =
+        permutation().sample::<u8>(8, &[9]).unwrap().iter().map(|&index| index.into()).collect();
     let expected = x.select(tract_random_kernels::ndarray::Axis(1), &order).into_dyn();
     assert_eq!(shuffle(&x, -2).unwrap().sample::<i32>(8, x.shape()).unwrap(), expected);
 }

@@ -11,7 +11,9 @@ const INF: f64 = f64::INFINITY;
 
 /// The samplers whose bits we promise.
 pub fn ours() -> Vec<(&'static str, Sampler<'static>)> {
-    let ramp = |shape: [usize; 2], step: f64| Array::from_shape_fn(shape, |(row, column)| (1 + (row * 7 + column * 3) % 61) as f64 * step);
+    let ramp = |shape: [usize; 2], step: f64| {
+        Array::from_shape_fn(shape, |(row, column)| (1 + (row * 7 + column * 3) % 61) as f64 * step)
+    };
     let cases = [
         ("uniform unit", uniform(0, 1)),
         ("uniform range", uniform(-2.5, 6.0)),
@@ -26,7 +28,10 @@ pub fn ours() -> Vec<(&'static str, Sampler<'static>)> {
         ("truncated_normal by normal", truncated_normal(0.0, 1.0, -1.0, 2.0)),
         ("truncated_normal by exponential", truncated_normal(0.0, 1.0, -INF, -6.0)),
         ("truncated_normal by uniform", truncated_normal(0.0, 2.0, -1.0, 3.0)),
-        ("truncated_normal tensor", truncated_normal(0.0, 1.0, vec![-INF, -1.0, 0.0, 1.0, 2.75], 3.0)),
+        (
+            "truncated_normal tensor",
+            truncated_normal(0.0, 1.0, vec![-INF, -1.0, 0.0, 1.0, 2.75], 3.0),
+        ),
         ("exponential", exponential(2.0)),
         ("gumbel", gumbel(1.0, 2.0)),
         ("gamma", gamma(1.25, 2.0)),
@@ -57,7 +62,10 @@ pub fn ours() -> Vec<(&'static str, Sampler<'static>)> {
         ("binomial tensor", binomial(ramp([700, 1], 2.0), vec![0.0, 0.125, 0.5, 0.875, 1.0])),
         ("categorical", categorical(ramp([700, 9], 0.0625), true)),
         ("categorical f32", categorical(vec![0.5f32, f32::NEG_INFINITY, -1.0, 2.0], true)),
-        ("categorical one of many", categorical(ramp([5, 700], 0.125).into_shape_with_order([1, 5, 700]).unwrap(), true)),
+        (
+            "categorical one of many",
+            categorical(ramp([5, 700], 0.125).into_shape_with_order([1, 5, 700]).unwrap(), true),
+        ),
         ("categorical distinct", categorical(ramp([700, 9], 0.0625), false)),
         ("permutation", Ok(permutation())),
         ("shuffle", shuffle(ramp(SHAPE, 1.0), 0)),
@@ -80,7 +88,12 @@ macro_rules! with_type {
 }
 
 /// A range of the tensor of `SHAPE`: whole numbers as they are, floats as the bits of an `f64`.
-pub fn bits(sampler: &Sampler, dtype: DType, stream: Stream, range: std::ops::Range<usize>) -> tract_random_kernels::Result<Vec<u64>> {
+pub fn bits(
+    sampler: &Sampler,
+    dtype: DType,
+    stream: Stream,
+    range: std::ops::Range<usize>,
+) -> tract_random_kernels::Result<Vec<u64>> {
     with_type!(dtype, |T| {
         let mut out = vec![T::default(); range.len()];
         sampler.fill_range(stream, &SHAPE, range.start, &mut out)?;

@@ -4,7 +4,9 @@ use tract_random_kernels::distributions::*;
 use tract_random_kernels::half::{bf16, f16};
 use tract_random_kernels::ndarray::array;
 use tract_random_kernels::rand::seq::IndexedRandom;
-use tract_random_kernels::{Distribution, Element, Parameter, Result, Role, Sampler, Stream, StreamRng};
+use tract_random_kernels::{
+    Distribution, Element, Parameter, Result, Role, Sampler, Stream, StreamRng,
+};
 
 const INF: f64 = f64::INFINITY;
 
@@ -21,18 +23,45 @@ fn refused<T: Element>(sampler: Result<Sampler>, shape: &[usize], words: &[&str]
 #[test]
 fn a_half_precision_uniform_stays_in_its_range() {
     for (low, high) in [(0.0, 1.0), (0.1, 0.7), (-0.7, -0.1), (-1e-6, 1e-6), (-65504.0, 65504.0)] {
-        assert!(draw::<f16>(uniform(low, high), &[1 << 20]).unwrap().iter().all(|x| (low..high).contains(&x.to_f64())), "{low}..{high}");
-        assert!(draw::<bf16>(uniform(low, high), &[1 << 20]).unwrap().iter().all(|x| (low..high).contains(&x.to_f64())), "{low}..{high}");
+        assert!(
+            draw::<f16>(uniform(low, high), &[1 << 20])
+                .unwrap()
+                .iter()
+                .all(|x| (low..high).contains(&x.to_f64())),
+            "{low}..{high}"
+        );
+        assert!(
+            draw::<bf16>(uniform(low, high), &[1 << 20])
+                .unwrap()
+                .iter()
+                .all(|x| (low..high).contains(&x.to_f64())),
+            "{low}..{high}"
+        );
     }
-    assert!(draw::<f16>(truncated_normal(0, 1, 0.1, 0.7), &[1 << 18]).unwrap().iter().all(|x| (0.1..=0.7).contains(&x.to_f64())));
+    assert!(
+        draw::<f16>(truncated_normal(0, 1, 0.1, 0.7), &[1 << 18])
+            .unwrap()
+            .iter()
+            .all(|x| (0.1..=0.7).contains(&x.to_f64()))
+    );
     refused::<f16>(uniform(1.0001, 1.0002), &[1], &["low", "high", "f16"]);
 }
 
 #[test]
 fn half_precision_is_the_rounded_single() {
     let singles = draw::<f32>(gamma(2, 3), &[5000]).unwrap();
-    assert!(draw::<f16>(gamma(2, 3), &[5000]).unwrap().into_iter().eq(singles.iter().map(|&x| f16::from_f32(x))));
-    assert!(draw::<bf16>(gamma(2, 3), &[5000]).unwrap().into_iter().eq(singles.iter().map(|&x| bf16::from_f32(x))));
+    assert!(
+        draw::<f16>(gamma(2, 3), &[5000])
+            .unwrap()
+            .into_iter()
+            .eq(singles.iter().map(|&x| f16::from_f32(x)))
+    );
+    assert!(
+        draw::<bf16>(gamma(2, 3), &[5000])
+            .unwrap()
+            .into_iter()
+            .eq(singles.iter().map(|&x| bf16::from_f32(x)))
+    );
 }
 
 #[test]
@@ -45,8 +74,16 @@ fn degenerate_laws_are_constants() {
     assert_eq!(draw::<f64>(gamma(-0.0, 1e300), &[9999]).unwrap(), [0.0; 9999]);
     assert_eq!(draw::<i64>(binomial(i64::MAX / 2, 1), &[9]).unwrap(), [i64::MAX / 2; 9]);
     assert_eq!(draw::<u64>(integer(u64::MAX, 1i128 << 64), &[9]).unwrap(), [u64::MAX; 9]);
-    assert_eq!(draw::<i64>(integer(&[(1i64 << 60) + 1], (1i64 << 60) + 2), &[9]).unwrap(), [(1 << 60) + 1; 9]);
-    assert!(draw::<u8>(bernoulli(&[0, 0, 1, 1]), &[100_000, 4]).unwrap().chunks(4).all(|row| row == [0, 0, 1, 1]));
+    assert_eq!(
+        draw::<i64>(integer(&[(1i64 << 60) + 1], (1i64 << 60) + 2), &[9]).unwrap(),
+        [(1 << 60) + 1; 9]
+    );
+    assert!(
+        draw::<u8>(bernoulli(&[0, 0, 1, 1]), &[100_000, 4])
+            .unwrap()
+            .chunks(4)
+            .all(|row| row == [0, 0, 1, 1])
+    );
     for rate in [0.0, 2e-10] {
         assert_eq!(draw::<i32>(poisson(rate), &[9999]).unwrap(), [0; 9999]);
         assert_eq!(draw::<i32>(poisson(&[rate]), &[9999]).unwrap(), [0; 9999]);
@@ -69,27 +106,52 @@ fn a_bernoulli_probability_is_exact_to_32_bits() {
 #[test]
 fn a_tiny_beta_goes_to_the_ends() {
     let sample = draw::<f32>(beta(1e-3, 1e-3), &[100_000]).unwrap();
-    let share = |range: std::ops::RangeInclusive<f32>| sample.iter().filter(|x| range.contains(x)).count() as f64 / 1e5;
-    assert!((share(0.0..=0.01) - 0.4977).abs() < 0.01 && (share(0.99..=1.0) - 0.4977).abs() < 0.01 && share(0.49..=0.51) < 2e-4);
+    let share = |range: std::ops::RangeInclusive<f32>| {
+        sample.iter().filter(|x| range.contains(x)).count() as f64 / 1e5
+    };
+    assert!(
+        (share(0.0..=0.01) - 0.4977).abs() < 0.01
+            && (share(0.99..=1.0) - 0.4977).abs() < 0.01
+            && share(0.49..=0.51) < 2e-4
+    );
 }
 
 #[test]
 fn extreme_logits() {
-    for logits in [[100.0, 100.0, 0.0, 0.0], [-200.0, -200.0, -300.0, -300.0], [INF, INF, 1e300, -INF], [1e308, 1e308, -1e308, 0.0]] {
+    for logits in [
+        [100.0, 100.0, 0.0, 0.0],
+        [-200.0, -200.0, -300.0, -300.0],
+        [INF, INF, 1e300, -INF],
+        [1e308, 1e308, -1e308, 0.0],
+    ] {
         for replacement in [true, false] {
             let picks = draw::<u8>(categorical(&logits, replacement), &[20_000, 1]).unwrap();
             let ones = picks.iter().filter(|&&class| class == 1).count();
-            assert!(picks.iter().all(|&class| class < 2) && ones.abs_diff(10_000) < 400, "{logits:?}");
+            assert!(
+                picks.iter().all(|&class| class < 2) && ones.abs_diff(10_000) < 400,
+                "{logits:?}"
+            );
         }
     }
-    assert_eq!(draw::<i32>(categorical(&[f32::NEG_INFINITY, 0.0], true), &[9999]).unwrap(), [1; 9999]);
+    assert_eq!(
+        draw::<i32>(categorical(&[f32::NEG_INFINITY, 0.0], true), &[9999]).unwrap(),
+        [1; 9999]
+    );
     let mut millions = vec![f16::NEG_INFINITY; 3_000_000];
     millions[2_999_999] = f16::MIN;
     assert_eq!(draw::<i32>(categorical(&millions, true), &[50_000]).unwrap(), [2_999_999; 50_000]);
     for replacement in [true, false] {
-        refused::<i32>(categorical(array![[0.0, 1.0], [-INF, -INF]], replacement), &[2, 1], &["row 1", "-inf"]);
+        refused::<i32>(
+            categorical(array![[0.0, 1.0], [-INF, -INF]], replacement),
+            &[2, 1],
+            &["row 1", "-inf"],
+        );
         for nan in [f32::NAN, -f32::NAN] {
-            refused::<i32>(categorical(array![[0.0, 1.0], [0.0, 1.0], [nan, 0.0]], replacement), &[3, 1], &["row 2", "NaN"]);
+            refused::<i32>(
+                categorical(array![[0.0, 1.0], [0.0, 1.0], [nan, 0.0]], replacement),
+                &[3, 1],
+                &["row 2", "NaN"],
+            );
         }
     }
     refused::<i32>(categorical(&[0.0, -INF, 1.0], false), &[3], &["row 0", "2 possible classes"]);
@@ -110,10 +172,22 @@ fn invalid_parameters_are_named() {
     refused::<i64>(integer(5, 5), &[1], &["low = 5", "high = 5"]);
     let mut alphas = vec![1f32; 6000];
     alphas[4321] = -0.1;
-    refused::<f32>(gamma(Parameter::tensor(&[6, 1000], &alphas).unwrap(), 1), &[2, 6, 1000], &["alpha[4, 321] = -0.1"]);
+    refused::<f32>(
+        gamma(Parameter::tensor(&[6, 1000], &alphas).unwrap(), 1),
+        &[2, 6, 1000],
+        &["alpha[4, 321] = -0.1"],
+    );
     refused::<f32>(gamma(&[1, 2], 1), &[3], &["alpha", "[2]", "[3]"]);
-    refused::<f32>(Sampler::named("gamma", [("shape", 1.into())]), &[1], &["shape", "alpha, scale"]);
-    refused::<f32>(Sampler::named("beta", [("alpha", 1.into())]), &[1], &["needs the parameter beta"]);
+    refused::<f32>(
+        Sampler::named("gamma", [("shape", 1.into())]),
+        &[1],
+        &["shape", "alpha, scale"],
+    );
+    refused::<f32>(
+        Sampler::named("beta", [("alpha", 1.into())]),
+        &[1],
+        &["needs the parameter beta"],
+    );
 }
 
 #[test]
@@ -146,22 +220,60 @@ fn impossible_shapes_and_ranges_are_refused() {
 /// Whatever the parameters are, the result is an error or finite values, and it comes promptly.
 #[test]
 fn no_parameters_give_nan_a_panic_or_a_hang() {
-    let sizes = [0.0, 5e-324, 1e-300, 1e-45, 1e-38, 1e-12, 1e-3, 0.5, 1.0 - 1e-16, 1.0, 1.0 + 1e-12, 2.0, 10.0, 999.0, 65504.0, 1e15, 1e18, 3.4e38, 1e39, 1e300, f64::MAX, INF, f64::NAN];
+    let sizes = [
+        0.0,
+        5e-324,
+        1e-300,
+        1e-45,
+        1e-38,
+        1e-12,
+        1e-3,
+        0.5,
+        1.0 - 1e-16,
+        1.0,
+        1.0 + 1e-12,
+        2.0,
+        10.0,
+        999.0,
+        65504.0,
+        1e15,
+        1e18,
+        3.4e38,
+        1e39,
+        1e300,
+        f64::MAX,
+        INF,
+        f64::NAN,
+    ];
     let values: Vec<f64> = sizes.iter().flat_map(|&size| [size, size, -size]).collect();
     let mut rng = StreamRng::new(9);
-    for distribution in Distribution::all().iter().filter(|d| d.parameters().iter().all(|info| info.role() == Role::Broadcast)) {
+    for distribution in Distribution::all()
+        .iter()
+        .filter(|d| d.parameters().iter().all(|info| info.role() == Role::Broadcast))
+    {
         let mut drawn = 0;
         for trial in 0..1500 {
-            let numbers: Vec<f64> = distribution.parameters().iter().map(|_| *values.choose(&mut rng).unwrap()).collect();
-            let parameters = numbers.iter().map(|&number| if trial % 2 == 0 { number.into() } else { vec![number].into() });
+            let numbers: Vec<f64> = distribution
+                .parameters()
+                .iter()
+                .map(|_| *values.choose(&mut rng).unwrap())
+                .collect();
+            let parameters = numbers
+                .iter()
+                .map(|&number| if trial % 2 == 0 { number.into() } else { vec![number].into() });
             let sampler = Sampler::new(distribution, parameters);
             let samples = [
-                draw::<f16>(sampler.clone(), &[40]).map(|sample| sample.iter().all(|x| x.is_finite())),
-                draw::<f32>(sampler.clone(), &[40]).map(|sample| sample.iter().all(|x| x.is_finite())),
+                draw::<f16>(sampler.clone(), &[40])
+                    .map(|sample| sample.iter().all(|x| x.is_finite())),
+                draw::<f32>(sampler.clone(), &[40])
+                    .map(|sample| sample.iter().all(|x| x.is_finite())),
                 draw::<f64>(sampler, &[40]).map(|sample| sample.iter().all(|x| x.is_finite())),
             ];
             assert!(!samples.contains(&Ok(false)), "{distribution}{numbers:?}: {samples:?}");
-            assert!(!numbers.iter().any(|number| number.is_nan()) || samples.iter().all(Result::is_err), "{distribution}{numbers:?}");
+            assert!(
+                !numbers.iter().any(|number| number.is_nan()) || samples.iter().all(Result::is_err),
+                "{distribution}{numbers:?}"
+            );
             drawn += usize::from(samples[2].is_ok());
         }
         assert!(drawn > 20, "{distribution} was hardly drawn");

@@ -12,7 +12,10 @@ pub fn fit(mut sample: Vec<f64>, cdf: impl Fn(f64) -> f64) -> Result<(), String>
     sample.sort_unstable_by(f64::total_cmp);
     let (len, total) = (sample.len(), sample.len() as f64);
     let tail = (0..6).map(|doubling| 50 << doubling);
-    let ranks = tail.clone().chain((1..100).map(|percent| percent * len / 100)).chain(tail.map(|rank| len - rank));
+    let ranks = tail
+        .clone()
+        .chain((1..100).map(|percent| percent * len / 100))
+        .chain(tail.map(|rank| len - rank));
     let mut edges: Vec<f64> = ranks.map(|rank| sample[rank]).collect();
     edges.sort_by(f64::total_cmp);
     edges.dedup();
@@ -26,7 +29,10 @@ pub fn fit(mut sample: Vec<f64>, cdf: impl Fn(f64) -> f64) -> Result<(), String>
         let (count, probability) = (sample.partition_point(|&value| value <= edge), cdf(edge));
         let scores = [score(count, probability), score(count - counted, probability - covered)];
         if !scores.iter().all(|score| score.abs() < LIMIT) {
-            return Err(format!("{count} values are at most {edge:e}, against {:.1}: scores {scores:.1?}", total * probability));
+            return Err(format!(
+                "{count} values are at most {edge:e}, against {:.1}: scores {scores:.1?}",
+                total * probability
+            ));
         }
         (counted, covered) = (count, probability);
     }
@@ -38,7 +44,10 @@ pub fn uncorrelated(a: &[f64], b: &[f64]) -> bool {
     let ranks = |sample: &[f64]| {
         let mut sorted = sample.to_vec();
         sorted.sort_unstable_by(f64::total_cmp);
-        let midrank = |value: &f64| sorted.partition_point(|other| other < value) + sorted.partition_point(|other| other <= value);
+        let midrank = |value: &f64| {
+            sorted.partition_point(|other| other < value)
+                + sorted.partition_point(|other| other <= value)
+        };
         sample.iter().map(|value| midrank(value) as f64 - sample.len() as f64).collect::<Vec<_>>()
     };
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();

@@ -16,7 +16,12 @@ fn streams() -> impl Iterator<Item = Stream> {
 }
 
 fn draw<T: Element>(sampler: &Sampler, stream: Stream, shape: &[usize]) -> Vec<f64> {
-    sampler.sample::<T>(stream, shape).unwrap().iter().map(|&value| Number::from(value).to_f64()).collect()
+    sampler
+        .sample::<T>(stream, shape)
+        .unwrap()
+        .iter()
+        .map(|&value| Number::from(value).to_f64())
+        .collect()
 }
 
 /// Holds `f32` and `f64` samples against the law, on both generators.
@@ -25,7 +30,8 @@ fn continuous(sampler: Result<Sampler>, cdf: impl Fn(f64) -> f64) {
     let sampler = sampler.unwrap();
     for stream in streams() {
         let rounded = |x: f64| cdf(x / 2.0 + f64::from((x as f32).next_up()) / 2.0);
-        fit(draw::<f32>(&sampler, stream, &[COUNT]), rounded).unwrap_or_else(|why| panic!("f32 {:?} {stream:?}: {why}", sampler.parameters()));
+        fit(draw::<f32>(&sampler, stream, &[COUNT]), rounded)
+            .unwrap_or_else(|why| panic!("f32 {:?} {stream:?}: {why}", sampler.parameters()));
     }
     double(Ok(sampler), cdf);
 }
@@ -34,7 +40,8 @@ fn continuous(sampler: Result<Sampler>, cdf: impl Fn(f64) -> f64) {
 fn double(sampler: Result<Sampler>, cdf: impl Fn(f64) -> f64) {
     let sampler = sampler.unwrap();
     for stream in streams() {
-        fit(draw::<f64>(&sampler, stream, &[COUNT]), &cdf).unwrap_or_else(|why| panic!("f64 {:?} {stream:?}: {why}", sampler.parameters()));
+        fit(draw::<f64>(&sampler, stream, &[COUNT]), &cdf)
+            .unwrap_or_else(|why| panic!("f64 {:?} {stream:?}: {why}", sampler.parameters()));
     }
 }
 
@@ -43,8 +50,14 @@ fn double(sampler: Result<Sampler>, cdf: impl Fn(f64) -> f64) {
 fn discrete(sampler: Result<Sampler>, base: i64, cdf: impl Fn(f64) -> f64) {
     let sampler = sampler.unwrap();
     for stream in streams() {
-        let sample = sampler.sample::<i64>(stream, &[COUNT]).unwrap().iter().map(|&value| (value - base) as f64).collect();
-        fit(sample, &cdf).unwrap_or_else(|why| panic!("{:?} {stream:?}: {why}", sampler.parameters()));
+        let sample = sampler
+            .sample::<i64>(stream, &[COUNT])
+            .unwrap()
+            .iter()
+            .map(|&value| (value - base) as f64)
+            .collect();
+        fit(sample, &cdf)
+            .unwrap_or_else(|why| panic!("{:?} {stream:?}: {why}", sampler.parameters()));
     }
 }
 
@@ -59,12 +72,15 @@ fn phi(z: f64) -> f64 {
 
 #[test]
 fn the_fit_rejects_wrong_laws() {
-    let sample = |sampler: Result<Sampler>| draw::<f32>(&sampler.unwrap(), Stream::new(1), &[COUNT]);
+    let sample =
+        |sampler: Result<Sampler>| draw::<f32>(&sampler.unwrap(), Stream::new(1), &[COUNT]);
     assert_eq!(fit(sample(normal(0.0, 1.0)), phi), Ok(()));
     assert!(fit(sample(normal(0.02, 1.0)), phi).is_err());
     assert!(fit(sample(normal(0.0, 1.02)), phi).is_err());
     assert!(fit(sample(truncated_normal(0.0, 1.0, -3.5, 3.5)), phi).is_err());
-    assert!(fit(sample(poisson(100.3)), |k| law::Poisson::new(100.0).unwrap().cdf(k as u64)).is_err());
+    assert!(
+        fit(sample(poisson(100.3)), |k| law::Poisson::new(100.0).unwrap().cdf(k as u64)).is_err()
+    );
     let values = sample(normal(0.0, 1.0));
     let echo: Vec<f64> = values.windows(2).map(|pair| pair[1] + 0.02 * pair[0]).collect();
     assert!(!uncorrelated(&values[..COUNT - 1], &echo));
@@ -82,24 +98,47 @@ fn uniform_ranges() {
 fn narrow_uniform_ranges_are_flat() {
     for stream in streams() {
         for low in [1f32, -1.5, 0.0] {
-            let values: Vec<f32> = std::iter::successors(Some(low), |value| Some(value.next_up())).take(6).collect();
+            let values: Vec<f32> =
+                std::iter::successors(Some(low), |value| Some(value.next_up())).take(6).collect();
             let sample = draw::<f32>(&uniform(low, values[5]).unwrap(), stream, &[COUNT]);
-            fit(sample, |x| values.iter().filter(|&&value| f64::from(value) <= x).count() as f64 / 5.0).unwrap_or_else(|why| panic!("from {low}: {why}"));
+            fit(sample, |x| {
+                values.iter().filter(|&&value| f64::from(value) <= x).count() as f64 / 5.0
+            })
+            .unwrap_or_else(|why| panic!("from {low}: {why}"));
         }
         let step = f64::from(f16::EPSILON);
-        fit(draw::<f16>(&uniform(1.0, 1.0 + 5.0 * step).unwrap(), stream, &[COUNT]), |x| (x + step - 1.0) / (5.0 * step)).unwrap();
+        fit(draw::<f16>(&uniform(1.0, 1.0 + 5.0 * step).unwrap(), stream, &[COUNT]), |x| {
+            (x + step - 1.0) / (5.0 * step)
+        })
+        .unwrap();
     }
 }
 
 #[test]
 fn half_precision_laws() {
     for stream in streams() {
-        let above = |x: f64| f16::from_bits(f16::from_f64(x).to_bits().wrapping_add_signed(if x < 0.0 { -1 } else { 1 })).to_f64();
-        fit(draw::<f16>(&uniform(-2.0, 6.0).unwrap(), stream, &[COUNT]), |x| (above(x) + 2.0) / 8.0).unwrap();
-        fit(draw::<f16>(&normal(1.0, 3.0).unwrap(), stream, &[COUNT]), |x| phi(((x + above(x)) / 2.0 - 1.0) / 3.0)).unwrap();
+        let above = |x: f64| {
+            f16::from_bits(f16::from_f64(x).to_bits().wrapping_add_signed(if x < 0.0 {
+                -1
+            } else {
+                1
+            }))
+            .to_f64()
+        };
+        fit(draw::<f16>(&uniform(-2.0, 6.0).unwrap(), stream, &[COUNT]), |x| {
+            (above(x) + 2.0) / 8.0
+        })
+        .unwrap();
+        fit(draw::<f16>(&normal(1.0, 3.0).unwrap(), stream, &[COUNT]), |x| {
+            phi(((x + above(x)) / 2.0 - 1.0) / 3.0)
+        })
+        .unwrap();
         let above = |x: f64| bf16::from_bits(bf16::from_f64(x).to_bits() + 1).to_f64();
         fit(draw::<bf16>(&uniform(0.0, 1.0).unwrap(), stream, &[COUNT]), above).unwrap();
-        fit(draw::<bf16>(&exponential(2.0).unwrap(), stream, &[COUNT]), |x| 1.0 - (-(x + above(x))).exp()).unwrap();
+        fit(draw::<bf16>(&exponential(2.0).unwrap(), stream, &[COUNT]), |x| {
+            1.0 - (-(x + above(x))).exp()
+        })
+        .unwrap();
     }
 }
 
@@ -128,7 +167,9 @@ fn truncated_normal_on_every_proposal() {
     for (a, b) in normal.into_iter().chain(exponential).chain(flat) {
         // The smaller tail is the exact one.
         let tail = |z: f64| if a > 0.0 { -phi(-z) } else { phi(z) };
-        continuous(truncated_normal(1.0, 2.0, 1.0 + 2.0 * a, 1.0 + 2.0 * b), |x| (tail((x - 1.0) / 2.0) - tail(a)) / (tail(b) - tail(a)));
+        continuous(truncated_normal(1.0, 2.0, 1.0 + 2.0 * a, 1.0 + 2.0 * b), |x| {
+            (tail((x - 1.0) / 2.0) - tail(a)) / (tail(b) - tail(a))
+        });
     }
     // A million deviations out, the law is exponential to twelve digits.
     continuous(truncated_normal(-1e6, 1.0, 0.0, INF), |x| 1.0 - (-1e6 * x).exp());
@@ -143,8 +184,14 @@ fn gamma_from_tiny_to_huge() {
     for alpha in [1e-2, 1e-4] {
         let small = |x: f64| (alpha * x.ln()).exp() / statrs::function::gamma::gamma(1.0 + alpha);
         for stream in streams() {
-            let sample = draw::<f32>(&gamma(alpha, 1.0).unwrap(), stream, &[COUNT]).into_iter().map(|x| x.max(1e-35)).collect();
-            fit(sample, |x| if x < 1e-9 { small(x) } else { law::Gamma::new(alpha, 1.0).unwrap().cdf(x) }).unwrap();
+            let sample = draw::<f32>(&gamma(alpha, 1.0).unwrap(), stream, &[COUNT])
+                .into_iter()
+                .map(|x| x.max(1e-35))
+                .collect();
+            fit(sample, |x| {
+                if x < 1e-9 { small(x) } else { law::Gamma::new(alpha, 1.0).unwrap().cdf(x) }
+            })
+            .unwrap();
         }
     }
     continuous(gamma(1e7, 1e-7), |x| phi((x.cbrt() - 1.0 + 1.0 / 9e7) * 9e7f64.sqrt()));
@@ -159,7 +206,10 @@ fn beta_on_both_branches() {
     continuous(beta(2.0, 1e20), |x| law::Gamma::new(2.0, 1e20).unwrap().cdf(x));
     for scale in [1e-3, 1e-30, 1e-300] {
         for stream in streams() {
-            let ends = draw::<f32>(&beta(3.0 * scale, scale).unwrap(), stream, &[COUNT]).into_iter().map(f64::round).collect();
+            let ends = draw::<f32>(&beta(3.0 * scale, scale).unwrap(), stream, &[COUNT])
+                .into_iter()
+                .map(f64::round)
+                .collect();
             fit(ends, |end| if end == 0.0 { 0.25 } else { 1.0 }).unwrap();
         }
     }
@@ -173,12 +223,14 @@ fn dirichlet_marginals_are_beta() {
             assert!(rows.chunks(3).all(|row| (row.iter().sum::<f64>() - 1.0).abs() < 1e-15));
             for (class, alpha) in alphas.iter().enumerate() {
                 let marginal = law::Beta::new(*alpha, alphas.iter().sum::<f64>() - alpha).unwrap();
-                fit(rows[class..].iter().step_by(3).copied().collect(), |x| marginal.cdf(x)).unwrap();
+                fit(rows[class..].iter().step_by(3).copied().collect(), |x| marginal.cdf(x))
+                    .unwrap();
             }
         }
     }
     let corners = draw::<f32>(&dirichlet(&[1e-200, 3e-200]).unwrap(), Stream::new(1), &[COUNT, 2]);
-    fit(corners.into_iter().step_by(2).collect(), |end| if end == 0.0 { 0.75 } else { 1.0 }).unwrap();
+    fit(corners.into_iter().step_by(2).collect(), |end| if end == 0.0 { 0.75 } else { 1.0 })
+        .unwrap();
 }
 
 #[test]
@@ -191,27 +243,50 @@ fn poisson_on_every_method_and_at_the_seams() {
     for rate in [1e12f64, 1e18] {
         discrete(poisson(rate), rate as i64, |offset| phi((offset + 0.5) / rate.sqrt()));
     }
-    let low_bits = poisson(1e18).unwrap().sample::<i64>(1, &[COUNT]).unwrap().iter().map(|count| (count % 256) as f64).collect();
+    let low_bits = poisson(1e18)
+        .unwrap()
+        .sample::<i64>(1, &[COUNT])
+        .unwrap()
+        .iter()
+        .map(|count| (count % 256) as f64)
+        .collect();
     fit(low_bits, |bits| (bits + 1.0) / 256.0).unwrap();
 }
 
 #[test]
 fn binomial_on_every_method_and_at_the_seams() {
-    for (n, p) in [(1, 0.3), (20, 0.25), (19, 0.5), (20, 0.5), (25, 0.6), (100, 0.1), (1000, 0.995), (8192, 0.5), (8194, 0.5), (100_000, 0.75)] {
+    for (n, p) in [
+        (1, 0.3),
+        (20, 0.25),
+        (19, 0.5),
+        (20, 0.5),
+        (25, 0.6),
+        (100, 0.1),
+        (1000, 0.995),
+        (8192, 0.5),
+        (8194, 0.5),
+        (100_000, 0.75),
+    ] {
         for form in both_forms(p) {
             discrete(binomial(n, form), 0, |k| law::Binomial::new(p, n).unwrap().cdf(k as u64));
         }
     }
     for form in both_forms(4e-18) {
-        discrete(binomial(10i64.pow(18), form), 0, |k| law::Poisson::new(4.0).unwrap().cdf(k as u64));
+        discrete(binomial(10i64.pow(18), form), 0, |k| {
+            law::Poisson::new(4.0).unwrap().cdf(k as u64)
+        });
     }
-    discrete(binomial(1i64 << 62, 0.75), 3 << 60, |offset| phi((offset + 0.5) / (2f64.powi(62) * 0.1875).sqrt()));
+    discrete(binomial(1i64 << 62, 0.75), 3 << 60, |offset| {
+        phi((offset + 0.5) / (2f64.powi(62) * 0.1875).sqrt())
+    });
 }
 
 #[test]
 fn mixed_tensors_keep_each_elements_law() {
     let stream = Stream::new(3);
-    let column = |sample: &[f64], index: usize| sample[index..].iter().step_by(3).copied().collect::<Vec<_>>();
+    let column = |sample: &[f64], index: usize| {
+        sample[index..].iter().step_by(3).copied().collect::<Vec<_>>()
+    };
     let values = [0.5, 40.0, 7.0];
     let counts = draw::<i32>(&poisson(&values).unwrap(), stream, &[COUNT, 3]);
     let gammas = draw::<f32>(&gamma(&values, 1.0).unwrap(), stream, &[COUNT, 3]);
@@ -222,7 +297,8 @@ fn mixed_tensors_keep_each_elements_law() {
         fit(column(&counts, index), |k| law::Poisson::new(value).unwrap().cdf(k as u64)).unwrap();
         fit(column(&gammas, index), |x| law::Gamma::new(value, 1.0).unwrap().cdf(x)).unwrap();
         fit(column(&betas, index), |x| law::Beta::new(value, 2.0).unwrap().cdf(x)).unwrap();
-        fit(column(&cut, index), |x| (phi(x) - phi(lows[index])) / (phi(3.0) - phi(lows[index]))).unwrap();
+        fit(column(&cut, index), |x| (phi(x) - phi(lows[index])) / (phi(3.0) - phi(lows[index])))
+            .unwrap();
     }
 }
 
@@ -231,14 +307,25 @@ fn bernoulli_and_integers() {
     for form in both_forms(0.3125) {
         discrete(bernoulli(form), 0, |k| if k == 0.0 { 0.6875 } else { 1.0 });
     }
-    for (low, high) in [(-3i64, 7), (0, 3_000_000_000), (5, (1 << 32) + 5), (0, (1 << 32) + 1), (-6 << 60, 6 << 60), (i64::MIN, i64::MAX)] {
+    for (low, high) in [
+        (-3i64, 7),
+        (0, 3_000_000_000),
+        (5, (1 << 32) + 5),
+        (0, (1 << 32) + 1),
+        (-6 << 60, 6 << 60),
+        (i64::MIN, i64::MAX),
+    ] {
         discrete(integer(low, high), 0, |k| (k + 1.0 - low as f64) / (high as f64 - low as f64));
     }
     // Multiplying without rejection would make one residue in three twice as likely.
     for high in [3i128 << 30, 3 << 62, 1 << 64] {
         let sample = integer(0, high).unwrap().sample::<u64>(1, &[COUNT]).unwrap();
-        fit(sample.iter().map(|value| (value % 3) as f64).collect(), |residue| (residue + 1.0) / 3.0).unwrap();
-        fit(sample.iter().map(|&value| value as f64).collect(), |value| value / high as f64).unwrap();
+        fit(sample.iter().map(|value| (value % 3) as f64).collect(), |residue| {
+            (residue + 1.0) / 3.0
+        })
+        .unwrap();
+        fit(sample.iter().map(|&value| value as f64).collect(), |value| value / high as f64)
+            .unwrap();
     }
 }
 
@@ -250,7 +337,12 @@ fn softmax_cdf(logits: &[f32]) -> impl Fn(f64) -> f64 {
 #[test]
 fn categorical_follows_the_softmax() {
     for classes in [5, 1000] {
-        let logits = normal(0.0, 2.0).unwrap().sample::<f32>(classes as u64, &[classes]).unwrap().into_raw_vec_and_offset().0;
+        let logits = normal(0.0, 2.0)
+            .unwrap()
+            .sample::<f32>(classes as u64, &[classes])
+            .unwrap()
+            .into_raw_vec_and_offset()
+            .0;
         let sampler = categorical(&logits, true).unwrap();
         for shape in [[1, COUNT], [COUNT / 4, 1], [COUNT / 8, 8]] {
             fit(draw::<i32>(&sampler, Stream::new(4), &shape), softmax_cdf(&logits)).unwrap();
@@ -261,20 +353,43 @@ fn categorical_follows_the_softmax() {
 #[test]
 fn draws_without_replacement_renormalise_after_each() {
     let weights = [0.5f64, 0.3, 0.15, 0.05];
-    let pair = |code: usize| if code / 4 == code % 4 { 0.0 } else { weights[code / 4] * weights[code % 4] / (1.0 - weights[code / 4]) };
+    let pair = |code: usize| {
+        if code / 4 == code % 4 {
+            0.0
+        } else {
+            weights[code / 4] * weights[code % 4] / (1.0 - weights[code / 4])
+        }
+    };
     for stream in streams() {
-        let rows = draw::<u8>(&categorical(weights.map(f64::ln).to_vec(), false).unwrap(), stream, &[COUNT / 4, 2]);
-        fit(rows.chunks(2).map(|row| 4.0 * row[0] + row[1]).collect(), |code| (0..=code as usize).map(pair).sum()).unwrap();
+        let rows = draw::<u8>(
+            &categorical(weights.map(f64::ln).to_vec(), false).unwrap(),
+            stream,
+            &[COUNT / 4, 2],
+        );
+        fit(rows.chunks(2).map(|row| 4.0 * row[0] + row[1]).collect(), |code| {
+            (0..=code as usize).map(pair).sum()
+        })
+        .unwrap();
     }
 }
 
 #[test]
 fn every_order_is_equally_likely() {
-    let rank = |row: &[f64]| (0..4).fold(0, |rank, i| rank * (4 - i) + row[i..].iter().filter(|&&later| later < row[i]).count()) as f64;
+    let rank = |row: &[f64]| {
+        (0..4).fold(0, |rank, i| {
+            rank * (4 - i) + row[i..].iter().filter(|&&later| later < row[i]).count()
+        }) as f64
+    };
     for stream in streams() {
-        fit(draw::<u8>(&permutation(), stream, &[COUNT, 4]).chunks(4).map(rank).collect(), |rank| (rank + 1.0) / 24.0).unwrap();
+        fit(
+            draw::<u8>(&permutation(), stream, &[COUNT, 4]).chunks(4).map(rank).collect(),
+            |rank| (rank + 1.0) / 24.0,
+        )
+        .unwrap();
         let sampler = shuffle(&[10, 20, 30, 40], 0).unwrap();
-        let orders = (0..50_000).map(|number| rank(&draw::<i32>(&sampler, stream.with_draw(number), &[4]))).collect();
+        let orders = (0..50_000)
+            .map(|number| rank(&draw::<i32>(&sampler, stream.with_draw(number), &[4])))
+            .collect();
         fit(orders, |rank| (rank + 1.0) / 24.0).unwrap();
     }
 }
@@ -303,14 +418,22 @@ fn neighbouring_elements_keys_and_draws_are_independent() {
         for sampler in [normal(0.0, 1.0), gamma(0.7, 1.0), poisson(&[30.0])].map(Result::unwrap) {
             let sample = |stream: Stream| draw::<f32>(&sampler, stream, &[LEN]);
             let next_key = Stream::new(stream.key + 1).with_generator(stream.generator);
-            let others = [1, 2, 16, 1024].map(|lag| stream.with_offset(lag)).into_iter().chain([next_key, stream.with_draw(1)]);
+            let others = [1, 2, 16, 1024]
+                .map(|lag| stream.with_offset(lag))
+                .into_iter()
+                .chain([next_key, stream.with_draw(1)]);
             let own = sample(stream);
             for other in others {
-                assert!(uncorrelated(&own, &sample(other)), "{} on {other:?}", sampler.distribution());
+                assert!(
+                    uncorrelated(&own, &sample(other)),
+                    "{} on {other:?}",
+                    sampler.distribution()
+                );
             }
         }
         // The two halves of a Box-Muller pair share a radius, yet their sizes are independent too.
-        let squares: Vec<f64> = draw::<f32>(&normal(0.0, 1.0).unwrap(), stream, &[LEN]).iter().map(|z| z * z).collect();
+        let squares: Vec<f64> =
+            draw::<f32>(&normal(0.0, 1.0).unwrap(), stream, &[LEN]).iter().map(|z| z * z).collect();
         assert!(uncorrelated(&squares[1..], &squares[..LEN - 1]));
     }
 }

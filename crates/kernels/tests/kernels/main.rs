@@ -5,5 +5,7 @@ mod catalogue;
 mod edges;
 mod fit;
 mod laws;
+mod reference;
 #[cfg(feature = "parallel")]
 mod testdata;
+mod vectors;
