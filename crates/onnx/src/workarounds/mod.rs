@@ -1,7 +1,7 @@
 //! Workarounds for faults of tract 0.23.10, outside random ops, that block stochastic models.
 //!
 //! Each hands over to tract's converter wherever that works. Each has a test in
-//! `tests/workarounds.rs` that fails once tract no longer needs it.
+//! `crates/cli/tests/suite/workarounds.rs` that fails once tract no longer needs it.
 
 mod cast;
 mod constant_of_shape;

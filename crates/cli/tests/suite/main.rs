@@ -1,0 +1,17 @@
+//! The whole extension, through ONNX, NNEF and the command. It is one binary, since each links tract.
+
+mod command;
+mod control_flow;
+mod damaged;
+mod engines;
+mod exports;
+mod nnef;
+mod nnef_cases;
+mod noise;
+mod onnx_ops;
+mod optimiser;
+mod rows;
+mod sessions;
+mod streaming;
+mod support;
+mod workarounds;

@@ -1,0 +1,126 @@
+//! Helpers for running models and judging their outputs.
+
+pub mod proto;
+
+use std::path::{Path, PathBuf};
+
+pub use proto::{Graph, node};
+pub use tract_nnef::internal::*;
+pub use tract_onnx::prelude::InferenceModelExt;
+use tract_onnx_opl::WithOnnx;
+pub use tract_random_onnx::prelude::*;
+
+pub const F32: DatumType = DatumType::F32;
+
+pub fn project_file(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+pub fn onnx_file(path: &str) -> TypedModel {
+    tract_random_onnx::load(&tract_onnx::onnx().with_tract_random(), project_file(path)).unwrap()
+}
+
+pub fn framework() -> Nnef {
+    tract_nnef::nnef().with_onnx().with_tract_random().with_registry(tract_random_compat::tract_random_torch_registry())
+}
+
+/// The model after a round trip through an NNEF archive.
+pub fn through_nnef(model: &TypedModel) -> TypedModel {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("model.nnef.tar");
+    tract_random::nnef::save(&framework(), &model.clone().into_decluttered().unwrap(), &path).unwrap();
+    tract_random::nnef::load(&framework(), &path).unwrap()
+}
+
+/// The model, and its round trip.
+pub fn both_forms(model: TypedModel) -> [TypedModel; 2] {
+    let reloaded = through_nnef(&model);
+    [model, reloaded]
+}
+
+/// A model from the text of a `graph.nnef` that follows the version line.
+pub fn nnef_text_with(nnef: &Nnef, text: &str) -> TractResult<TypedModel> {
+    let folder = tempfile::tempdir()?;
+    std::fs::write(folder.path().join("graph.nnef"), format!("version 1.0;\n{text}"))?;
+    tract_random::nnef::load(nnef, folder.path())
+}
+
+/// A graph with no inputs, whose output is `y`.
+pub fn nnef_body(body: &str) -> TractResult<TypedModel> {
+    nnef_text_with(&framework(), &format!("extension tract_registry tract_core;\ngraph g() -> (y) {{ {body} }}"))
+}
+
+pub fn plan(model: &TypedModel) -> Arc<TypedSimplePlan> {
+    model.clone().into_optimized().unwrap().into_runnable().unwrap()
+}
+
+pub fn values(inputs: &[Tensor]) -> TVec<TValue> {
+    inputs.iter().map(|input| input.clone().into()).collect()
+}
+
+pub fn turn(session: &mut TypedSimpleState, inputs: &[Tensor]) -> Vec<Tensor> {
+    session.run(values(inputs)).unwrap().into_iter().map(|output| output.into_tensor()).collect()
+}
+
+pub fn run(model: &TypedModel, seed: u64, inputs: &[Tensor]) -> Vec<Tensor> {
+    turn(&mut plan(model).spawn_seeded(seed).unwrap(), inputs)
+}
+
+pub fn try_run(model: TractResult<TypedModel>, inputs: &[Tensor]) -> TractResult<TVec<TValue>> {
+    model?.into_optimized()?.into_runnable()?.spawn_seeded(1)?.run(values(inputs))
+}
+
+pub fn reals(tensor: &Tensor) -> Vec<f64> {
+    tensor.cast_to::<f64>().unwrap().try_as_plain_ram().unwrap().as_slice::<f64>().unwrap().to_vec()
+}
+
+pub fn full(shape: &[usize], value: f32) -> Tensor {
+    tensor0(value).broadcast_scalar_to_shape(shape).unwrap()
+}
+
+pub fn zeros(shape: &[usize]) -> Tensor {
+    full(shape, 0.0)
+}
+
+#[track_caller]
+pub fn assert_close(a: &[f64], b: &[f64], tolerance: f64) {
+    assert_eq!(a.len(), b.len());
+    let far = a.iter().zip(b).find(|(a, b)| a != b && (*a - *b).abs().partial_cmp(&(tolerance * (1.0 + b.abs()))).is_none_or(|order| order.is_gt()));
+    assert_eq!(far, None);
+}
+
+/// Asserts an error whose text holds all of `words`.
+#[track_caller]
+pub fn assert_refused<T>(result: TractResult<T>, words: &[&str]) {
+    let message = format!("{:#}", result.map(drop).expect_err("it should be refused"));
+    assert!(words.iter().all(|word| message.contains(word)), "{words:?} in: {message}");
+}
+
+/// The Kolmogorov-Smirnov test of a continuous law, with a false-alarm rate of 1e-6.
+pub fn follows(sample: &[f64], law: impl statrs::distribution::ContinuousCDF<f64, f64>) -> bool {
+    let (mut sorted, len) = (sample.to_vec(), sample.len() as f64);
+    sorted.sort_by(f64::total_cmp);
+    sorted.iter().enumerate().all(|(rank, &value)| (law.cdf(value) - (rank as f64 + 0.5) / len).abs() < 2.7 / len.sqrt())
+}
+
+pub fn is_normal(sample: &[f64], mean: f64, std: f64) -> bool {
+    follows(sample, statrs::distribution::Normal::new(mean, std).unwrap())
+}
+
+pub fn is_uniform(sample: &[f64], low: f64, high: f64) -> bool {
+    sample.iter().all(|value| (low..high).contains(value)) && follows(sample, statrs::distribution::Uniform::new(low, high).unwrap())
+}
+
+/// Whether the share of `value` is within five standard errors of `probability`.
+pub fn has_share(sample: &[f64], value: f64, probability: f64) -> bool {
+    let (count, len) = (sample.iter().filter(|&&other| other == value).count() as f64, sample.len() as f64);
+    (count - len * probability).abs() <= 5.0 * (len * probability * (1.0 - probability)).sqrt()
+}
+
+#[test]
+fn the_judges_reject_wrong_laws() {
+    let sample = |call: &str| reals(&run(&nnef_body(&format!("y = tract_random_{call}, shape = [10000]);")).unwrap(), 1, &[])[0]);
+    assert!(is_normal(&sample("normal(0, 1"), 0.0, 1.0) && !is_normal(&sample("normal(0.1, 1"), 0.0, 1.0));
+    assert!(!is_normal(&sample("uniform(-1.73, 1.73"), 0.0, 1.0) && !is_uniform(&sample("uniform(0, 0.95"), 0.0, 1.0));
+    assert!(has_share(&sample("bernoulli(0.3"), 1.0, 0.3) && !has_share(&sample("bernoulli(0.34"), 1.0, 0.3));
+}
