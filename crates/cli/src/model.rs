@@ -6,6 +6,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
 use tract_nnef::internal::*;
 use tract_onnx_opl::WithOnnx;
+use tract_pulse_opl::WithPulse;
 use tract_random::Generator;
 use tract_random::transforms::{F32ToF16, SeedInput, set_generator, set_time_axis};
 use tract_random_compat::{Imitation, imitate, restore, tract_random_torch_registry};
@@ -75,10 +76,11 @@ fn stream_axis(text: &str) -> TractResult<(Option<String>, i64)> {
     Ok((stream, axis.trim().parse()?))
 }
 
-/// The NNEF framework with every extension that an ONNX model may need.
+/// The NNEF framework with tract's own extensions and ours.
 pub(crate) fn nnef() -> Nnef {
     tract_nnef::nnef()
         .with_onnx()
+        .with_pulse()
         .with_tract_transformers()
         .with_tract_random()
         .with_registry(tract_random_torch_registry())

@@ -56,6 +56,12 @@ impl Dropout {
             || model.add_const(format!("{name}.ratio"), tensor0(0.5f32)),
             |slot| Ok(inputs[slot]),
         )?;
+        for input in [ratio, training] {
+            ensure!(
+                model.outlet_fact(input)?.shape.volume().as_i64() == Some(1),
+                "Dropout's ratio and training_mode must be scalars"
+            );
+        }
         let training_mode = model
             .outlet_fact(training)?
             .konst

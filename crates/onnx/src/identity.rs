@@ -62,21 +62,18 @@ pub(crate) fn new_draw<'n>(
         .with_order(Order { index: counted(before), count: counted(&all) }))
 }
 
-/// The inputs of the nearest enclosing graph that has any. As further inputs of a random node,
-/// they keep tract from dropping a Scan's input, or taking the node for a constant of the loop.
+/// The inputs of the enclosing Scan bodies, or else of the model. As further inputs of a random
+/// node, they keep tract from dropping a Scan's input, or taking the node for a constant of the loop.
 pub(crate) fn anchors(ctx: &ParsingContext, node: &NodeProto) -> Vec<String> {
     let inputs = |graph: &&GraphProto| -> Vec<String> {
         let constant =
             |name: &String| graph.initializer.iter().any(|initializer| initializer.name == *name);
         graph.input.iter().map(|input| input.name.clone()).filter(|name| !constant(name)).collect()
     };
-    let mut names = ctx
-        .parent_graphs
-        .iter()
-        .rev()
-        .map(inputs)
-        .find(|names| !names.is_empty())
-        .unwrap_or_default();
+    let mut names: Vec<String> = ctx.parent_graphs.iter().skip(1).flat_map(inputs).collect();
+    if names.is_empty() {
+        names.extend(ctx.parent_graphs.iter().take(1).flat_map(inputs));
+    }
     names.retain(|name| !node.input.contains(name));
     names
 }

@@ -75,11 +75,12 @@ fn register_ops(onnx: &mut Onnx) {
 }
 
 /// Reads an ONNX file as a typed model, whose outputs keep their names through optimisation.
-/// Errors name the file, and any unsupported op.
+/// Open input dimensions get symbols such as `input0_axis1`. Errors name the file, and any unsupported op.
 pub fn load(onnx: &Onnx, path: impl AsRef<Path>) -> TractResult<TypedModel> {
     let path = path.as_ref();
     let read = || {
-        let model = onnx.model_for_path(path)?;
+        let mut model = onnx.model_for_path(path)?;
+        name_open_dimensions(&mut model)?;
         ensure!(!model.outputs.is_empty(), "its graph has no outputs");
         if let Some(node) = model
             .eval_order()?
@@ -96,6 +97,19 @@ pub fn load(onnx: &Onnx, path: impl AsRef<Path>) -> TractResult<TypedModel> {
         Ok(model)
     };
     read().with_context(|| format!("cannot read {} as an ONNX model", path.display()))
+}
+
+/// Gives a symbol to each input dimension that the file leaves open, or names in a way that tract
+/// cannot parse.
+fn name_open_dimensions(model: &mut InferenceModel) -> TractResult<()> {
+    for slot in 0..model.inputs.len() {
+        let dims: Vec<_> = model.input_fact(slot)?.shape.dims().cloned().collect();
+        for (axis, _) in dims.iter().enumerate().filter(|(_, dim)| !dim.is_concrete()) {
+            let symbol = model.symbols.new_with_prefix(&format!("input{slot}_axis{axis}"));
+            model.input_fact_mut(slot)?.shape.set_dim(axis, symbol.into());
+        }
+    }
+    Ok(())
 }
 
 /// An op, and the names of further values that it takes as inputs.

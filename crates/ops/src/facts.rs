@@ -100,6 +100,10 @@ impl Draw {
             );
         }
 
+        if self.seed_inputs == SeedInputs::SeedAndRun {
+            ensure!(inputs[1].rank() == 0, "its run input must be a scalar");
+        }
+
         let batches: TVec<&[TDim]> =
             inputs[..read].iter().map(|fact| &fact.shape[..self.batch_axes]).collect();
         let batch = if self.batch_axes == 0 { tvec![] } else { multi_broadcast(&batches)? };

@@ -17,7 +17,10 @@ impl Folder {
     fn new() -> Folder {
         let folder = Folder(tempfile::tempdir().unwrap());
         noise_like("N,3").write(&folder.0.path().join("m.onnx"));
-        for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/arrays")).unwrap().map(Result::unwrap) {
+        for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/arrays"))
+            .unwrap()
+            .map(Result::unwrap)
+        {
             fs::copy(entry.path(), folder.0.path().join(entry.file_name())).unwrap();
         }
         folder
@@ -30,10 +33,18 @@ impl Folder {
     /// Asserts the exit status, and that the output holds `words`. Returns stdout.
     #[track_caller]
     fn expect(&self, line: &str, status: i32, words: &[&str]) -> String {
-        let output = Command::new(BINARY).args(line.split_whitespace()).current_dir(self.0.path()).output().unwrap();
-        let (stdout, stderr) = (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
+        let output = Command::new(BINARY)
+            .args(line.split_whitespace())
+            .current_dir(self.0.path())
+            .output()
+            .unwrap();
+        let (stdout, stderr) =
+            (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
         assert_eq!(output.status.code(), Some(status), "{line}: {stderr}");
-        assert!(words.iter().all(|word| stdout.contains(word) || stderr.contains(word)), "{words:?} in {stdout}{stderr}");
+        assert!(
+            words.iter().all(|word| stdout.contains(word) || stderr.contains(word)),
+            "{words:?} in {stdout}{stderr}"
+        );
         stdout
     }
 
@@ -41,12 +52,18 @@ impl Folder {
     #[track_caller]
     fn run(&self, arguments: &str) -> BTreeMap<String, Vec<f32>> {
         self.expect(&format!("run {arguments} --save-outputs-npz out.npz"), 0, &[]);
-        let mut archive = zip::ZipArchive::new(fs::File::open(self.path("out.npz")).unwrap()).unwrap();
+        let mut archive =
+            zip::ZipArchive::new(fs::File::open(self.path("out.npz")).unwrap()).unwrap();
         let array = |index| {
             let entry = archive.by_index(index).unwrap();
-            (String::from_utf8_lossy(entry.name_raw()).replace(".npy", ""), npyz::NpyFile::new(entry).unwrap().into_vec().unwrap())
+            (
+                String::from_utf8_lossy(entry.name_raw()).replace(".npy", ""),
+                npyz::NpyFile::new(entry).unwrap().into_vec().unwrap(),
+            )
         };
-        (0..zip::ZipArchive::new(fs::File::open(self.path("out.npz")).unwrap()).unwrap().len()).map(array).collect()
+        (0..zip::ZipArchive::new(fs::File::open(self.path("out.npz")).unwrap()).unwrap().len())
+            .map(array)
+            .collect()
     }
 }
 
@@ -55,9 +72,13 @@ const INPUT: &str = "--input-from-npz plain.npz";
 #[test]
 fn the_printed_seed_repeats_a_run() {
     let folder = Folder::new();
-    let printed = folder.expect("run m.onnx --allow-random-input --set N=2", 0, &["y: f32 [2, 3]", "mean"]);
+    let printed =
+        folder.expect("run m.onnx --allow-random-input --set N=2", 0, &["y: f32 [2, 3]", "mean"]);
     let (first_line, summary) = printed.split_once('\n').unwrap();
-    let again = format!("run m.onnx --allow-random-input --set N=2 --threads 2 --seed {}", first_line.strip_prefix("seed: ").unwrap());
+    let again = format!(
+        "run m.onnx --allow-random-input --set N=2 --threads 2 --seed {}",
+        first_line.strip_prefix("seed: ").unwrap()
+    );
     assert_eq!(folder.expect(&again, 0, &[]), summary);
 }
 
@@ -72,7 +93,8 @@ fn every_form_of_nnef_keeps_the_noise_and_the_generator() {
         folder.expect(&format!("inspect {out}"), 0, &["\"y\"", "normal", "[N, 3]", "xoshiro"]);
     }
     let graph = fs::read_to_string(folder.path("folder/graph.nnef")).unwrap();
-    fs::write(folder.path("folder/graph.nnef"), format!("\u{feff}{}", graph.replace('\n', "\r\n"))).unwrap();
+    fs::write(folder.path("folder/graph.nnef"), format!("\u{feff}{}", graph.replace('\n', "\r\n")))
+        .unwrap();
     assert_eq!(folder.run(&format!("folder {INPUT} --seed 1 --turns 2")), expected);
     folder.expect("convert m.onnx stock.nnef.tar --stock", 0, &["session seeds"]);
 }
@@ -82,35 +104,67 @@ fn state_rows_and_noise_have_flags() {
     let folder = Folder::new();
     let unbroken = folder.run(&format!("m.onnx {INPUT} --seed 6 --turns 3 --save-noise noise.npz"));
     folder.run(&format!("m.onnx {INPUT} --seed 6 --turns 2 --save-state state.json"));
-    assert_eq!(folder.run(&format!("m.onnx {INPUT} --load-state state.json"))["y"], unbroken["turn_2/y"]);
-    assert_eq!(folder.run(&format!("m.onnx {INPUT} --seed 7 --turns 3 --noise-from-npz noise.npz")), unbroken);
-    folder.expect(&format!("run m.onnx {INPUT} --turns 4 --noise-from-npz noise.npz"), 1, &["\"y\"", "missing", "turn_2/y"]);
-    assert_eq!(folder.run(&format!("m.onnx {INPUT} --row-seeds 5,6"))["y"][3..], unbroken["turn_0/y"][..3]);
+    assert_eq!(
+        folder.run(&format!("m.onnx {INPUT} --load-state state.json"))["y"],
+        unbroken["turn_2/y"]
+    );
+    assert_eq!(
+        folder.run(&format!("m.onnx {INPUT} --seed 7 --turns 3 --noise-from-npz noise.npz")),
+        unbroken
+    );
+    folder.expect(
+        &format!("run m.onnx {INPUT} --turns 4 --noise-from-npz noise.npz"),
+        1,
+        &["\"y\"", "missing", "turn_2/y"],
+    );
+    assert_eq!(
+        folder.run(&format!("m.onnx {INPUT} --row-seeds 5,6"))["y"][3..],
+        unbroken["turn_0/y"][..3]
+    );
     folder.expect(&format!("run m.onnx {INPUT} --row-seeds 5,6,7"), 1, &["3 row seeds", "2 rows"]);
 }
 
 #[test]
 fn inspect_warns_of_shared_seeds() {
     let folder = Folder::new();
-    let twins = ["a", "b"].map(|name| node("RandomUniform", &[], &[name]).ints("shape", &[2]).float("seed", 0.0));
+    let twins = ["a", "b"]
+        .map(|name| node("RandomUniform", &[], &[name]).ints("shape", &[2]).float("seed", 0.0));
     Graph::new(twins, &["a", "b"]).write(&folder.path("twins.onnx"));
-    folder.expect("inspect twins.onnx", 0, &["uniform(low = 0.0, high = 1.0)", "warning", "[\"a\", \"b\"] share the seed 0.0"]);
+    folder.expect(
+        "inspect twins.onnx",
+        0,
+        &["uniform(low = 0.0, high = 1.0)", "warning", "[\"a\", \"b\"] share the seed 0.0"],
+    );
     assert!(!folder.expect("run twins.onnx", 0, &[]).contains("seed"));
 }
 
 #[test]
 fn arrays_work_as_numpy_saves_them() {
     let folder = Folder::new();
-    let echo = |datum_type| Graph::of(node("Cast", &["x"], &["y"]).int("to", 1)).input("x", datum_type, "N,3");
+    let echo = |datum_type| {
+        Graph::of(node("Cast", &["x"], &["y"]).int("to", 1)).input("x", datum_type, "N,3")
+    };
     for (model, datum_type) in [("real.onnx", F32), ("whole.onnx", DatumType::U8)] {
         echo(datum_type).write(&folder.path(model));
         for file in ["plain", "compressed", "fortran", "big_endian", "f64", "i64"] {
-            assert_eq!(folder.run(&format!("{model} --input-from-npz {file}.npz"))["y"], [1.0, 2.0, 3.0, 4.0, 5.0, 6.0], "{file}");
+            assert_eq!(
+                folder.run(&format!("{model} --input-from-npz {file}.npz"))["y"],
+                [1.0, 2.0, 3.0, 4.0, 5.0, 6.0],
+                "{file}"
+            );
         }
-        folder.expect(&format!("run {model} --input-from-npz large.npz"), 1, &["\"x\"", "16777217"]);
+        folder.expect(
+            &format!("run {model} --input-from-npz large.npz"),
+            1,
+            &["\"x\"", "16777217"],
+        );
     }
     folder.expect("run whole.onnx --input-from-npz fraction.npz", 1, &["\"x\"", "0.5"]);
-    folder.expect("run m.onnx --input-from-npz misnamed.npz", 1, &["\"x\"", "misnamed.npz", "[\"arr_0\"]"]);
+    folder.expect(
+        "run m.onnx --input-from-npz misnamed.npz",
+        1,
+        &["\"x\"", "misnamed.npz", "[\"arr_0\"]"],
+    );
 }
 
 #[test]
@@ -118,7 +172,12 @@ fn broken_files_and_wrong_usage_are_named() {
     let folder = Folder::new();
     folder.expect("convert m.onnx m.nnef.tgz", 0, &[]);
     folder.run(&format!("m.onnx {INPUT} --save-state state.json"));
-    let cases = [("m.onnx", "", "ONNX"), ("m.nnef.tgz", "", "NNEF"), ("plain.npz", "m.onnx --input-from-npz", ".npz"), ("state.json", "m.onnx --load-state", "state")];
+    let cases = [
+        ("m.onnx", "", "ONNX"),
+        ("m.nnef.tgz", "", "NNEF"),
+        ("plain.npz", "m.onnx --input-from-npz", ".npz"),
+        ("state.json", "m.onnx --load-state", "state"),
+    ];
     for (file, before, read_as) in cases {
         let (bytes, bad) = (fs::read(folder.path(file)).unwrap(), format!("bad-{file}"));
         for contents in [&bytes[..bytes.len() / 2], b"", b"not a model at all"] {
@@ -131,8 +190,19 @@ fn broken_files_and_wrong_usage_are_named() {
     folder.expect("run m.onnx --allow-random-input", 1, &["--set N="]);
     folder.expect("run m.onnx --set M=1", 1, &["\"M\"", "\"N\""]);
     folder.expect(&format!("run m.onnx {INPUT} --set N=3"), 1, &["\"x\"", "[2, 3]"]);
-    folder.expect(&format!("run m.onnx {INPUT} --max-tensor-bytes 23"), 1, &["\"y\"", "24 bytes", "limit"]);
-    for line in ["run", "run m.onnx --seed -1", "run m.onnx --turns 0", "run m.onnx --seed 1 --row-seeds 1", "sample nonsense --shape 1", "sample normal"] {
+    folder.expect(
+        &format!("run m.onnx {INPUT} --max-tensor-bytes 23"),
+        1,
+        &["\"y\"", "24 bytes", "limit"],
+    );
+    for line in [
+        "run",
+        "run m.onnx --seed -1",
+        "run m.onnx --turns 0",
+        "run m.onnx --seed 1 --row-seeds 1",
+        "sample nonsense --shape 1",
+        "sample normal",
+    ] {
         folder.expect(line, 2, &[]);
     }
 }
@@ -141,13 +211,23 @@ fn broken_files_and_wrong_usage_are_named() {
 fn a_failure_leaves_old_files_as_they_were() {
     let folder = Folder::new();
     fs::create_dir(folder.path("notes")).unwrap();
-    ["old.npz", "old.npy", "notes/todo.txt"].iter().for_each(|name| fs::write(folder.path(name), "old").unwrap());
+    ["old.npz", "old.npy", "notes/todo.txt"]
+        .iter()
+        .for_each(|name| fs::write(folder.path(name), "old").unwrap());
     let listing = || fs::read_dir(folder.0.path()).unwrap().count();
     let before = listing();
-    folder.expect(&format!("run m.onnx {INPUT} --save-outputs-npz old.npz --save-state absent/state.json"), 1, &["absent/state.json"]);
+    folder.expect(
+        &format!("run m.onnx {INPUT} --save-outputs-npz old.npz --save-state absent/state.json"),
+        1,
+        &["absent/state.json"],
+    );
     folder.expect("sample poisson rate=1e5 --shape 9 --dtype i16 --output old.npy", 1, &["i16"]);
     folder.expect("convert m.onnx notes", 1, &["todo.txt"]);
-    assert!(["old.npz", "old.npy", "notes/todo.txt"].iter().all(|name| fs::read(folder.path(name)).unwrap() == b"old"));
+    assert!(
+        ["old.npz", "old.npy", "notes/todo.txt"]
+            .iter()
+            .all(|name| fs::read(folder.path(name)).unwrap() == b"old")
+    );
     assert_eq!(listing(), before);
 }
 
@@ -155,11 +235,23 @@ fn a_failure_leaves_old_files_as_they_were() {
 fn sample_prints_or_saves_the_kernels_values() {
     let folder = Folder::new();
     let help = folder.expect("sample --help", 0, &["gamma alpha scale=1.0"]);
-    assert!(tract_random::kernels::Distribution::all().iter().all(|distribution| help.contains(distribution.name())));
+    assert!(
+        tract_random::kernels::Distribution::all()
+            .iter()
+            .all(|distribution| help.contains(distribution.name()))
+    );
     folder.expect("sample binomial n=4 p=1 --shape 7,2", 0, &["seed: ", "mean 4, std 0", "# 14"]);
     folder.expect("sample gamma alpha=alpha.npy --shape 50000,3 --seed 3 --threads 2 --dtype f64 --output y.npy", 0, &[]);
-    let saved: Vec<f64> = npyz::NpyFile::new(&*fs::read(folder.path("y.npy")).unwrap()).unwrap().into_vec().unwrap();
-    assert!(tract_random::distributions::gamma(&[0.5, 1.0, 8.0], 1).unwrap().sample::<f64>(3, &[50_000, 3]).unwrap().iter().eq(&saved));
+    let saved: Vec<f64> =
+        npyz::NpyFile::new(&*fs::read(folder.path("y.npy")).unwrap()).unwrap().into_vec().unwrap();
+    assert!(
+        tract_random::distributions::gamma(&[0.5, 1.0, 8.0], 1)
+            .unwrap()
+            .sample::<f64>(3, &[50_000, 3])
+            .unwrap()
+            .iter()
+            .eq(&saved)
+    );
     folder.expect("sample normal std=nan --shape 1", 1, &["std", "NaN"]);
     folder.expect("sample normal std=1,5 --shape 1", 1, &["std=1,5", "neither"]);
     folder.expect("sample normal --shape 2,-1", 1, &["negative"]);
@@ -170,7 +262,12 @@ fn sample_prints_or_saves_the_kernels_values() {
 fn a_closed_pipe_is_no_failure() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let output = Command::new(BINARY).args(["sample", "normal", "--shape", "9"]).stdout(writer).stderr(Stdio::piped()).output().unwrap();
+    let output = Command::new(BINARY)
+        .args(["sample", "normal", "--shape", "9"])
+        .stdout(writer)
+        .stderr(Stdio::piped())
+        .output()
+        .unwrap();
     assert!(output.status.success() && output.stderr.is_empty());
 }
 
@@ -179,11 +276,20 @@ fn a_closed_pipe_is_no_failure() {
 fn under_a_memory_cap_large_tensors_are_errors() {
     let folder = Folder::new();
     for (elements, cause) in [(3i64 << 28, "out of memory"), (1 << 31, "limit")] {
-        Graph::of(node("RandomNormal", &[], &["y"]).ints("shape", &[elements])).write(&folder.path("large.onnx"));
+        Graph::of(node("RandomNormal", &[], &["y"]).ints("shape", &[elements]))
+            .write(&folder.path("large.onnx"));
         for arguments in ["run large.onnx".into(), format!("sample normal --shape {elements}")] {
             let script = format!("ulimit -v 2097152; exec \"$0\" {arguments}");
-            let output = Command::new("sh").args(["-c", &script, BINARY]).current_dir(folder.0.path()).output().unwrap();
-            assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains(cause), "{output:?}");
+            let output = Command::new("sh")
+                .args(["-c", &script, BINARY])
+                .current_dir(folder.0.path())
+                .output()
+                .unwrap();
+            assert!(
+                output.status.code() == Some(1)
+                    && String::from_utf8_lossy(&output.stderr).contains(cause),
+                "{output:?}"
+            );
         }
     }
 }

@@ -12,11 +12,28 @@ fn stream_names(model: &TypedModel) -> Vec<&str> {
 
 #[test]
 fn parameters_and_seeds_survive_exactly() {
-    for seed in [Seed::Integer(u64::MAX), Seed::Integer(1 << 63), Seed::Float(0.1), Seed::Float(-0.0), Seed::Float(-3e38), Seed::Float(f32::INFINITY)] {
+    for seed in [
+        Seed::Integer(u64::MAX),
+        Seed::Integer(1 << 63),
+        Seed::Float(0.1),
+        Seed::Float(-0.0),
+        Seed::Float(-3e38),
+        Seed::Float(f32::INFINITY),
+    ] {
         let draws = [
-            Draw::new("y", "normal", [("mean", 0.1f64.into()), ("std", 1e-300.into())]).unwrap().with_datum_type(DatumType::F64),
-            Draw::new("y", "truncated_normal", [("low", f64::NEG_INFINITY.into()), ("high", (-1e30).into())]).unwrap().with_datum_type(F32),
-            Draw::new("y", "integer", [("low", (u64::MAX - 9).into()), ("high", u64::MAX.into())]).unwrap().with_datum_type(DatumType::U64),
+            Draw::new("y", "normal", [("mean", 0.1f64.into()), ("std", 1e-300.into())])
+                .unwrap()
+                .with_datum_type(DatumType::F64),
+            Draw::new(
+                "y",
+                "truncated_normal",
+                [("low", f64::NEG_INFINITY.into()), ("high", (-1e30).into())],
+            )
+            .unwrap()
+            .with_datum_type(F32),
+            Draw::new("y", "integer", [("low", (u64::MAX - 9).into()), ("high", u64::MAX.into())])
+                .unwrap()
+                .with_datum_type(DatumType::U64),
         ];
         for draw in draws {
             let mut model = TypedModel::default();
@@ -24,37 +41,72 @@ fn parameters_and_seeds_survive_exactly() {
             model.select_output_outlets(&[output]).unwrap();
             let reloaded = through_nnef(&model);
             assert_eq!(streams(&reloaded).unwrap()[0].draw, streams(&model).unwrap()[0].draw);
-            assert_eq!(streams(&reloaded).unwrap()[0].draw.seed().unwrap().to_string(), seed.to_string());
+            assert_eq!(
+                streams(&reloaded).unwrap()[0].draw.seed().unwrap().to_string(),
+                seed.to_string()
+            );
         }
     }
     let bounds = tensor1(&[1i64 << 40, (1 << 62) + 1]);
-    let graph = Graph::of(node("Integer", &["low", "high"], &["y"]).custom()).constant("low", bounds.clone()).constant("high", tensor1(&[(1i64 << 40) + 1, (1 << 62) + 2]));
+    let graph = Graph::of(node("Integer", &["low", "high"], &["y"]).custom())
+        .constant("low", bounds.clone())
+        .constant("high", tensor1(&[(1i64 << 40) + 1, (1 << 62) + 2]));
     assert_eq!(run(&through_nnef(&graph.load()), 1, &[])[0], bounds);
 }
 
 #[test]
 fn any_name_survives_as_text() {
-    for name in ["a\"); evil = \"", "it's\n\\ 100%41", "größe/噪声:0", "../up", "1", "inf_x", "graph", "N", "tract_onnx_random(", "a.b"] {
+    for name in [
+        "a\"); evil = \"",
+        "it's\n\\ 100%41",
+        "größe/噪声:0",
+        "../up",
+        "1",
+        "inf_x",
+        "graph",
+        "N",
+        "tract_onnx_random(",
+        "a.b",
+    ] {
         let (input, twin) = (format!("{name} in"), name.replace('.', "_") + "_");
-        let nodes = [node("RandomNormalLike", &[&input], &[name]), node("Add", &[name, "a_b"], &[&twin]), node("Identity", &[name], &["copy"])];
-        let graph = Graph::new(nodes, &[name, &twin, "copy"]).input(&input, F32, "N,true_länge").constant("a_b", full(&[3, 1, 3], 1.0));
+        let nodes = [
+            node("RandomNormalLike", &[&input], &[name]),
+            node("Add", &[name, "a_b"], &[&twin]),
+            node("Identity", &[name], &["copy"]),
+        ];
+        let graph = Graph::new(nodes, &[name, &twin, "copy"])
+            .input(&input, F32, "N,inf_length")
+            .constant("a_b", full(&[3, 1, 3], 1.0));
         let mut model = graph.load();
         model.properties.insert("onnx.doc_string".into(), rctensor0(name.to_owned()));
         let reloaded = through_nnef(&through_nnef(&model));
-        assert_eq!((input_names(&reloaded), output_names(&reloaded)), (vec![input], vec![name.into(), twin, "copy".into()]));
+        assert_eq!(
+            (input_names(&reloaded), output_names(&reloaded)),
+            (vec![input], vec![name.into(), twin, "copy".into()])
+        );
         assert_eq!(stream_names(&reloaded), [name]);
         assert_eq!(reloaded.properties["onnx.doc_string"], model.properties["onnx.doc_string"]);
-        assert_eq!(format!("{:?}", reloaded.input_fact(0).unwrap()), format!("{:?}", model.input_fact(0).unwrap()));
+        assert_eq!(
+            format!("{:?}", reloaded.input_fact(0).unwrap()),
+            format!("{:?}", model.input_fact(0).unwrap())
+        );
         assert_eq!(run(&reloaded, 1, &[zeros(&[2, 3])]), run(&model, 1, &[zeros(&[2, 3])]));
     }
 }
 
 #[test]
 fn tracts_own_writer_and_reader_keep_the_noise() {
-    let model = Graph::of(scan(Graph::of(node("RandomNormalLike", &["step"], &["n"])), "3", "y")).input("x", F32, "2,3").load().into_decluttered().unwrap();
+    let model = Graph::of(scan(Graph::of(node("RandomNormalLike", &["step"], &["n"])), "3", "y"))
+        .input("x", F32, "2,3")
+        .load()
+        .into_decluttered()
+        .unwrap();
     let (nnef, mut archive) = (tract_nnef::nnef().with_tract_random(), Vec::new());
     nnef.write(&model, &mut archive).unwrap();
-    assert_eq!(run(&nnef.model_for_read(&mut &*archive).unwrap(), 1, &[zeros(&[2, 3])]), run(&model, 1, &[zeros(&[2, 3])]));
+    assert_eq!(
+        run(&nnef.model_for_read(&mut &*archive).unwrap(), 1, &[zeros(&[2, 3])]),
+        run(&model, 1, &[zeros(&[2, 3])])
+    );
 }
 
 #[test]
@@ -71,9 +123,15 @@ fn streams_are_named_by_identifiers_and_scoped_by_calls() {
             y = noisy(middle);
         }"#;
     let model = nnef_text_with(&framework(), text).unwrap();
-    assert_eq!(stream_names(&model), ["start", "middle/noisy/a", "middle/noisy/fixed", "y/noisy/a", "y/noisy/fixed"]);
+    assert_eq!(
+        stream_names(&model),
+        ["start", "middle/noisy/a", "middle/noisy/fixed", "y/noisy/a", "y/noisy/fixed"]
+    );
     assert_eq!(run(&through_nnef(&model), 1, &[]), run(&model, 1, &[]));
-    assert_refused(nnef_body("y = tract_random_normal(shape = [2]) - tract_random_normal(shape = [2]);"), &["duplicate", "\"y\""]);
+    assert_refused(
+        nnef_body("y = tract_random_normal(shape = [2]) - tract_random_normal(shape = [2]);"),
+        &["duplicate", "\"y\""],
+    );
 }
 
 #[test]
@@ -93,7 +151,10 @@ fn mistakes_in_a_hand_written_graph_are_named() {
         ("gamma([1.0, -2.0])", "alpha[1] = -2"),
     ];
     for (call, cause) in cases {
-        assert_refused(try_run(nnef_body(&format!("y = tract_random_{call};")), &[]), &["\"y\"", cause]);
+        assert_refused(
+            try_run(nnef_body(&format!("y = tract_random_{call};")), &[]),
+            &["\"y\"", cause],
+        );
     }
 }
 
@@ -106,11 +167,23 @@ fn stock_archives_obey_a_session_seed_in_any_order_of_extensions() {
             z = tract_onnx_multinomial(y, dtype = 7, sample_size = 3);
         }"#;
     let nnef = tract_nnef::nnef;
-    let frameworks = [nnef().with_tract_random(), nnef().with_tract_random().with_onnx(), nnef().with_onnx().with_tract_random()];
+    let frameworks = [
+        nnef().with_tract_random(),
+        nnef().with_tract_random().with_onnx(),
+        nnef().with_onnx().with_tract_random(),
+    ];
     let [first, second, third] = frameworks.map(|nnef| nnef_text_with(&nnef, text).unwrap());
     let outputs = run(&first, 1, &[]);
-    assert!(is_normal(&reals(&outputs[0]), 1.0, 2.0) && outputs[1].shape() == [40, 3] && outputs[1].datum_type() == DatumType::I64);
-    assert!(run(&second, 1, &[]) == outputs && run(&through_nnef(&third), 1, &[]) == outputs && run(&first, 2, &[])[0] != outputs[0]);
+    assert!(
+        is_normal(&reals(&outputs[0]), 1.0, 2.0)
+            && outputs[1].shape() == [40, 3]
+            && outputs[1].datum_type() == DatumType::I64
+    );
+    assert!(
+        run(&second, 1, &[]) == outputs
+            && run(&through_nnef(&third), 1, &[]) == outputs
+            && run(&first, 2, &[])[0] != outputs[0]
+    );
 }
 
 #[test]
@@ -118,7 +191,9 @@ fn a_dimension_that_nnef_cannot_spell_is_an_error() {
     let mut model = TypedModel::default();
     let length = model.symbols.sym("N").to_dim();
     model.add_source("x", f32::fact([length.clone()])).unwrap();
-    let output = Random::new(Draw::new("y", "normal", []).unwrap(), [length.mini(5.into())]).wire(&mut model, "y", &[]).unwrap();
+    let output = Random::new(Draw::new("y", "normal", []).unwrap(), [length.mini(5.into())])
+        .wire(&mut model, "y", &[])
+        .unwrap();
     model.select_output_outlets(&[output]).unwrap();
     assert_refused(framework().write(&model, Vec::new()), &["\"y\"", "cannot spell"]);
 }

@@ -7,9 +7,14 @@ use crate::support::*;
 #[test]
 fn every_case_gives_what_it_must_also_after_a_round_trip() {
     let mut graphs = String::new();
-    for folder in std::fs::read_dir(project_file("nnef-tests")).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()) {
+    for folder in std::fs::read_dir(project_file("nnef-tests"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_dir())
+    {
         let graph = std::fs::read_to_string(folder.join("graph.nnef")).unwrap();
-        let expected: Value = serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
+        let expected: Value =
+            serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
         let tolerance = expected["tolerance"].as_f64().unwrap_or(0.0);
         let mut model = tract_random::nnef::load(&framework(), &folder).unwrap();
         for reload in [false, true] {
@@ -25,14 +30,24 @@ fn every_case_gives_what_it_must_also_after_a_round_trip() {
                 let wanted = &expected["outputs"][name];
                 let datum_type: DatumType = wanted["type"].as_str().unwrap().parse().unwrap();
                 let shape: Vec<usize> = serde_json::from_value(wanted["shape"].clone()).unwrap();
-                assert_eq!((output.datum_type(), output.shape()), (datum_type, &shape[..]), "{folder:?} {name}");
-                let wanted = tensor1(&serde_json::from_value::<Vec<f64>>(wanted["values"].clone()).unwrap());
-                assert_close(&reals(&output), &reals(&wanted.cast_to_dt(datum_type).unwrap()), tolerance);
+                assert_eq!(
+                    (output.datum_type(), output.shape()),
+                    (datum_type, &shape[..]),
+                    "{folder:?} {name}"
+                );
+                let wanted =
+                    tensor1(&serde_json::from_value::<Vec<f64>>(wanted["values"].clone()).unwrap());
+                assert_close(
+                    &reals(&output),
+                    &reals(&wanted.cast_to_dt(datum_type).unwrap()),
+                    tolerance,
+                );
             }
         }
         graphs += &graph;
     }
-    let registries = [tract_random::tract_random_registry(), tract_random_compat::tract_random_torch_registry()];
+    let registries =
+        [tract_random::tract_random_registry(), tract_random_compat::tract_random_torch_registry()];
     for primitive in registries.iter().flat_map(|registry| registry.primitives.keys()) {
         assert!(graphs.contains(&format!("{}(", primitive.0)), "no case has {}", primitive.0);
     }

@@ -7,8 +7,13 @@ use crate::support::*;
 
 #[test]
 fn captured_noise_repeats_a_run_under_another_seed() {
-    let nodes = [node("RandomNormalLike", &["x"], &["n"]), node("Add", &["x", "n"], &["y"]), scan(Graph::of(node("RandomUniformLike", &["step"], &["u"])), "3", "z")];
-    let [model, reloaded] = both_forms(Graph::new(nodes, &["y", "z"]).input("x", F32, "T,3").load());
+    let nodes = [
+        node("RandomNormalLike", &["x"], &["n"]),
+        node("Add", &["x", "n"], &["y"]),
+        scan(Graph::of(node("RandomUniformLike", &["step"], &["u"])), "3", "z"),
+    ];
+    let [model, reloaded] =
+        both_forms(Graph::new(nodes, &["y", "z"]).input("x", F32, "T,3").load());
     for (frames, keys) in [(2, &["n", "u#0", "u#1"][..]), (1, &["n", "u#0"])] {
         let (inputs, mut session) = ([zeros(&[frames, 3])], plan(&model).spawn_seeded(1).unwrap());
         session.capture_noise().unwrap();

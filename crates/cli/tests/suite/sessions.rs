@@ -9,7 +9,11 @@ use crate::support::*;
 
 fn uniforms(seeds: &[Option<f32>]) -> TypedModel {
     let names = &["a", "b", "c"][..seeds.len()];
-    let nodes = names.iter().zip(seeds).map(|(name, seed)| seed.iter().fold(node("RandomUniform", &[], &[name]).ints("shape", &[8]), |node, &seed| node.float("seed", seed)));
+    let nodes = names.iter().zip(seeds).map(|(name, seed)| {
+        seed.iter().fold(node("RandomUniform", &[], &[name]).ints("shape", &[8]), |node, &seed| {
+            node.float("seed", seed)
+        })
+    });
     Graph::new(nodes, names).load()
 }
 
@@ -23,7 +27,14 @@ fn a_nodes_own_seed_repeats_in_a_new_session_only() {
         assert_eq!(turn(&mut plan.spawn().unwrap(), &[]), first);
         session.reseed_from_entropy().unwrap();
         assert_eq!(turn(&mut session, &[]), first);
-        assert_eq!(first[0], tract_random::distributions::uniform(0, 1).unwrap().sample::<f32>(1, &[8]).unwrap().into_tensor());
+        assert_eq!(
+            first[0],
+            tract_random::distributions::uniform(0, 1)
+                .unwrap()
+                .sample::<f32>(1, &[8])
+                .unwrap()
+                .into_tensor()
+        );
     }
 }
 
@@ -49,7 +60,8 @@ fn unseeded_sessions_differ_and_reseeding_repeats() {
     assert_eq!(turn(&mut other, &[]), turn(&mut plan.spawn_seeded(drawn).unwrap(), &[]));
     let mut seen = Vec::new();
     for seed in [7, 0, 1 << 32, u64::MAX] {
-        let [first, again] = [(); 2].map(|()| session.reseed(seed).map(|()| turn(&mut session, &[])).unwrap());
+        let [first, again] =
+            [(); 2].map(|()| session.reseed(seed).map(|()| turn(&mut session, &[])).unwrap());
         assert!(first == again && !seen.contains(&first));
         let runnable: &dyn Runnable = &plan;
         assert_eq!(runnable.spawn_seeded(seed).unwrap().run(tvec![]).unwrap(), values(&first));
@@ -62,11 +74,17 @@ fn sessions_on_many_threads_get_the_values_that_they_get_alone() {
     let plan = plan(&onnx_file("onnx-models/exports/branch_noise.dynamo.onnx"));
     let history = |seed: u64| {
         let mut session = plan.spawn_seeded(seed).unwrap();
-        (0..20).map(|step| turn(&mut session, &[zeros(&[50, 4]), tensor0(step as f32 % 3.0 - 0.5)])).collect::<Vec<_>>()
+        (0..20)
+            .map(|step| turn(&mut session, &[zeros(&[50, 4]), tensor0(step as f32 % 3.0 - 0.5)]))
+            .collect::<Vec<_>>()
     };
     let alone: Vec<_> = (0..32).map(history).collect();
     let together: Vec<_> = std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..8).map(|thread| scope.spawn(move || (4 * thread..4 * thread + 4).map(history).collect::<Vec<_>>())).collect();
+        let threads: Vec<_> = (0..8)
+            .map(|thread| {
+                scope.spawn(move || (4 * thread..4 * thread + 4).map(history).collect::<Vec<_>>())
+            })
+            .collect();
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
     });
     assert!(together == alone && alone[0] != alone[1]);
@@ -87,13 +105,18 @@ fn a_clone_continues_as_the_original_would() {
 fn saved_state_moves_from_onnx_to_nnef() {
     let [model, reloaded] = both_forms(onnx_file("onnx-models/exports/nsf_source.legacy.onnx"));
     let inputs = [full(&[2, 5, 1], 100.0)];
-    let starts: [fn(&mut TypedSimpleState) -> TractResult<()>; 3] = [|_| Ok(()), |session| session.reseed(u64::MAX), |session| session.reseed_rows(&[4, 5])];
+    let starts: [fn(&mut TypedSimpleState) -> TractResult<()>; 3] =
+        [|_| Ok(()), |session| session.reseed(u64::MAX), |session| session.reseed_rows(&[4, 5])];
     for start in starts {
-        let (mut session, mut resumed) = (plan(&model).spawn().unwrap(), plan(&reloaded).spawn().unwrap());
+        let (mut session, mut resumed) =
+            (plan(&model).spawn().unwrap(), plan(&reloaded).spawn().unwrap());
         start(&mut session).unwrap();
         (0..2).for_each(|_| drop(turn(&mut session, &inputs)));
         let state = SavedState::from_json(&session.save_state().unwrap().to_json()).unwrap();
-        assert!(state.streams().len() == 2 && state.streams().values().all(|stream| stream.draws() == 2));
+        assert!(
+            state.streams().len() == 2
+                && state.streams().values().all(|stream| stream.draws() == 2)
+        );
         resumed.load_state(&state).unwrap();
         assert_eq!(turn(&mut resumed, &inputs), turn(&mut session, &inputs));
     }
@@ -119,9 +142,14 @@ fn the_state_file_keeps_its_format() {
     let mut session = plan(&noise_like("2").load()).spawn().unwrap();
     session.load_state(&SavedState::from_json(VERSION_1).unwrap()).unwrap();
     assert_eq!(session.save_state().unwrap().to_json(), VERSION_1);
-    let expected = tract_random::distributions::normal(0, 1).unwrap().sample::<f32>(tract_random::kernels::Stream::new(255).with_draw(3), &[2]);
+    let expected = tract_random::distributions::normal(0, 1)
+        .unwrap()
+        .sample::<f32>(tract_random::kernels::Stream::new(255).with_draw(3), &[2]);
     assert_eq!(turn(&mut session, &[zeros(&[2])])[0], expected.unwrap().into_tensor());
-    assert_refused(SavedState::from_json(&VERSION_1.replace("\"version\": 1", "\"version\": 2")), &["version 2"]);
+    assert_refused(
+        SavedState::from_json(&VERSION_1.replace("\"version\": 1", "\"version\": 2")),
+        &["version 2"],
+    );
 }
 
 #[test]
@@ -130,7 +158,10 @@ fn foreign_state_is_refused_and_changes_nothing() {
     let model = uniforms(&[None]);
     let mut session = plan(&model).spawn_seeded(1).unwrap();
     assert_refused(session.load_state(&state), &["another model", "[\"y\"]", "[\"a\"]"]);
-    assert_refused(session.load_state(&SavedState::from_json(&VERSION_1.replace("\"y\"", "\"a\"")).unwrap()), &["\"a\"", "normal"]);
+    assert_refused(
+        session.load_state(&SavedState::from_json(&VERSION_1.replace("\"y\"", "\"a\"")).unwrap()),
+        &["\"a\"", "normal"],
+    );
     assert_eq!(turn(&mut session, &[]), run(&model, 1, &[]));
 
     let mut faster = noise_like("2").load();

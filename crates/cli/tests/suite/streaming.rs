@@ -15,26 +15,50 @@ fn pulsed(model: &TypedModel, pulse: usize) -> TractResult<TypedModel> {
 /// `draw` makes `n` from `x` or from `h`, a convolution of it that lags by two frames.
 fn after_convolution(draw: Node) -> TypedModel {
     let nodes = [node("Conv", &["x", "w"], &["h"]), draw, node("Mul", &["n", "gain"], &["y"])];
-    let mut model = Graph::new(nodes, &["y"]).input("x", F32, "2,3,T").constant("w", full(&[3, 3, 3], 0.0625)).constant("gain", tensor0(2f32)).load();
+    let mut model = Graph::new(nodes, &["y"])
+        .input("x", F32, "2,3,T")
+        .constant("w", full(&[3, 3, 3], 0.0625))
+        .constant("gain", tensor0(2f32))
+        .load();
     set_time_axis(&mut model, None, 2).unwrap();
     model
 }
 
-fn stream(model: &TypedModel, session: &mut TypedSimpleState, pulse: usize, pulses: usize) -> Tensor {
-    let outputs: Vec<_> = (0..pulses).map(|_| turn(session, &[full(&[2, 3, pulse], 1.0)]).remove(0)).collect();
+fn stream(
+    model: &TypedModel,
+    session: &mut TypedSimpleState,
+    pulse: usize,
+    pulses: usize,
+) -> Tensor {
+    let outputs: Vec<_> =
+        (0..pulses).map(|_| turn(session, &[full(&[2, 3, pulse], 1.0)]).remove(0)).collect();
     let delay = model.properties["pulse.delay"].cast_to_scalar::<i64>().unwrap() as usize;
     Tensor::stack_tensors(2, &outputs).unwrap().slice(2, delay, pulse * pulses).unwrap()
 }
 
 #[test]
 fn any_pulse_gives_the_offline_noise() {
-    let draws = [node("RandomNormalLike", &["x"], &["n"]), node("RandomUniformLike", &["h"], &["n"]), node("Bernoulli", &["h"], &["n"]), node("Gamma", &["h"], &["n"]).custom()];
+    let draws = [
+        node("RandomNormalLike", &["x"], &["n"]),
+        node("RandomUniformLike", &["h"], &["n"]),
+        node("Bernoulli", &["h"], &["n"]),
+        node("Gamma", &["h"], &["n"]).custom(),
+    ];
     for model in draws.map(after_convolution).into_iter().flat_map(both_forms) {
         let offline = run(&model, 4, &[full(&[2, 3, FRAMES], 1.0)]).remove(0);
         for pulse in [1, 3, 14] {
             for pulsed in both_forms(pulsed(&model, pulse).unwrap()) {
-                let streamed = stream(&pulsed, &mut plan(&pulsed).spawn_seeded(4).unwrap(), pulse, FRAMES / pulse);
-                assert_eq!(streamed.slice(2, 0, offline.shape()[2]).unwrap(), offline, "pulse {pulse}");
+                let streamed = stream(
+                    &pulsed,
+                    &mut plan(&pulsed).spawn_seeded(4).unwrap(),
+                    pulse,
+                    FRAMES / pulse,
+                );
+                assert_eq!(
+                    streamed.slice(2, 0, offline.shape()[2]).unwrap(),
+                    offline,
+                    "pulse {pulse}"
+                );
             }
         }
     }
@@ -43,7 +67,8 @@ fn any_pulse_gives_the_offline_noise() {
 #[test]
 fn a_stream_can_be_saved_and_started_over() {
     let model = pulsed(&after_convolution(node("RandomNormalLike", &["x"], &["n"])), 5).unwrap();
-    let (mut session, mut resumed) = (plan(&model).spawn_seeded(4).unwrap(), plan(&model).spawn().unwrap());
+    let (mut session, mut resumed) =
+        (plan(&model).spawn_seeded(4).unwrap(), plan(&model).spawn().unwrap());
     let start = stream(&model, &mut session, 5, 2);
     resumed.load_state(&session.save_state().unwrap()).unwrap();
     assert_eq!(stream(&model, &mut resumed, 5, 2), stream(&model, &mut session, 5, 2));
@@ -53,12 +78,18 @@ fn a_stream_can_be_saved_and_started_over() {
 
 #[test]
 fn noise_that_is_drawn_once_per_utterance_is_held() {
-    let nodes = [node("RandomUniform", &[], &["phase"]).ints("shape", &[2, 3, 1]), node("Add", &["x", "phase"], &["y"])];
+    let nodes = [
+        node("RandomUniform", &[], &["phase"]).ints("shape", &[2, 3, 1]),
+        node("Add", &["x", "phase"], &["y"]),
+    ];
     let mut model = Graph::new(nodes, &["y"]).input("x", F32, "2,3,T").load();
     assert_refused(pulsed(&model, 2), &["\"phase\"", "time axis"]);
     set_time_axis(&mut model, None, 2).unwrap();
     for pulsed in both_forms(pulsed(&model, 2).unwrap()) {
-        assert_eq!(stream(&pulsed, &mut plan(&pulsed).spawn_seeded(4).unwrap(), 2, 3), run(&model, 4, &[full(&[2, 3, 6], 1.0)])[0]);
+        assert_eq!(
+            stream(&pulsed, &mut plan(&pulsed).spawn_seeded(4).unwrap(), 2, 3),
+            run(&model, 4, &[full(&[2, 3, 6], 1.0)])[0]
+        );
     }
 }
 
@@ -81,6 +112,9 @@ fn each_lane_streams_from_its_own_first_frame() {
     let lanes = LanedRunnable::wrap(Arc::new(plan(&model)), 2).unwrap();
     let mut handles = [lanes.spawn().unwrap(), lanes.spawn().unwrap()];
     for (lane, start) in [(0, 0), (0, 2), (1, 0), (0, 4), (1, 2)] {
-        assert_eq!(*handles[lane].run(values(&[zeros(&[1, 3, 2]), tensor1(&[8i64])])).unwrap()[0], offline.slice(2, start, start + 2).unwrap());
+        assert_eq!(
+            *handles[lane].run(values(&[zeros(&[1, 3, 2]), tensor1(&[8i64])])).unwrap()[0],
+            offline.slice(2, start, start + 2).unwrap()
+        );
     }
 }

@@ -8,9 +8,13 @@ fn needed_for(graph: Graph, inputs: &[Tensor], expected: Tensor) {
     for model in both_forms(graph.load()) {
         assert_eq!(run(&model, 1, inputs)[0], expected);
     }
-    let without = tract_onnx::onnx().with_tract_random_ops_only().model_for_proto_model(&graph.at_opset(18));
+    let without =
+        tract_onnx::onnx().with_tract_random_ops_only().model_for_proto_model(&graph.at_opset(18));
     let outputs = try_run(without.and_then(|model| model.into_typed()), inputs);
-    assert!(!outputs.is_ok_and(|outputs| *outputs[0] == expected), "tract no longer needs this workaround");
+    assert!(
+        !outputs.is_ok_and(|outputs| *outputs[0] == expected),
+        "tract no longer needs this workaround"
+    );
 }
 
 fn with_integers(graph: Graph, constants: &[(&str, i64)]) -> Graph {
@@ -19,14 +23,20 @@ fn with_integers(graph: Graph, constants: &[(&str, i64)]) -> Graph {
 
 #[test]
 fn constant_of_shape_defaults_to_f32() {
-    needed_for(Graph::of(node("ConstantOfShape", &["shape"], &["y"])).constant("shape", tensor1(&[2i64])), &[], zeros(&[2]));
+    needed_for(
+        Graph::of(node("ConstantOfShape", &["shape"], &["y"])).constant("shape", tensor1(&[2i64])),
+        &[],
+        zeros(&[2]),
+    );
 }
 
 #[test]
 fn a_cast_to_int64_gives_int64() {
-    let nodes = [node("Cast", &["x"], &["whole"]).int("to", 7), node("Add", &["whole", "one"], &["y"])];
+    let nodes =
+        [node("Cast", &["x"], &["whole"]).int("to", 7), node("Add", &["whole", "one"], &["y"])];
     for output in ["whole", "y"] {
-        let graph = with_integers(Graph::new(nodes.clone(), &[output]).input("x", F32, "1"), &[("one", 1)]);
+        let graph =
+            with_integers(Graph::new(nodes.clone(), &[output]).input("x", F32, "1"), &[("one", 1)]);
         needed_for(graph, &[full(&[1], 4.5)], tensor1(&[4 + i64::from(output == "y")]));
     }
 }
@@ -46,14 +56,24 @@ fn reshape_multiplies_volumes_out() {
         node("Concat", &["rows", "columns"], &["shape"]).int("axis", 0),
         node("Reshape", &["flat", "shape"], &["y"]),
     ];
-    let graph = with_integers(Graph::new(nodes, &["y"]).input("x", F32, "N").input("value", F32, "1"), &[("one", 1), ("two", 2)]);
+    let graph = with_integers(
+        Graph::new(nodes, &["y"]).input("x", F32, "N").input("value", F32, "1"),
+        &[("one", 1), ("two", 2)],
+    );
     needed_for(graph, &[zeros(&[3]), full(&[1], 7.0)], full(&[4, 5], 7.0));
 }
 
 #[test]
 fn pad_takes_a_symbolic_amount() {
-    let nodes = [node("Shape", &["x"], &["n"]), node("Concat", &["one", "n"], &["pads"]).int("axis", 0), node("Pad", &["x", "pads", "value"], &["y"])];
-    let graph = with_integers(Graph::new(nodes, &["y"]).input("x", F32, "N").constant("value", tensor0(9f32)), &[("one", 1)]);
+    let nodes = [
+        node("Shape", &["x"], &["n"]),
+        node("Concat", &["one", "n"], &["pads"]).int("axis", 0),
+        node("Pad", &["x", "pads", "value"], &["y"]),
+    ];
+    let graph = with_integers(
+        Graph::new(nodes, &["y"]).input("x", F32, "N").constant("value", tensor0(9f32)),
+        &[("one", 1)],
+    );
     needed_for(graph, &[tensor1(&[1f32, 2.0])], tensor1(&[9f32, 1.0, 2.0, 9.0, 9.0]));
 }
 
@@ -69,8 +89,15 @@ fn two_ranges_share_a_run_time_length() {
         node("Cast", &["first"], &["real_first"]).int("to", 1),
         node("Add", &["second", "real_first"], &["y"]),
     ];
-    let graph = Graph::new(nodes, &["y"]).input("x", F32, "").constant("zero", tensor0(0i64)).constant("one", tensor0(1i64));
-    needed_for(graph.constant("real_zero", tensor0(0f32)).constant("real_one", tensor0(1f32)), &[tensor0(3f32)], tensor1(&[0f32, 2.0, 4.0]));
+    let graph = Graph::new(nodes, &["y"])
+        .input("x", F32, "")
+        .constant("zero", tensor0(0i64))
+        .constant("one", tensor0(1i64));
+    needed_for(
+        graph.constant("real_zero", tensor0(0f32)).constant("real_one", tensor0(1f32)),
+        &[tensor0(3f32)],
+        tensor1(&[0f32, 2.0, 4.0]),
+    );
 }
 
 /// Models in `f16` and `f64` rely on this.
@@ -78,8 +105,11 @@ fn two_ranges_share_a_run_time_length() {
 fn gemm_with_a_bias_needs_no_workaround() {
     for datum_type in [DatumType::F16, DatumType::F64] {
         let filled = |value| full(&[2, 2], value).cast_to_dt(datum_type).unwrap().into_owned();
-        let graph = Graph::of(node("Gemm", &["x", "x", "bias"], &["y"]).float("beta", 0.5)).input("x", datum_type, "2,2").constant("bias", filled(4.0));
-        let stock = tract_onnx::onnx().model_for_proto_model(&graph.at_opset(18)).unwrap().into_typed();
+        let graph = Graph::of(node("Gemm", &["x", "x", "bias"], &["y"]).float("beta", 0.5))
+            .input("x", datum_type, "2,2")
+            .constant("bias", filled(4.0));
+        let stock =
+            tract_onnx::onnx().model_for_proto_model(&graph.at_opset(18)).unwrap().into_typed();
         assert_eq!(*try_run(stock, &[filled(1.0)]).unwrap()[0], filled(4.0));
     }
 }

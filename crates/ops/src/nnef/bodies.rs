@@ -7,7 +7,7 @@ use std::cell::RefCell;
 
 use tract_nnef::ast::Literal;
 use tract_nnef::internal::*;
-use tract_nnef::ser::{array, rewrite_model, to_fragment_def};
+use tract_nnef::ser::{array, assignment, ident, rewrite_model, to_fragment_def};
 use tract_nnef::tract_core::ops::logic::IfThenElse;
 use tract_nnef::tract_core::ops::scan::Scan;
 
@@ -95,6 +95,20 @@ pub(super) fn register_overrides(registry: &mut Registry) {
     });
 }
 
+/// A branch may give back an input or a constant, but a result may not have a parameter's name.
+fn rename_passed_results(fragment: &mut FragmentDef) {
+    for (position, result) in fragment.decl.results.iter_mut().enumerate() {
+        if fragment.decl.parameters.iter().any(|parameter| parameter.id == result.id) {
+            let alias = format!("{}__result_{position}", result.id.0);
+            fragment
+                .body
+                .get_or_insert_default()
+                .push(assignment(&alias, ident(&result.id).into()));
+            result.id = alias.as_str().into();
+        }
+    }
+}
+
 pub(super) fn dump_if(
     ast: &mut IntoAst,
     node: &TypedNode,
@@ -105,7 +119,8 @@ pub(super) fn dump_if(
         for (branch, [body_argument, inputs_argument]) in op.branches().iter().zip(ARGUMENTS) {
             let mut body = branch.body.clone();
             rewrite_model(&mut body)?;
-            let (fragment, mut constants) = to_fragment_def(ast, &body)?;
+            let (mut fragment, mut constants) = to_fragment_def(ast, &body)?;
+            rename_passed_results(&mut fragment);
             let mut inputs: Vec<RValue> = branch
                 .inputs
                 .iter()

@@ -80,7 +80,10 @@ impl Identifiers {
         }
         for (output, label) in model.outputs.clone().into_iter().zip(labels) {
             let node = model.node_mut(output.node);
-            let id = if node.outputs.len() == 1 && named.insert(node.id) {
+            let id = if node.outputs.len() == 1
+                && node.outputs[0].fact.konst.is_none()
+                && named.insert(node.id)
+            {
                 node.name = self.claim(&label, 1);
                 node.name.clone()
             } else {

@@ -8,6 +8,7 @@ pub use proto::{Graph, node};
 pub use tract_nnef::internal::*;
 pub use tract_onnx::prelude::InferenceModelExt;
 use tract_onnx_opl::WithOnnx;
+use tract_pulse::WithPulse;
 pub use tract_random_onnx::prelude::*;
 
 pub const F32: DatumType = DatumType::F32;
@@ -21,14 +22,19 @@ pub fn onnx_file(path: &str) -> TypedModel {
 }
 
 pub fn framework() -> Nnef {
-    tract_nnef::nnef().with_onnx().with_tract_random().with_registry(tract_random_compat::tract_random_torch_registry())
+    tract_nnef::nnef()
+        .with_onnx()
+        .with_pulse()
+        .with_tract_random()
+        .with_registry(tract_random_compat::tract_random_torch_registry())
 }
 
 /// The model after a round trip through an NNEF archive.
 pub fn through_nnef(model: &TypedModel) -> TypedModel {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("model.nnef.tar");
-    tract_random::nnef::save(&framework(), &model.clone().into_decluttered().unwrap(), &path).unwrap();
+    tract_random::nnef::save(&framework(), &model.clone().into_decluttered().unwrap(), &path)
+        .unwrap();
     tract_random::nnef::load(&framework(), &path).unwrap()
 }
 
@@ -47,7 +53,10 @@ pub fn nnef_text_with(nnef: &Nnef, text: &str) -> TractResult<TypedModel> {
 
 /// A graph with no inputs, whose output is `y`.
 pub fn nnef_body(body: &str) -> TractResult<TypedModel> {
-    nnef_text_with(&framework(), &format!("extension tract_registry tract_core;\ngraph g() -> (y) {{ {body} }}"))
+    nnef_text_with(
+        &framework(),
+        &format!("extension tract_registry tract_core;\ngraph g() -> (y) {{ {body} }}"),
+    )
 }
 
 pub fn plan(model: &TypedModel) -> Arc<TypedSimplePlan> {
@@ -85,7 +94,13 @@ pub fn zeros(shape: &[usize]) -> Tensor {
 #[track_caller]
 pub fn assert_close(a: &[f64], b: &[f64], tolerance: f64) {
     assert_eq!(a.len(), b.len());
-    let far = a.iter().zip(b).find(|(a, b)| a != b && (*a - *b).abs().partial_cmp(&(tolerance * (1.0 + b.abs()))).is_none_or(|order| order.is_gt()));
+    let far = a.iter().zip(b).find(|(a, b)| {
+        a != b
+            && (*a - *b)
+                .abs()
+                .partial_cmp(&(tolerance * (1.0 + b.abs())))
+                .is_none_or(|order| order.is_gt())
+    });
     assert_eq!(far, None);
 }
 
@@ -100,7 +115,10 @@ pub fn assert_refused<T>(result: TractResult<T>, words: &[&str]) {
 pub fn follows(sample: &[f64], law: impl statrs::distribution::ContinuousCDF<f64, f64>) -> bool {
     let (mut sorted, len) = (sample.to_vec(), sample.len() as f64);
     sorted.sort_by(f64::total_cmp);
-    sorted.iter().enumerate().all(|(rank, &value)| (law.cdf(value) - (rank as f64 + 0.5) / len).abs() < 2.7 / len.sqrt())
+    sorted
+        .iter()
+        .enumerate()
+        .all(|(rank, &value)| (law.cdf(value) - (rank as f64 + 0.5) / len).abs() < 2.7 / len.sqrt())
 }
 
 pub fn is_normal(sample: &[f64], mean: f64, std: f64) -> bool {
@@ -108,19 +126,38 @@ pub fn is_normal(sample: &[f64], mean: f64, std: f64) -> bool {
 }
 
 pub fn is_uniform(sample: &[f64], low: f64, high: f64) -> bool {
-    sample.iter().all(|value| (low..high).contains(value)) && follows(sample, statrs::distribution::Uniform::new(low, high).unwrap())
+    sample.iter().all(|value| (low..high).contains(value))
+        && follows(sample, statrs::distribution::Uniform::new(low, high).unwrap())
 }
 
 /// Whether the share of `value` is within five standard errors of `probability`.
 pub fn has_share(sample: &[f64], value: f64, probability: f64) -> bool {
-    let (count, len) = (sample.iter().filter(|&&other| other == value).count() as f64, sample.len() as f64);
+    let (count, len) =
+        (sample.iter().filter(|&&other| other == value).count() as f64, sample.len() as f64);
     (count - len * probability).abs() <= 5.0 * (len * probability * (1.0 - probability)).sqrt()
 }
 
 #[test]
 fn the_judges_reject_wrong_laws() {
-    let sample = |call: &str| reals(&run(&nnef_body(&format!("y = tract_random_{call}, shape = [10000]);")).unwrap(), 1, &[])[0]);
-    assert!(is_normal(&sample("normal(0, 1"), 0.0, 1.0) && !is_normal(&sample("normal(0.1, 1"), 0.0, 1.0));
-    assert!(!is_normal(&sample("uniform(-1.73, 1.73"), 0.0, 1.0) && !is_uniform(&sample("uniform(0, 0.95"), 0.0, 1.0));
-    assert!(has_share(&sample("bernoulli(0.3"), 1.0, 0.3) && !has_share(&sample("bernoulli(0.34"), 1.0, 0.3));
+    let sample = |call: &str| {
+        reals(
+            &run(
+                &nnef_body(&format!("y = tract_random_{call}, shape = [10000]);")).unwrap(),
+                1,
+                &[],
+            )[0],
+        )
+    };
+    assert!(
+        is_normal(&sample("normal(0, 1"), 0.0, 1.0)
+            && !is_normal(&sample("normal(0.1, 1"), 0.0, 1.0)
+    );
+    assert!(
+        !is_normal(&sample("uniform(-1.73, 1.73"), 0.0, 1.0)
+            && !is_uniform(&sample("uniform(0, 0.95"), 0.0, 1.0)
+    );
+    assert!(
+        has_share(&sample("bernoulli(0.3"), 1.0, 0.3)
+            && !has_share(&sample("bernoulli(0.34"), 1.0, 0.3)
+    );
 }
