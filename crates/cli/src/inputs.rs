@@ -6,12 +6,13 @@ use clap::Args;
 use tract_nnef::internal::*;
 use tract_random::RandomTensor;
 use tract_random::distributions::{bernoulli, uniform};
-use tract_random::input_names;
 use tract_random::kernels::Number;
 use tract_random::kernels::keys::name_hash;
+use tract_random::{input_names, streams};
 
 use crate::arrays::{Arrays, read_npz, split_turn_key, turn_key};
 use crate::report::{self, type_name};
+use crate::warn;
 
 #[derive(Args)]
 pub(crate) struct InputFlags {
@@ -49,6 +50,23 @@ impl Inputs<'_> {
             .unwrap_or(1)
     }
 
+    pub(crate) fn warn_of_unused(&self, model: &TypedModel) {
+        let names = input_names(model);
+        let is_input = |key: &str| names.iter().any(|name| name == key);
+        let unused: Vec<_> = self
+            .arrays
+            .keys()
+            .filter(|key| {
+                !is_input(key) && !split_turn_key(key).is_some_and(|(_, name)| is_input(name))
+            })
+            .collect();
+        if !unused.is_empty() {
+            warn(format!(
+                "the arrays {unused:?} are ignored: the model's inputs are {names:?}. In tract, an ONNX input that has an initializer is a constant"
+            ));
+        }
+    }
+
     pub(crate) fn for_turn(&self, model: &TypedModel, turn: usize) -> TractResult<TVec<TValue>> {
         let names = input_names(model);
         let given: Vec<_> = names
@@ -62,10 +80,15 @@ impl Inputs<'_> {
                     .with_context(|| format!("the input {:?}", names[slot]))?;
             }
         }
+        let seeded_by_input = streams(model)?.iter().any(|info| info.draw.has_seed_input());
+        let is_seed = |slot: usize| seeded_by_input && slot + 1 == names.len();
         let value = |(slot, name): (usize, &String)| {
             let fact = model.input_fact(slot)?;
             let tensor = match (given[slot], &self.flags.input_from_npz) {
                 (Some(array), _) => convert(array, fact.datum_type),
+                (None, _) if is_seed(slot) => Err(format_err!(
+                    "it is the seed, which is not made up: give it in --input-from-npz"
+                )),
                 (None, _) if self.flags.allow_random_input => {
                     make_up(name, fact, &symbols).map(Arc::new)
                 }

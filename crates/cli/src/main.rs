@@ -60,12 +60,13 @@ struct Convert {
 impl Convert {
     fn execute(&self) -> TractResult<String> {
         let extension = self.out.extension().unwrap_or_default();
-        ensure!(
-            !extension.eq_ignore_ascii_case("onnx"),
-            "cannot write {}: convert writes NNEF, not ONNX",
-            self.out.display()
-        );
-        let mut model = self.model.load()?;
+        if ["onnx", "zip"].iter().any(|other| extension.eq_ignore_ascii_case(other)) {
+            bail!(
+                "cannot write {}: convert writes .nnef.tar, .nnef.tgz or a folder",
+                self.out.display()
+            );
+        }
+        let mut model = self.model.load(false)?;
         let loses = self.stock && !tract_random::streams(&model)?.is_empty();
         if self.stock {
             tract_random_compat::lower_to_stock(&mut model)?;
@@ -90,7 +91,7 @@ fn execute(command: &Command) -> TractResult<String> {
     match command {
         Command::Run(run) => run.execute(),
         Command::Convert(convert) => convert.execute(),
-        Command::Inspect(model) => inspect::describe(&model.load()?),
+        Command::Inspect(model) => inspect::describe(&model.load(false)?),
         Command::Sample(sample) => sample.execute(),
     }
 }

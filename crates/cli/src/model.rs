@@ -87,9 +87,12 @@ pub(crate) fn nnef() -> Nnef {
 }
 
 impl Model {
-    /// The decluttered model.
-    pub(crate) fn load(&self) -> TractResult<TypedModel> {
+    /// The decluttered model. `by_row` says that its session will have a seed per row.
+    pub(crate) fn load(&self, by_row: bool) -> TractResult<TypedModel> {
         let mut model = self.read()?;
+        if by_row || matches!(self.seed_input, Some(Seeds::PerRow)) {
+            tract_random::check_batch_axes(&model)?;
+        }
         guarded(|| self.transform(&mut model))
             .with_context(|| format!("in {}", self.path.display()))?;
         Ok(model)

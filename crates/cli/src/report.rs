@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use tract_nnef::internal::*;
+use tract_random::kernels::Number;
 
 pub(crate) fn type_name(datum_type: DatumType) -> String {
     format!("{datum_type:?}").to_lowercase()
@@ -55,9 +56,11 @@ impl Moments {
             (min / 2.0 + max / 2.0, (max / 2.0 - min / 2.0).max(f64::MIN_POSITIVE));
         let (count, scaled) = (values.len() as f64, values.map(|value| (value - middle) / reach));
         let mean = scaled.clone().sum::<f64>() / count;
-        let [second, third, fourth] = [2, 3, 4].map(|power| {
-            scaled.clone().map(|value| (value - mean).powi(power)).sum::<f64>() / count
-        });
+        let add_powers = |[second, third, fourth]: [f64; 3], value: f64| {
+            let square = (value - mean) * (value - mean);
+            [second + square, third + square * (value - mean), fourth + square * square]
+        };
+        let [second, third, fourth] = scaled.fold([0.0; 3], add_powers).map(|sum| sum / count);
         let (skewness, excess_kurtosis) =
             (third / second.powf(1.5), fourth / (second * second) - 3.0);
         Moments {
@@ -83,20 +86,29 @@ impl Moments {
 
 /// One line on a tensor.
 pub(crate) fn summary(tensor: &Tensor) -> TractResult<String> {
+    let values = match tensor.datum_type() {
+        DatumType::Bool => values::<bool>(tensor)?,
+        number if tract_random::dtype(number).is_ok() => dispatch_numbers!(values(number)(tensor))?,
+        _ => String::new(),
+    };
+    Ok(format!("{} {:?}{values}", type_name(tensor.datum_type()), tensor.shape()))
+}
+
+fn values<T: Datum + Copy + Into<Number>>(tensor: &Tensor) -> TractResult<String> {
     const SHOWN: usize = 4;
-    let mut text = format!("{} {:?}", type_name(tensor.datum_type()), tensor.shape());
-    if tensor.len() == 0 || tract_random::dtype(tensor.datum_type()).is_err() {
-        return Ok(text);
-    }
-    let reals = tensor.cast_to::<f64>()?;
-    let reals = reals.try_as_plain_ram()?.as_slice::<f64>()?;
-    let first: Vec<_> = reals.iter().take(SHOWN).map(|&value| number(value)).collect();
-    write!(text, "  [{}{}]", first.join(", "), if reals.len() > SHOWN { ", ..." } else { "" })?;
-    match reals.iter().filter(|value| !value.is_finite()).count() {
-        0 => write!(text, "  {}", Moments::of(reals.iter().copied()).line())?,
-        count => write!(text, "  {count} values are not finite")?,
-    }
-    Ok(text)
+    let reals =
+        tensor.try_as_plain_ram()?.as_slice::<T>()?.iter().map(|&value| value.into().to_f64());
+    let first: Vec<_> = reals.clone().take(SHOWN).map(number).collect();
+    let rest = match reals.clone().filter(|value| !value.is_finite()).count() {
+        _ if first.is_empty() => return Ok(String::new()),
+        0 => Moments::of(reals).line(),
+        count => format!("{count} values are not finite"),
+    };
+    Ok(format!(
+        "  [{}{}]  {rest}",
+        first.join(", "),
+        if tensor.len() > SHOWN { ", ..." } else { "" }
+    ))
 }
 
 /// Moments and a histogram of at least one value.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, value_parser};
 use tract_linalg::multithread::{Executor, set_default_executor};
 use tract_nnef::internal::*;
+use tract_random::engine::StockTract;
 use tract_random::files::{Staged, read_text};
 use tract_random::output_names;
 use tract_random::{Noise, RandomSession, SavedState, streams};
@@ -71,13 +72,22 @@ impl Run {
         if self.threads > 1 {
             set_default_executor(Executor::multithread(self.threads.into()));
         }
-        let model = self.model.load()?;
+        let paths: Vec<_> = [&self.save_outputs_npz, &self.save_noise, &self.save_state]
+            .into_iter()
+            .flatten()
+            .collect();
+        if let Some(twice) = (1..paths.len()).find(|&index| paths[..index].contains(&paths[index]))
+        {
+            bail!("two flags would both write {}", paths[twice].display());
+        }
+        let model = self.model.load(!self.row_seeds.is_empty())?;
         guarded(|| self.run(model))
             .with_context(|| format!("cannot run {}", self.model.path.display()))
     }
 
     fn run(&self, model: TypedModel) -> TractResult<String> {
         let (inputs, names) = (self.inputs.read()?, output_names(&model));
+        inputs.warn_of_unused(&model);
         let injected = self.noise_from_npz.as_deref().map(read_npz).transpose()?;
         let plan = model.into_optimized()?.into_runnable()?;
         let (model, mut session) = (plan.model(), plan.spawn()?);
@@ -143,13 +153,13 @@ impl Run {
         let streams = streams(session.model())?;
         let seed_repeats = !streams.is_empty()
             && streams.iter().all(|info| info.draw.seed().is_none() && !info.draw.has_seed_input());
+        let stocks = streams.iter().any(|info| info.draw.generator_name() == StockTract::NAME);
+        if stocks && (self.seed.is_some() || !self.row_seeds.is_empty()) {
+            warn(
+                "a session seed wins over the nodes' own seeds, so the numbers are not stock tract's",
+            );
+        }
         if let Some(seed) = self.seed {
-            if streams
-                .iter()
-                .any(|info| info.draw.generator_name() == tract_random::engine::StockTract::NAME)
-            {
-                warn("--seed wins over the nodes' own seeds, so the numbers are not stock tract's");
-            }
             session.reseed(seed)?;
         } else if !self.row_seeds.is_empty() {
             session.reseed_rows(&self.row_seeds)?;

@@ -16,6 +16,7 @@ pub trait Element: Convert + Copy + Default + Debug + PartialOrd + Send + Sync +
 }
 
 /// The private half of [`Element`], which seals it.
+#[doc(hidden)]
 pub trait Convert: Clone {
     fn into_values(values: Cow<'_, [Self]>) -> Values<'_>;
     fn from_values<'v>(values: &'v Values<'_>) -> Option<&'v [Self]>;
@@ -63,6 +64,7 @@ macro_rules! element_types {
                     if let Values::$tag(values) = values { Some(values) } else { None }
                 }
                 fn as_output(slice: &mut [Self]) -> Output<'_> { Output::$tag(slice) }
+                #[inline]
                 fn number(self) -> Number { $number(self.into()) }
                 #[inline(always)]
                 fn real(self) -> f64 { $real(self) }

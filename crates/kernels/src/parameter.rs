@@ -20,6 +20,7 @@ pub enum Number {
 
 impl Number {
     /// The nearest `f64`.
+    #[inline]
     pub fn to_f64(self) -> f64 {
         match self {
             Number::Whole(value) => value as f64,

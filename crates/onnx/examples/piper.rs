@@ -8,7 +8,6 @@ use std::path::PathBuf;
 
 use clap::Parser;
 use tract_onnx::prelude::*;
-use tract_random::files::Staged;
 use tract_random_onnx::prelude::*;
 
 /// "Hi there.", in the phoneme ids of Piper's English voices.
@@ -60,14 +59,11 @@ fn main() -> TractResult<()> {
         bits_per_sample: 16,
         sample_format: hound::SampleFormat::Int,
     };
-    let wav = Staged::write(&options.wav, |file| {
-        let mut writer = hound::WavWriter::new(file, format)?;
-        for sample in audio.try_as_plain_ram()?.as_slice::<f32>()? {
-            writer.write_sample((sample * f32::from(i16::MAX)) as i16)?;
-        }
-        Ok(writer.finalize()?)
-    });
-    wav?.commit()?;
+    let mut writer = hound::WavWriter::create(&options.wav, format)?;
+    for sample in audio.try_as_plain_ram()?.as_slice::<f32>()? {
+        writer.write_sample((sample * f32::from(i16::MAX)) as i16)?;
+    }
+    writer.finalize()?;
     println!(
         "{}: {:.2} s",
         options.wav.display(),

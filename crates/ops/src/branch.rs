@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use tract_nnef::internal::*;
+use tract_nnef::tract_core::ops::konst::Const;
 use tract_nnef::tract_core::ops::logic::IfThenElse;
 
 /// One branch of an [`If`].
@@ -12,6 +13,24 @@ pub struct Branch {
     pub body: TypedModel,
     /// For each input of the body, the input of the `If` that feeds it. Input 0 is the condition.
     pub inputs: Vec<usize>,
+}
+
+impl Branch {
+    /// tract leaves a captured constant as an input whose fact holds the value, which transforms
+    /// then fail to convert.
+    fn with_constants_inlined(mut body: TypedModel, slots: Vec<usize>) -> Branch {
+        let mut inputs = Vec::new();
+        for (source, slot) in std::mem::take(&mut body.inputs).into_iter().zip(slots) {
+            let node = body.node_mut(source.node);
+            if let Some(Ok(constant)) = node.outputs[0].fact.konst.clone().map(Const::new) {
+                node.op = Box::new(constant);
+            } else {
+                body.inputs.push(source);
+                inputs.push(slot);
+            }
+        }
+        Branch { body, inputs }
+    }
 }
 
 /// Runs one of two graphs, by a boolean. Each session keeps a session of both, so random nodes in
@@ -99,8 +118,8 @@ impl If {
 impl From<IfThenElse> for If {
     fn from(stock: IfThenElse) -> Self {
         If::new(
-            Branch { body: stock.then_body, inputs: stock.then_input_mapping },
-            Branch { body: stock.else_body, inputs: stock.else_input_mapping },
+            Branch::with_constants_inlined(stock.then_body, stock.then_input_mapping),
+            Branch::with_constants_inlined(stock.else_body, stock.else_input_mapping),
         )
     }
 }

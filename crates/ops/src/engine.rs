@@ -40,9 +40,11 @@ dyn_clone::clone_trait_object!(EngineState);
 
 /// The two laws that other engines draw.
 #[derive(Debug, Clone, Copy, PartialEq)]
-#[allow(missing_docs)]
+#[allow(missing_docs, reason = "the fields are the distributions' parameters")]
 pub enum BasicLaw {
+    /// Uniform on [`low`, `high`).
     Uniform { low: f64, high: f64 },
+    /// Normal.
     Normal { mean: f64, std: f64 },
 }
 

@@ -1,4 +1,4 @@
-//! Reading text and writing files, as the crates of this project all do it.
+//! Reading text and writing files, for this crate and the command. It is no part of the API.
 
 use std::fs::File;
 use std::io::{BufWriter, Read};

@@ -24,6 +24,7 @@ mod draw;
 mod dropout;
 pub mod engine;
 mod facts;
+#[doc(hidden)]
 pub mod files;
 mod fill;
 mod graph;
@@ -47,7 +48,7 @@ pub use interface::{input_names, output_names, set_output_names};
 pub use limit::{DEFAULT_MAX_TENSOR_BYTES, check_shape, max_tensor_bytes, set_max_tensor_bytes};
 pub use nnef::{WithTractRandom, tract_random_registry};
 pub use ops::{Random, RandomFrom, RandomLike};
-pub use session::{Noise, RandomSession, SavedState, SavedStream, SpawnSeeded};
+pub use session::{Noise, RandomSession, SavedState, SavedStream, SpawnSeeded, check_batch_axes};
 pub use tensor::{RandomTensor, parameter};
 pub use tract_nnef;
 pub use tract_random_kernels as kernels;

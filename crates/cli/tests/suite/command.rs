@@ -125,6 +125,36 @@ fn state_rows_and_noise_have_flags() {
 }
 
 #[test]
+fn nothing_is_dropped_or_made_up_in_silence() {
+    let folder = Folder::new();
+    folder.expect(
+        "run m.onnx --input-from-npz misnamed.npz --allow-random-input --set N=2",
+        0,
+        &["warning", "arr_0"],
+    );
+    folder.expect(
+        &format!("run m.onnx {INPUT} --seed-input=per-row --allow-random-input"),
+        1,
+        &["\"seed\"", "not made up"],
+    );
+    folder.expect(
+        &format!("run m.onnx {INPUT} --save-state f --save-noise f"),
+        1,
+        &["both write f"],
+    );
+    let nodes = [
+        node("RandomNormal", &[], &["shared"]).ints("shape", &[3]),
+        node("Add", &["x", "shared"], &["y"]),
+    ];
+    Graph::new(nodes, &["y"]).input("x", F32, "N,3").write(&folder.path("shared.onnx"));
+    folder.expect(
+        "run shared.onnx --allow-random-input --set N=3 --row-seeds 1,2,3",
+        1,
+        &["\"shared\"", "batch axis"],
+    );
+}
+
+#[test]
 fn inspect_warns_of_shared_seeds() {
     let folder = Folder::new();
     let twins = ["a", "b"]

@@ -95,6 +95,16 @@ fn any_name_survives_as_text() {
 }
 
 #[test]
+fn two_outputs_of_one_tensor_keep_both_names() {
+    let nodes =
+        [node("RandomNormal", &[], &["y"]).ints("shape", &[2]), node("Identity", &["y"], &["z"])];
+    assert_eq!(
+        output_names(plan(&through_nnef(&Graph::new(nodes, &["y", "z"]).load())).model()),
+        ["y", "z"]
+    );
+}
+
+#[test]
 fn tracts_own_writer_and_reader_keep_the_noise() {
     let model = Graph::of(scan(Graph::of(node("RandomNormalLike", &["step"], &["n"])), "3", "y"))
         .input("x", F32, "2,3")
@@ -128,6 +138,11 @@ fn streams_are_named_by_identifiers_and_scoped_by_calls() {
         ["start", "middle/noisy/a", "middle/noisy/fixed", "y/noisy/a", "y/noisy/fixed"]
     );
     assert_eq!(run(&through_nnef(&model), 1, &[]), run(&model, 1, &[]));
+    let one_expression = nnef_text_with(
+        &framework(),
+        "fragment f() -> (n: tensor<scalar>) { n = tract_random_normal(); } graph g() -> (y) { y = f() - f(); }",
+    );
+    assert_eq!(stream_names(&one_expression.unwrap()), ["y/f/n", "y/f/n~2"]);
     assert_refused(
         nnef_body("y = tract_random_normal(shape = [2]) - tract_random_normal(shape = [2]);"),
         &["duplicate", "\"y\""],

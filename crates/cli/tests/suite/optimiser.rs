@@ -120,6 +120,22 @@ fn a_model_in_f16_keeps_its_noise_and_never_gives_high() {
 }
 
 #[test]
+fn f16_reaches_the_weights_that_a_branch_captures() {
+    let nodes = [branch(
+        node("MatMul", &["x", "w"], &["a"]),
+        node("RandomNormalLike", &["x"], &["b"]),
+        "y",
+    )];
+    let model = Graph::new(nodes, &["y"])
+        .input("x", F32, "2,5")
+        .input("c", DatumType::Bool, "")
+        .constant("w", full(&[5, 5], 2.0))
+        .load();
+    let inputs = [full(&[2, 5], 1.0).cast_to::<f16>().unwrap().into_owned(), tensor0(true)];
+    assert_eq!(reals(&run(&F32ToF16.transform_into(model).unwrap(), 1, &inputs)[0]), [10.0; 10]);
+}
+
+#[test]
 fn two_nodes_on_one_stream_are_refused() {
     let mut model = TypedModel::default();
     let twins = ["a", "b"].map(|name| {

@@ -100,6 +100,26 @@ fn two_ranges_share_a_run_time_length() {
     );
 }
 
+#[test]
+fn a_scan_body_may_read_its_own_scan_output() {
+    let nodes = [node("Neg", &["step"], &["move"]), node("Add", &["position", "move"], &["next"])];
+    for (emitted, expected) in [("move", [-1f32, -2.0]), ("next", [9.0, 7.0])] {
+        let body = Graph::new(nodes.clone(), &["next", emitted])
+            .input("position", F32, "1")
+            .input("step", F32, "1");
+        let walk = node("Scan", &["start", "x"], &["end", "y"])
+            .int("num_scan_inputs", 1)
+            .graph("body", body);
+        let graph =
+            Graph::new([walk], &["y", "end"]).input("start", F32, "1").input("x", F32, "2,1");
+        needed_for(
+            graph,
+            &[full(&[1], 10.0), tensor2(&[[1f32], [2.0]])],
+            tensor2(&expected.map(|value| [value])),
+        );
+    }
+}
+
 /// Models in `f16` and `f64` rely on this.
 #[test]
 fn gemm_with_a_bias_needs_no_workaround() {

@@ -26,8 +26,13 @@ pub fn exponential<'a>(rate: impl Into<Parameter<'a>>) -> Result<Sampler<'a>> {
 
 fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
     let parameters = arguments.reals::<1>(batch)?;
-    let means = per_lane!(batch.derive(&parameters, |[rate]| [F::of(1.0 / rate)]));
+    // A mean that overflows is applied in two steps, since a small variate brings it back.
+    let means = per_lane!(batch.derive(&parameters, |[rate]| {
+        let grow = select(1.0 / rate > F::MAX.to_f64(), (1u64 << 60) as f64, 1.0);
+        [F::of(1.0 / (rate * grow)), F::of(grow)]
+    }));
     batch.fill_words(0, out);
-    update!(batch, out, &means, |bits, [mean]| (standard::<F>(bits.word()) * mean).lesser(F::MAX));
+    update!(batch, out, &means, |bits, [mean, grow]| (standard::<F>(bits.word()) * mean * grow)
+        .lesser(F::MAX));
     Ok(())
 }

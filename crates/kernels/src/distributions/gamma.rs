@@ -34,36 +34,35 @@ pub fn gamma<'a>(
 fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
     let parameters = arguments.reals::<2>(batch)?;
     let constants = per_lane!(batch.derive(&parameters, |[alpha, _]| prepare::<F>(alpha)));
-    let mut factors = factors::<F, 0>(batch, &constants);
+    let factors = factors::<F, 0>(batch, &constants);
+    pass!(batch, out, &parameters, |lane, parameters| value(parameters, factors[lane], F::ONE));
     if per_lane!(batch.any(&parameters, |[alpha, _]| alpha < 1.0)) {
-        let alphas = per_lane!(batch.derive(&parameters, |[alpha, _]| [select(
-            alpha < 1.0,
-            F::of(alpha.abs()),
-            F::of(f64::INFINITY)
-        )]));
-        let mut small = lanes!(batch, &alphas, |_, [alpha]| u8::from(alpha <= F::ONE));
-        batch.amend(&mut small, &alphas, [], &mut factors, shrink);
+        let mut small = lanes!(batch, &parameters, |_, [alpha, _]| u8::from(alpha < 1.0));
+        batch.amend(&mut small, &parameters, [&factors], out, with_small_alpha);
     }
-    pass!(batch, out, &parameters, |lane, [alpha, scale]| {
-        // In f64, since alpha and scale need not fit the output type where their product does.
-        let product = factors[lane].to_f64() * centre(alpha);
-        F::of(product.lesser(f64::MAX) * scale).lesser(F::MAX)
-    });
     Ok(())
 }
 
-/// Multiplies by `exp(-E / alpha)`, which is 1 for an infinite `alpha`.
-fn shrink<F: Real>(
+/// `factor centre scale root²`. In `f64`, and with the scale between the roots, because the parts
+/// need not fit the output type where their product does.
+#[inline(always)]
+fn value<F: Real>([alpha, scale]: [f64; 2], factor: F, root: F) -> F {
+    let standard = (factor.to_f64() * centre(alpha)).lesser(f64::MAX);
+    F::of((standard * root.to_f64() * scale).lesser(f64::MAX) * root.to_f64()).lesser(F::MAX)
+}
+
+fn with_small_alpha<F: Real>(
     batch: &Batch,
-    alphas: &Constants<F, 1>,
-    []: [&Column<F>; 0],
-    factors: &mut Column<F>,
+    parameters: &Constants<f64, 2>,
+    [factors]: [&Column<F>; 1],
+    out: &mut Column<F>,
 ) {
     let energies = batch.exponentials::<F>(2);
-    batch.pass(
-        factors,
-        alphas,
-        #[inline(always)]
-        |lane, factor, [alpha]| factor * exp(-energies[lane] / alpha),
-    );
+    let divisors = per_lane!(batch.derive(parameters, |[alpha, _]| [F::of(select(
+        alpha < 1.0,
+        2.0 * alpha.abs(),
+        f64::INFINITY
+    ))]));
+    let roots = lanes!(batch, &divisors, |lane, [divisor]| exp(-energies[lane] / divisor));
+    pass!(batch, out, parameters, |lane, parameters| value(parameters, factors[lane], roots[lane]));
 }

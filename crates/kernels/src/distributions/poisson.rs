@@ -75,7 +75,16 @@ fn reject<F: Real>(batch: &Batch, rates: &Constants<f64, 1>, out: &mut Column<i6
         .wrapping_add(round_to_i64(offsets[lane].to_f64())));
 }
 
-/// Proposes the count's distance from the rate's floor. At least 74% of attempts succeed.
+/// A point under the hat: its distance from the hat's centre, and the hat's height there.
+#[inline(always)]
+fn propose<F: Real>(word: F::Word, b: F) -> (F, F) {
+    let (shift, slope) = hat(word, F::of(-0.059) + F::of(0.02483) * b, b);
+    // The paper's 1.1239 and 1.1328, raised by 1%: its hat dips below the law, by up to 0.6%.
+    let scale = F::of(1.1352) * (b - F::of(3.4)) + F::of(1.1442);
+    (shift, scale / ((b - F::of(3.4)) * slope))
+}
+
+/// Proposes the count's distance from the rate's floor. At least 73% of attempts succeed.
 fn attempt<F: Real>(batch: &Batch, constants: &Constants<F, 3>, out: &mut Column<F>) {
     let (of, words) = (F::of, batch.words::<[F::Word; 2]>(0));
     let mut proposals = Scratch::<[Column<F>; 2]>::new();
@@ -84,12 +93,8 @@ fn attempt<F: Real>(batch: &Batch, constants: &Constants<F, 3>, out: &mut Column
         constants,
         #[inline(always)]
         |lane, [_, fraction, b]| {
-            let (shift, slope) = hat(words[lane][0], of(-0.059) + of(0.02483) * b, b);
-            let scale = of(1.1239) * (b - of(3.4)) + of(1.1328);
-            [
-                (shift + fraction + of(0.43)).floor(),
-                F::open_unit(words[lane][1]).0 * scale / ((b - of(3.4)) * slope),
-            ]
+            let (shift, height) = propose(words[lane][0], b);
+            [(shift + fraction + of(0.43)).floor(), F::open_unit(words[lane][1]).0 * height]
         },
     );
     let [offsets, heights] = &*proposals;
@@ -102,4 +107,27 @@ fn attempt<F: Real>(batch: &Batch, constants: &Constants<F, 3>, out: &mut Column
             F::REJECTED,
         )
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use statrs::distribution::{Discrete, Poisson};
+
+    use super::propose;
+
+    #[test]
+    fn the_hat_covers_the_law() {
+        let mut highest = 0.0f64;
+        for rate in (0..900).map(|step| 10.0 * 1.007f64.powi(step)) {
+            let law = Poisson::new(rate).unwrap();
+            for word in (1..4096).map(|step| step << 52) {
+                let (shift, height) = propose::<f64>(word, 0.931 + 2.53 * rate.sqrt());
+                let count = (shift + rate + 0.43).floor();
+                if count >= 0.0 {
+                    highest = highest.max(law.pmf(count as u64) / height);
+                }
+            }
+        }
+        assert!((0.99..1.0).contains(&highest), "{highest}");
+    }
 }

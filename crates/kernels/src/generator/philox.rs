@@ -7,9 +7,6 @@ const MULTIPLIERS: [u64; 2] = [0xd251_1f53, 0xcd9e_8d57];
 const KEY_STEPS: [u64; 2] = [0x9e37_79b9, 0xbb67_ae85];
 const ROUNDS: usize = 10;
 
-/// The most blocks in one vector.
-const WIDEST: usize = 8;
-
 /// Computes `G` vectors of blocks side by side, which hides the multiplier's latency. Each word
 /// lives in the low half of a lane.
 #[inline(always)]
@@ -171,8 +168,11 @@ impl<N: Numbers> Blocks<'_, N> {
 }
 
 impl<N: Numbers> VectorKernel for Blocks<'_, N> {
+    #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn run<V: Vector>(mut self, token: V::Token) {
+        /// The most blocks in one vector.
+        const WIDEST: usize = 8;
         let keys = round_keys(self.stream.key);
         // AVX2's sixteen registers hold the state of three vectors, AVX-512's of more.
         let done = if V::LANES == WIDEST {

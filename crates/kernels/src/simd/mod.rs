@@ -125,6 +125,7 @@ pub(crate) trait Vector: Copy {
 
 /// An algorithm written over [`Vector`].
 pub(crate) trait VectorKernel {
+    #[cfg(target_arch = "x86_64")]
     fn run<V: Vector>(self, token: V::Token);
     /// For targets with no `Vector`, where the compiler vectorises plain code well.
     fn run_plain(self);

@@ -33,6 +33,7 @@ pub fn ours() -> Vec<(&'static str, Sampler<'static>)> {
             truncated_normal(0.0, 1.0, vec![-INF, -1.0, 0.0, 1.0, 2.75], 3.0),
         ),
         ("exponential", exponential(2.0)),
+        ("exponential wide", exponential(2e-39)),
         ("gumbel", gumbel(1.0, 2.0)),
         ("gamma", gamma(1.25, 2.0)),
         ("gamma small", gamma(0.01, 1.0)),

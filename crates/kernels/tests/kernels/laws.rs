@@ -156,6 +156,7 @@ fn exponential_and_gumbel() {
     for rate in [2.0, 1e-20, 1e20] {
         continuous(exponential(rate), |x| law::Exp::new(rate).unwrap().cdf(x));
     }
+    continuous(exponential(2e-39), |x| 1.0 - (-2e-39 * x).exp());
     continuous(gumbel(1.0, 2.0), |x| law::Gumbel::new(1.0, 2.0).unwrap().cdf(x));
 }
 
@@ -194,6 +195,19 @@ fn gamma_from_tiny_to_huge() {
             .unwrap();
         }
     }
+    // The scale brings back values that would underflow without it.
+    let zeros = draw::<f32>(&gamma(0.01, 1e30).unwrap(), Stream::new(1), &[COUNT])
+        .into_iter()
+        .map(|x| f64::from(x > 0.0))
+        .collect();
+    fit(zeros, |positive| {
+        if positive == 0.0 {
+            7e-76f64.powf(0.01) / statrs::function::gamma::gamma(1.01)
+        } else {
+            1.0
+        }
+    })
+    .unwrap();
     continuous(gamma(1e7, 1e-7), |x| phi((x.cbrt() - 1.0 + 1.0 / 9e7) * 9e7f64.sqrt()));
     double(gamma(1e18, 1.0), |x| phi((x - 1e18) / 1e9));
 }

@@ -8,6 +8,7 @@ mod constant_of_shape;
 mod pad;
 mod range;
 mod reshape;
+mod scan;
 
 use tract_onnx::model::OnnxOpRegister;
 
@@ -17,4 +18,5 @@ pub(crate) fn register(register: &mut OnnxOpRegister) {
     register.insert("Pad", pad::convert);
     register.insert("Range", range::convert);
     register.insert("Reshape", reshape::convert);
+    register.insert("Scan", scan::convert);
 }

@@ -9,12 +9,17 @@ use tract_nnef::internal::*;
 use super::names::{make_names_portable, restore_names};
 use crate::files::{Staged, folder_of};
 use crate::graph::streams;
+use crate::interface::set_output_names;
 
 /// Reads an NNEF folder or archive, with the original names of its inputs and outputs.
 pub fn load(nnef: &Nnef, path: impl AsRef<Path>) -> TractResult<TypedModel> {
     let path = path.as_ref();
     let read = || {
-        let mut model = nnef.model_for_path(path)?;
+        let proto = nnef.proto_model_for_path(path)?;
+        let mut model = nnef.model_for_proto_model(&proto)?;
+        let results: Vec<String> =
+            proto.doc.graph_def.results.iter().map(|id| id.0.clone()).collect();
+        set_output_names(&mut model, &results)?;
         restore_names(&mut model)?;
         streams(&model)?;
         TractResult::Ok(model)

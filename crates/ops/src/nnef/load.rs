@@ -7,6 +7,7 @@ use tract_random_kernels::{DType, Distribution, Generator, Number, Role};
 use super::{PREFIX, text};
 use crate::draw::{Argument, Draw, Order, Pulsing, Seed, SeedInputs, Shape};
 use crate::engine::{Absent, StockTract};
+use crate::graph::streams;
 use crate::limit::check_shape;
 use crate::types::datum_type;
 
@@ -155,16 +156,24 @@ impl Call<'_, '_> {
     pub(super) fn stream(&mut self) -> TractResult<String> {
         let mut path: Vec<String> =
             self.builder.naming_scopes.iter().map(|scope| scope.0.clone()).collect();
+        let in_fragment = self.builder.scopes.len() > 1;
         if let Some(name) = self.get::<String>("stream")? {
             let is_literal = matches!(
                 self.invocation.get_named_arg("stream").as_deref(),
                 Some(RValue::Literal(_))
             );
-            let in_fragment = self.builder.scopes.len() > 1;
             path.truncate(if in_fragment && is_literal { path.len().saturating_sub(1) } else { 0 });
             path.push(text::decode(&name)?);
+            return Ok(path.join("/"));
         }
-        Ok(path.join("/"))
+        // One expression may call a fragment twice.
+        let (name, taken) = (path.join("/"), streams(&self.builder.model)?);
+        let mut candidates =
+            std::iter::once(name.clone()).chain((2..).map(|call| format!("{name}~{call}")));
+        let is_free = |candidate: &String| {
+            !in_fragment || taken.iter().all(|info| info.draw.stream() != candidate)
+        };
+        Ok(candidates.find(is_free).expect("the names never end"))
     }
 
     /// A tensor argument. An array of literals keeps its 64 bits.
@@ -191,7 +200,7 @@ impl Call<'_, '_> {
     pub(super) fn wire(&mut self, draw: Draw, inputs: &[OutletId]) -> TractResult<Value> {
         let name = self.builder.generate_node_name();
         let output = draw.wire(&mut self.builder.model, &name, inputs)?;
-        crate::graph::streams(&self.builder.model)?;
+        streams(&self.builder.model)?;
         Ok(Value::Wire(output))
     }
 }

@@ -12,7 +12,7 @@ use tract_nnef::tract_core::runtime::{Runnable, State};
 pub use noise::Noise;
 pub use saved::{SavedState, SavedStream};
 pub use seed::SessionSeed;
-pub(crate) use seed::check_batch_axes;
+pub use seed::check_batch_axes;
 pub(crate) use stream::StreamState;
 
 use crate::Draw;

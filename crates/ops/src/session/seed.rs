@@ -98,7 +98,10 @@ fn entropy() -> TractResult<u64> {
 }
 
 /// Refuses a random node whose axis 0 is not the batch axis, which is axis 0 of an input.
-pub(crate) fn check_batch_axes(model: &TypedModel) -> TractResult<()> {
+///
+/// A seed per row needs this, and checks it. But once the batch is a number, any axis of that
+/// length passes for it: call this before you set the symbols.
+pub fn check_batch_axes(model: &TypedModel) -> TractResult<()> {
     let shapes: Vec<&ShapeFact> = model
         .inputs
         .iter()
