@@ -1,4 +1,5 @@
-//! What a random node costs in a plan, beside stock tract's op. The best of interleaved rounds counts.
+//! What a random node costs in a plan, beside stock tract's op. The best of interleaved rounds
+//! counts. Arguments choose cases by parts of their label.
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -108,6 +109,10 @@ fn main() -> TractResult<()> {
         1000,
         Box::new(move || seeded.spawn_seeded(1).map(|session| drop(black_box(session)))),
     ));
+
+    let wanted: Vec<_> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    cases.retain(|(label, ..)| wanted.iter().all(|part| label.contains(part)));
 
     let mut best = vec![f64::INFINITY; cases.len()];
     for _ in 0..ROUNDS {

@@ -22,8 +22,14 @@ impl Number {
     /// The nearest `f64`.
     #[inline]
     pub fn to_f64(self) -> f64 {
+        // Out of line, or the compiler would make the slow call for a float too.
+        #[cold]
+        #[inline(never)]
+        fn convert(whole: i128) -> f64 {
+            whole as f64
+        }
         match self {
-            Number::Whole(value) => value as f64,
+            Number::Whole(value) => convert(value),
             Number::Real(value) => value,
         }
     }

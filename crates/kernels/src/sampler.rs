@@ -128,6 +128,9 @@ impl<'a> Sampler<'a> {
         let len = volume(shape)?;
         for (info, parameter) in self.distribution.parameters.iter().zip(&self.parameters) {
             let given = parameter.shape();
+            if given.is_empty() {
+                continue;
+            }
             let fits = match info.role {
                 Role::Classes => broadcasts(&given[..given.len() - 1], self.rows(shape)),
                 Role::Data => given == shape,
@@ -233,6 +236,9 @@ impl<'a> Sampler<'a> {
         if out.is_empty() {
             return self.check_scalars(Some(T::DTYPE));
         }
+        if unit == 1 {
+            return self.fill_units(stream, shape, start, T::as_output(out));
+        }
         let (mut start, mut out) = (start, out);
         while !out.is_empty() {
             let skipped = start % unit;
@@ -299,7 +305,7 @@ impl<'a> Sampler<'a> {
             format!("{len} elements from {start} on are not within the shape {shape:?}")
         } else if stream.offset.saturating_add(len as u64) > ADDRESSES {
             "a draw has at most 2^48 elements".into()
-        } else if stream.offset % unit as u64 != (start % unit) as u64 {
+        } else if unit > 1 && stream.offset % unit as u64 != (start % unit) as u64 {
             format!("the stream's offset cuts through {unit} elements that are drawn together")
         } else {
             return Ok(());

@@ -200,10 +200,11 @@ impl Draw {
             self.clone()
         };
         if self.shape == Shape::Like && self.can_drop_like(model, node)? {
-            let fact = &node.outputs[0].fact;
-            (draw.shape, draw.datum_type) =
-                (Shape::Given(fact.shape.clone()), Some(fact.datum_type));
+            draw.shape = Shape::Given(node.outputs[0].fact.shape.clone());
             inputs.remove(self.like_input());
+        }
+        if let Shape::Given(_) = draw.shape {
+            draw.datum_type = Some(node.outputs[0].fact.datum_type);
         }
         let anchors =
             anchors::needed(model, node, &draw, &inputs, &node.inputs[self.read_inputs()..]);

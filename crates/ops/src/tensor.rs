@@ -2,10 +2,13 @@
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::tract_linalg::multithread::par_chunks_mut;
-use tract_random_kernels::{Element, Parameter, Sampler, Stream};
+use tract_random_kernels::{Element, Parameter, Sampler, Stream, Unit};
 
 use crate::limit::allocate;
 use crate::types::with_element;
+
+/// Up to this many elements, asking tract's pool would cost more than it could save.
+const SMALL: usize = 4096;
 
 /// Draws tract tensors from any [`Sampler`]. Large ones are filled on tract's thread pool.
 ///
@@ -38,9 +41,21 @@ impl RandomTensor for Tensor {
         datum_type: DatumType,
         stream: impl Into<Stream>,
     ) -> TractResult<Tensor> {
-        let mut tensor = allocate(datum_type, shape)?;
-        let whole = Segment { stream: stream.into(), start: 0, len: tensor.len() };
-        fill_segments(sampler, &[whole], &mut tensor)?;
+        let (mut tensor, stream) = (allocate(datum_type, shape)?, stream.into());
+        if tensor.len() <= SMALL && sampler.distribution().unit() == Unit::Element {
+            with_element!(datum_type, |T| sampler.fill_range(
+                stream,
+                shape,
+                0,
+                tensor.try_as_plain_ram_mut()?.as_slice_mut::<T>()?
+            )?);
+        } else {
+            fill_segments(
+                sampler,
+                &[Segment { stream, start: 0, len: tensor.len() }],
+                &mut tensor,
+            )?;
+        }
         Ok(tensor)
     }
 

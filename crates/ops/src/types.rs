@@ -28,7 +28,12 @@ pub fn dtype(datum_type: DatumType) -> TractResult<DType> {
 
 /// tract's name for one of the kernels' types. tract has no `bf16`.
 pub fn datum_type(dtype: DType) -> TractResult<DatumType> {
-    dtype.name().parse().map_err(|_| format_err!("tract has no type {dtype}"))
+    use DatumType::*;
+    let same = |known: &DatumType| self::dtype(*known).is_ok_and(|known| known == dtype);
+    [F32, I64, F64, F16, I32, Bool, I8, I16, U8, U16, U32, U64]
+        .into_iter()
+        .find(same)
+        .with_context(|| format!("tract has no type {dtype}"))
 }
 
 /// Shapes travel through tract as `TDim`, and stand for `i64`.

@@ -63,7 +63,7 @@ fn nnef_loaders() {
         "n",
         "N",
     ];
-    let (nnef, folder) = (Arc::new(framework()), tempfile::tempdir().unwrap());
+    let (nnef, folder) = (framework(), tempfile::tempdir().unwrap());
     let ours = nnef
         .registries
         .iter()
@@ -94,11 +94,11 @@ fn nnef_loaders() {
              }}"
         );
         std::fs::write(folder.path().join("graph.nnef"), text).unwrap();
-        let (nnef, path) = (nnef.clone(), folder.path().to_owned());
+        let path = folder.path().to_owned();
         (
             call,
             Box::new(move || {
-                try_run(tract_random::nnef::load(&nnef, path), &[full(&[2, 3], 0.5), tensor0(3i64)])
+                try_run(tract_random::nnef::load(nnef, path), &[full(&[2, 3], 0.5), tensor0(3i64)])
                     .is_ok()
             }),
         )

@@ -164,7 +164,7 @@ fn stock_tracts_numbers_are_kept() {
 fn for_stock(model: TypedModel) -> TractResult<TypedModel> {
     let (mut model, folder) = (model.into_decluttered()?, tempfile::tempdir()?);
     lower_to_stock(&mut model)?;
-    tract_random::nnef::save(&framework(), &model, folder.path().join("m.nnef.tar"))?;
+    tract_random::nnef::save(framework(), &model, folder.path().join("m.nnef.tar"))?;
     tract_nnef::nnef().with_onnx().model_for_path(folder.path().join("m.nnef.tar"))
 }
 

@@ -132,14 +132,14 @@ fn streams_are_named_by_identifiers_and_scoped_by_calls() {
             middle = noisy(start);
             y = noisy(middle);
         }"#;
-    let model = nnef_text_with(&framework(), text).unwrap();
+    let model = nnef_text_with(framework(), text).unwrap();
     assert_eq!(
         stream_names(&model),
         ["start", "middle/noisy/a", "middle/noisy/fixed", "y/noisy/a", "y/noisy/fixed"]
     );
     assert_eq!(run(&through_nnef(&model), 1, &[]), run(&model, 1, &[]));
     let one_expression = nnef_text_with(
-        &framework(),
+        framework(),
         "fragment f() -> (n: tensor<scalar>) { n = tract_random_normal(); } graph g() -> (y) { y = f() - f(); }",
     );
     assert_eq!(stream_names(&one_expression.unwrap()), ["y/f/n", "y/f/n~2"]);

@@ -16,7 +16,7 @@ fn every_case_gives_what_it_must_also_after_a_round_trip() {
         let expected: Value =
             serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
         let tolerance = expected["tolerance"].as_f64().unwrap_or(0.0);
-        let mut model = tract_random::nnef::load(&framework(), &folder).unwrap();
+        let mut model = tract_random::nnef::load(framework(), &folder).unwrap();
         for reload in [false, true] {
             if reload {
                 model = through_nnef(&model);

@@ -1,6 +1,6 @@
 //! A batch's random inputs. `slot` tells a sampler's inputs apart.
 
-use super::{Batch, Column, Lanes};
+use super::{BATCH, Batch, Column, Lanes, PADDING};
 use crate::generator::{block_number, fill_words, philox};
 use crate::math::{Real, ln_with, select, sin_cos};
 use crate::rng::ElementRng;
@@ -32,6 +32,12 @@ fn normal_pair<F: Real>(radius: F, word: F::Word) -> [F; 2] {
 impl Batch {
     fn whole_run(&self) -> Batch {
         Batch::run(self.stream, self.base, self.run_width)
+    }
+
+    /// The pairs of lanes that a pass computes. Any bits are valid words, so it may run past the width.
+    #[inline(always)]
+    fn pairs(&self) -> usize {
+        ((self.width() / 2 + PADDING - 1) & !(PADDING - 1)).min(BATCH / 2)
     }
 
     /// A sequential generator of the element in `lane` of a run.
@@ -95,7 +101,7 @@ impl Batch {
                     &mut *radii,
                     #[inline(always)]
                     |radii| {
-                        for pair in 0..self.width() / 2 {
+                        for pair in 0..self.pairs() {
                             radii[pair] = radius(words[2 * pair].word());
                         }
                     },
@@ -104,7 +110,7 @@ impl Batch {
                     out,
                     #[inline(always)]
                     |out| {
-                        for pair in 0..self.width() / 2 {
+                        for pair in 0..self.pairs() {
                             let [even, odd] = normal_pair(radii[pair], out[2 * pair + 1].word());
                             out[2 * pair] = even;
                             out[2 * pair + 1] = odd;

@@ -7,6 +7,10 @@ const MULTIPLIERS: [u64; 2] = [0xd251_1f53, 0xcd9e_8d57];
 const KEY_STEPS: [u64; 2] = [0x9e37_79b9, 0xbb67_ae85];
 const ROUNDS: usize = 10;
 
+/// The most blocks in one vector.
+#[cfg(target_arch = "x86_64")]
+const WIDEST: usize = 8;
+
 /// Computes `G` vectors of blocks side by side, which hides the multiplier's latency. Each word
 /// lives in the low half of a lane.
 #[inline(always)]
@@ -165,15 +169,25 @@ impl<N: Numbers> Blocks<'_, N> {
         }
         done
     }
+
+    /// Fills the blocks after `done`, which are at most one vector.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn last<V: Vector>(&mut self, token: V::Token, keys: &RoundKeys, done: usize) {
+        let (numbers, mut blocks) = (self.numbers.vector::<V>(token, done), [[0; 4]; WIDEST]);
+        V::store_blocks(rounds(token, keys, self.stream.draw, [numbers])[0], &mut blocks);
+        self.out[done..].iter_mut().zip(&blocks).for_each(|(out, block)| *out = *block);
+    }
 }
 
 impl<N: Numbers> VectorKernel for Blocks<'_, N> {
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn run<V: Vector>(mut self, token: V::Token) {
-        /// The most blocks in one vector.
-        const WIDEST: usize = 8;
         let keys = round_keys(self.stream.key);
+        if self.out.len() <= V::LANES {
+            return self.last::<V>(token, &keys, 0);
+        }
         // AVX2's sixteen registers hold the state of three vectors, AVX-512's of more.
         let done = if V::LANES == WIDEST {
             self.groups::<V, 4>(token, &keys, 0)
@@ -183,9 +197,7 @@ impl<N: Numbers> VectorKernel for Blocks<'_, N> {
         let done = self.groups::<V, 2>(token, &keys, done);
         let done = self.groups::<V, 1>(token, &keys, done);
         if done < self.out.len() {
-            let (numbers, mut last) = (self.numbers.vector::<V>(token, done), [[0; 4]; WIDEST]);
-            V::store_blocks(rounds(token, &keys, self.stream.draw, [numbers])[0], &mut last);
-            self.out[done..].iter_mut().zip(last).for_each(|(out, block)| *out = block);
+            self.last::<V>(token, &keys, done);
         }
     }
 

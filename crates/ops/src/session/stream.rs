@@ -6,10 +6,11 @@ use tract_nnef::internal::*;
 use tract_random_kernels::Stream;
 
 use super::seed::{Keys, SessionSeed};
-use crate::draw::{Draw, Pulsing, SeedInputs};
+use crate::draw::{Draw, Pulsing, SeedInputs, Shape};
 use crate::engine::EngineState;
 use crate::fill::{Origin, Origins};
 use crate::limit::allocate;
+use crate::tensor::RandomTensor;
 
 /// Where a node's values come from.
 #[derive(Debug, Clone)]
@@ -64,6 +65,36 @@ impl StreamState {
             self.source = Some(start(draw, &self.seed)?);
         }
         Ok(self.source.as_mut().expect("it was just set"))
+    }
+
+    /// The short way for a node that uses none of the options, which small tensors notice.
+    fn evaluate_plain(
+        &mut self,
+        ctx: &EvalContext,
+        draw: &Draw,
+        inputs: &[TValue],
+    ) -> Option<TractResult<Tensor>> {
+        let (Some(Source::Ours(Keys::Whole(key))), Some(sampler), Some(datum_type)) =
+            (&self.source, &draw.sampler, draw.datum_type)
+        else {
+            return None;
+        };
+        let observed = self.captured.is_some() || self.injected.is_some();
+        if observed
+            || draw.time_axis.is_some()
+            || draw.has_seed_input()
+            || ctx.seating.max_lanes() > 1
+        {
+            return None;
+        }
+        let shape = match &draw.shape {
+            Shape::Given(shape) => shape.as_concrete()?,
+            Shape::Like => inputs[0].shape(),
+            Shape::OfParameters(_) => return None,
+        };
+        let stream = Stream::new(*key).with_draw(self.position.draw).with_generator(draw.generator);
+        self.position.draw = self.position.draw.wrapping_add(1);
+        Some(Tensor::random(shape, sampler, datum_type, stream))
     }
 
     fn evaluate(
@@ -295,6 +326,9 @@ impl OpState for StreamState {
             .as_typed()
             .and_then(|op| Draw::of(op.as_op()))
             .context("a random state belongs to another op")?;
+        if let Some(noise) = self.evaluate_plain(ctx, draw, &inputs) {
+            return Ok(tvec![noise.with_context(|| draw.to_string())?.into_tvalue()]);
+        }
         inputs.truncate(draw.read_inputs());
         let noise = inputs
             .iter_mut()

@@ -3,6 +3,7 @@
 pub mod proto;
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 pub use proto::{Graph, node};
 pub use tract_nnef::internal::*;
@@ -21,21 +22,24 @@ pub fn onnx_file(path: &str) -> TypedModel {
     tract_random_onnx::load(&tract_onnx::onnx().with_tract_random(), project_file(path)).unwrap()
 }
 
-pub fn framework() -> Nnef {
-    tract_nnef::nnef()
-        .with_onnx()
-        .with_pulse()
-        .with_tract_random()
-        .with_registry(tract_random_compat::tract_random_torch_registry())
+pub fn framework() -> &'static Nnef {
+    static FRAMEWORK: LazyLock<Nnef> = LazyLock::new(|| {
+        tract_nnef::nnef()
+            .with_onnx()
+            .with_pulse()
+            .with_tract_random()
+            .with_registry(tract_random_compat::tract_random_torch_registry())
+    });
+    &FRAMEWORK
 }
 
 /// The model after a round trip through an NNEF archive.
 pub fn through_nnef(model: &TypedModel) -> TypedModel {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("model.nnef.tar");
-    tract_random::nnef::save(&framework(), &model.clone().into_decluttered().unwrap(), &path)
+    tract_random::nnef::save(framework(), &model.clone().into_decluttered().unwrap(), &path)
         .unwrap();
-    tract_random::nnef::load(&framework(), &path).unwrap()
+    tract_random::nnef::load(framework(), &path).unwrap()
 }
 
 /// The model, and its round trip.
@@ -54,7 +58,7 @@ pub fn nnef_text_with(nnef: &Nnef, text: &str) -> TractResult<TypedModel> {
 /// A graph with no inputs, whose output is `y`.
 pub fn nnef_body(body: &str) -> TractResult<TypedModel> {
     nnef_text_with(
-        &framework(),
+        framework(),
         &format!("extension tract_registry tract_core;\ngraph g() -> (y) {{ {body} }}"),
     )
 }
