@@ -6,9 +6,22 @@ use tract_nnef::internal::*;
 use tract_random::{input_names, output_names};
 use tract_random::{shared_seeds, streams};
 
+use tract_random_engine_onnx::Unsupported;
+
+use crate::model::Model;
 use crate::report::fact;
 
-pub(crate) fn describe(model: &TypedModel) -> TractResult<String> {
+pub(crate) fn execute(model: &Model, text: &mut String) -> TractResult<()> {
+    let model = model.load(false).inspect_err(|error| {
+        let unsupported =
+            error.downcast_ref::<Unsupported>().into_iter().flat_map(Unsupported::lines);
+        text.extend(unsupported.map(|line| line + "\n"));
+    })?;
+    *text = describe(&model)?;
+    Ok(())
+}
+
+fn describe(model: &TypedModel) -> TractResult<String> {
     let mut text = String::new();
     for (kind, names, outlets) in [
         ("input", input_names(model), &model.inputs),
@@ -42,7 +55,7 @@ pub(crate) fn describe(model: &TypedModel) -> TractResult<String> {
             text,
             "{}",
             if info.repeats {
-                ", in a Scan"
+                ", in a Scan or a Loop"
             } else if info.in_body {
                 ", in an If"
             } else {

@@ -1,6 +1,8 @@
 //! The `tract-random` command.
 
 mod arrays;
+mod compare;
+mod errors;
 mod inputs;
 mod inspect;
 mod model;
@@ -15,6 +17,8 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 use tract_nnef::internal::*;
 
+use crate::errors::guarded;
+
 /// Runs, converts and inspects models with random ops, and samples distributions.
 #[derive(Parser)]
 #[command(
@@ -26,7 +30,11 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
 
-    /// Refuse a random tensor larger than this
+    /// Show all of an error's causes, tract's own included
+    #[arg(long, global = true)]
+    verbose: bool,
+
+    /// Refuse a tensor larger than this, if it is random or its size comes from values
     #[arg(long, global = true, value_name = "BYTES", default_value_t = tract_random::DEFAULT_MAX_TENSOR_BYTES)]
     max_tensor_bytes: u64,
 }
@@ -37,7 +45,7 @@ enum Command {
     Run(run::Run),
     /// Write a model as NNEF, with the same noise
     Convert(Convert),
-    /// List a model's random nodes
+    /// List a model's inputs, outputs and random nodes, or else its unsupported ops
     Inspect(model::Model),
     /// Draw from a distribution, without a model
     #[command(after_help = sample::distribution_help())]
@@ -58,7 +66,7 @@ struct Convert {
 }
 
 impl Convert {
-    fn execute(&self) -> TractResult<String> {
+    fn execute(&self) -> TractResult<()> {
         let extension = self.out.extension().unwrap_or_default();
         if ["onnx", "zip"].iter().any(|other| extension.eq_ignore_ascii_case(other)) {
             bail!(
@@ -77,7 +85,7 @@ impl Convert {
                 "for stock tract the distributions are kept, but session seeds and tract-random's streams are lost: only a node's own seed repeats a run, with stock tract's numbers. Load it with tract's ONNX ops enabled (--nnef-tract-onnx)",
             );
         }
-        Ok(String::new())
+        Ok(())
     }
 }
 
@@ -86,40 +94,28 @@ fn warn(message: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "warning: {message}");
 }
 
-/// Runs the command, and returns what it prints.
-fn execute(command: &Command) -> TractResult<String> {
+/// Runs the command, and adds to `text` what it prints, even if it then fails.
+fn execute(command: &Command, text: &mut String) -> TractResult<()> {
     match command {
-        Command::Run(run) => run.execute(),
+        Command::Run(run) => run.execute(text),
         Command::Convert(convert) => convert.execute(),
-        Command::Inspect(model) => inspect::describe(&model.load(false)?),
-        Command::Sample(sample) => sample.execute(),
+        Command::Inspect(model) => inspect::execute(model, text),
+        Command::Sample(sample) => sample.execute().map(|printed| *text = printed),
     }
 }
 
-/// tract panics on some damaged models, and npyz on some arrays. This makes that an error.
-fn guarded<T>(work: impl FnOnce() -> TractResult<T>) -> TractResult<T> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        let message = payload
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or(payload.downcast_ref::<&str>().copied());
-        bail!("an internal check failed: {}", message.unwrap_or("no reason given"))
-    })
-}
-
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let (cli, mut text) = (Cli::parse(), String::new());
     tract_random::set_max_tensor_bytes(cli.max_tensor_bytes);
     std::panic::set_hook(Box::new(|_| ()));
-    let printed = guarded(|| execute(&cli.command)).and_then(|text| {
-        match std::io::stdout().write_all(text.as_bytes()) {
-            Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-                Err(error).context("cannot print")
-            }
-            _ => Ok(()),
+    let done = guarded(|| execute(&cli.command, &mut text));
+    let printed = match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(error).context("cannot print")
         }
-    });
-    let Err(error) = printed else { return ExitCode::SUCCESS };
-    let _ = writeln!(std::io::stderr(), "error: {}", report::error(&error));
+        _ => Ok(()),
+    };
+    let Err(error) = done.and(printed) else { return ExitCode::SUCCESS };
+    let _ = writeln!(std::io::stderr(), "error: {}", errors::describe(&error, cli.verbose));
     ExitCode::FAILURE
 }

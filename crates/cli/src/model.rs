@@ -8,8 +8,10 @@ use tract_nnef::internal::*;
 use tract_onnx_opl::WithOnnx;
 use tract_pulse_opl::WithPulse;
 use tract_random::Generator;
-use tract_random::transforms::{F32ToF16, SeedInput, set_generator, set_time_axis};
+use tract_random::transforms::{F32ToF16, SeedInput, set_generator, set_no_carry, set_time_axis};
 use tract_random_compat::{Imitation, imitate, restore, tract_random_torch_registry};
+use tract_random_engine_onnx::set_symbols;
+use tract_random_onnx::LoadOptions;
 use tract_random_onnx::prelude::*;
 use tract_transformers::WithTractTransformers;
 
@@ -42,7 +44,11 @@ pub(crate) struct Model {
     #[arg(long)]
     f32_to_f16: bool,
 
-    /// Leave out the workarounds for tract's faults in ONNX ops that are not random
+    /// Start every Scan and recurrent layer from its initial state in each turn, as ONNX defines
+    #[arg(long)]
+    no_carry: bool,
+
+    /// Leave the ONNX ops that are not random to tract's own importer, with its faults
     #[arg(long)]
     no_workarounds: bool,
 }
@@ -89,51 +95,54 @@ pub(crate) fn nnef() -> Nnef {
 impl Model {
     /// The decluttered model. `by_row` says that its session will have a seed per row.
     pub(crate) fn load(&self, by_row: bool) -> TractResult<TypedModel> {
-        let mut model = self.read()?;
+        let mut model = self.read(&self.set)?;
         if by_row || matches!(self.seed_input, Some(Seeds::PerRow)) {
-            tract_random::check_batch_axes(&model)?;
+            // Only its symbol tells the batch axis from another of the same length.
+            let symbolic = (!self.set.is_empty()).then(|| self.read(&[]).ok()).flatten();
+            tract_random::check_batch_axes(symbolic.as_ref().unwrap_or(&model))?;
         }
         guarded(|| self.transform(&mut model))
             .with_context(|| format!("in {}", self.path.display()))?;
         Ok(model)
     }
 
-    fn read(&self) -> TractResult<TypedModel> {
+    fn read(&self, set: &[(String, u32)]) -> TractResult<TypedModel> {
         let (path, shown) = (&self.path, self.path.display());
         let is_folder = path.metadata().with_context(|| format!("cannot read {shown}"))?.is_dir();
         let is_onnx = !is_folder
             && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"));
-        let read = guarded(|| {
-            Ok(if is_onnx {
-                let onnx = tract_random_onnx::tract_onnx::onnx();
-                tract_random_onnx::load(
-                    &if self.no_workarounds {
-                        onnx.with_tract_random_ops_only()
-                    } else {
-                        onnx.with_tract_random()
-                    },
-                    path,
-                )
-            } else {
-                tract_random::nnef::load(&nnef(), path)
-            })
-        });
+        let read = guarded(|| Ok(if is_onnx { self.read_onnx(set) } else { self.read_nnef(set) }));
         read.with_context(|| {
             format!("cannot read {shown} as an {} model", if is_onnx { "ONNX" } else { "NNEF" })
         })?
     }
 
+    fn read_onnx(&self, set: &[(String, u32)]) -> TractResult<TypedModel> {
+        let onnx = tract_random_onnx::tract_onnx::onnx();
+        let onnx = if self.no_workarounds {
+            onnx.with_tract_random_ops_only()
+        } else {
+            onnx.with_tract_random()
+        };
+        let options = set
+            .iter()
+            .fold(LoadOptions::default(), |options, (symbol, value)| options.set(symbol, *value));
+        options.load(&onnx, &self.path)
+    }
+
+    fn read_nnef(&self, set: &[(String, u32)]) -> TractResult<TypedModel> {
+        let model = tract_random::nnef::load(&nnef(), &self.path)?;
+        if set.is_empty() {
+            return Ok(model);
+        }
+        let values: Vec<_> =
+            set.iter().map(|(symbol, value)| (symbol.clone(), i64::from(*value))).collect();
+        model.set_symbols(&set_symbols(&model.symbols, &values).context("--set")?)
+    }
+
     fn transform(&self, model: &mut TypedModel) -> TractResult<()> {
-        if !self.set.is_empty() {
-            let known =
-                || model.symbols.all_symbols().iter().map(Symbol::to_string).collect::<Vec<_>>();
-            let values = self.set.iter().map(|(name, value)| {
-                let symbol = model.symbols.get(name).with_context(|| {
-                    format!("--set: unknown symbol {name:?}: the model's are {:?}", known())
-                })?;
-                Ok((symbol, i64::from(*value).into()))
-            });
-            *model = model.set_symbols(&values.collect::<TractResult<_>>()?)?;
+        if self.no_carry {
+            set_no_carry(model);
         }
         for (stream, axis) in &self.time_axis {
             set_time_axis(model, stream.as_deref(), *axis)?;

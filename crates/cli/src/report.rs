@@ -1,4 +1,4 @@
-//! How tensors, samples and errors are shown.
+//! How tensors and samples are shown.
 
 use std::fmt::Write;
 
@@ -15,20 +15,8 @@ pub(crate) fn fact(fact: &TypedFact) -> String {
     format!("{} [{}]", type_name(fact.datum_type), dims.join(", "))
 }
 
-/// An error with its causes, one to a line. tract's may hold a dump of a whole op or file.
-pub(crate) fn error(error: &TractError) -> String {
-    const LONGEST: usize = 1000;
-    let causes = error.chain().map(|cause| {
-        let text = cause.to_string();
-        text.char_indices()
-            .nth(LONGEST)
-            .map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
-    });
-    causes.collect::<Vec<_>>().join("\n  cause: ")
-}
-
 /// Six significant digits, or all of a whole number's.
-fn number(value: f64) -> String {
+pub(crate) fn number(value: f64) -> String {
     if value.fract() == 0.0 && value.abs() < 1e15 {
         return format!("{value}");
     }

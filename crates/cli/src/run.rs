@@ -14,6 +14,8 @@ use tract_random::output_names;
 use tract_random::{Noise, RandomSession, SavedState, streams};
 
 use crate::arrays::{Arrays, read_npz, split_turn_key, stage_npz, turn_key};
+use crate::compare::{CompareFlags, Comparison};
+use crate::errors::run_guarded;
 use crate::inputs::InputFlags;
 use crate::model::Model;
 use crate::{guarded, report, warn};
@@ -54,7 +56,7 @@ pub(crate) struct Run {
     #[arg(long, value_name = "F.npz")]
     save_outputs_npz: Option<PathBuf>,
 
-    /// Save each random node's output, keyed by STREAM, or in a Scan by STREAM#0...
+    /// Save each random node's output, keyed by STREAM, or in a Loop or a Scan by STREAM#0...
     #[arg(long, value_name = "F.npz")]
     save_noise: Option<PathBuf>,
 
@@ -65,10 +67,13 @@ pub(crate) struct Run {
     /// Let the streams that --noise-from-npz lacks draw as usual
     #[arg(long, requires = "noise_from_npz")]
     allow_missing_noise: bool,
+
+    #[command(flatten)]
+    compare: CompareFlags,
 }
 
 impl Run {
-    pub(crate) fn execute(&self) -> TractResult<String> {
+    pub(crate) fn execute(&self, text: &mut String) -> TractResult<()> {
         if self.threads > 1 {
             set_default_executor(Executor::multithread(self.threads.into()));
         }
@@ -81,11 +86,15 @@ impl Run {
             bail!("two flags would both write {}", paths[twice].display());
         }
         let model = self.model.load(!self.row_seeds.is_empty())?;
-        guarded(|| self.run(model))
-            .with_context(|| format!("cannot run {}", self.model.path.display()))
+        let comparison;
+        (*text, comparison) = guarded(|| self.run(model))
+            .with_context(|| format!("cannot run {}", self.model.path.display()))?;
+        let (verdicts, error) = comparison.map(Comparison::finish).unwrap_or_default();
+        *text += &verdicts;
+        error.map_or(Ok(()), Err)
     }
 
-    fn run(&self, model: TypedModel) -> TractResult<String> {
+    fn run(&self, model: TypedModel) -> TractResult<(String, Option<Comparison>)> {
         let (inputs, names) = (self.inputs.read()?, output_names(&model));
         inputs.warn_of_unused(&model);
         let injected = self.noise_from_npz.as_deref().map(read_npz).transpose()?;
@@ -98,6 +107,7 @@ impl Run {
 
         let turns = self.turns.map_or(inputs.turns(), NonZeroUsize::get);
         let key = |turn, name: &str| if turns > 1 { turn_key(turn, name) } else { name.into() };
+        let mut comparison = self.compare.start(&names, turns)?;
         let (mut outputs, mut noise) = (Vec::new(), Vec::new());
         for turn in 0..turns {
             let inputs = inputs.for_turn(model, turn)?;
@@ -111,7 +121,7 @@ impl Run {
                         )
                     })?
                 }
-                _ => session.run(inputs)?,
+                _ => run_guarded(&mut session, inputs)?,
             };
             for (name, value) in names.iter().zip(values) {
                 let value = if value.datum_type().is_tdim() {
@@ -120,6 +130,9 @@ impl Run {
                     value.into_arc_tensor()
                 };
                 writeln!(text, "{}: {}", key(turn, name), report::summary(&value)?)?;
+                if let Some(comparison) = &mut comparison {
+                    comparison.add(&key(turn, name), turn, name, &value)?;
+                }
                 outputs.extend(self.save_outputs_npz.is_some().then(|| (key(turn, name), value)));
             }
             if self.save_noise.is_some() {
@@ -145,7 +158,7 @@ impl Run {
             self.save_state.as_deref().map(stage_state).transpose()?,
         ];
         staged.into_iter().flatten().try_for_each(Staged::commit)?;
-        Ok(text)
+        Ok((text, comparison))
     }
 
     /// Seeds the session, and returns what to print about that.
@@ -196,7 +209,7 @@ impl Run {
         }));
         let noise = Noise::from_arrays(session.model(), of_turn)?;
         session.inject_noise(if self.allow_missing_noise { noise.partial() } else { noise })?;
-        let outputs = session.run(inputs)?;
+        let outputs = run_guarded(session, inputs)?;
         let unused = session.stop_injecting()?;
         for stream in unused.streams() {
             warn(format!(

@@ -6,13 +6,15 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::array::Topk;
 use tract_nnef::tract_core::ops::binary::TypedBinOp;
 use tract_nnef::tract_core::ops::cast::cast;
-use tract_nnef::tract_core::ops::logic::{IfThenElse, Iff, comp_lt};
+use tract_nnef::tract_core::ops::logic::{Iff, comp_lt};
 use tract_nnef::tract_core::ops::math::{add, ln, max, min, mul, neg, sub};
 use tract_nnef::tract_core::ops::nn::{Reduce, Reducer};
 use tract_nnef::tract_core::ops::scan::Scan;
 use tract_onnx_opl::random::{Dist, Random};
+use tract_random::control_flow::{bodies_mut, subgraphs};
 use tract_random::engine::StockTract;
-use tract_random::{Argument, Draw, If, KeepProbability, streams};
+use tract_random::{Argument, Draw, KeepProbability, Loop, streams};
+use tract_random_engine::stock;
 
 /// Makes a decluttered model one that tract runs without this extension, with the same
 /// distributions. Session seeds no longer reach it, and its values are stock tract's.
@@ -46,15 +48,21 @@ fn lower_graph(
     emitted: &mut Vec<Random>,
 ) -> TractResult<()> {
     for id in model.eval_order()? {
-        if let Some(scan) = model.node_mut(id).op_as_mut::<Scan>() {
-            lower_graph(&mut scan.body, bound, emitted)?;
+        let node = model.node_mut(id);
+        ensure!(
+            subgraphs(node).bodies.is_empty() || node.op_is::<Scan>(),
+            "the node {:?} is {}, which stock tract's NNEF lacks",
+            node.name,
+            if node.op_is::<Loop>() { "a Loop" } else { "an If" }
+        );
+        for body in bodies_mut(node)? {
+            lower_graph(body, bound, emitted)?;
         }
         let (node, draw) = (model.node(id), Draw::of(model.node(id).op()));
-        ensure!(
-            !node.op_is::<If>() && !node.op_is::<IfThenElse>(),
-            "the node {:?} is an If, which stock tract's NNEF lacks",
-            node.name
-        );
+        if stock::is_ours(node) {
+            stock::replace(model, node)?.apply(model)?;
+            continue;
+        }
         if draw.is_none() && !node.op_is::<KeepProbability>() {
             continue;
         }

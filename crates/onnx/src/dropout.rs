@@ -7,6 +7,8 @@ use tract_onnx::tract_hir::tract_core::ops::array::MultiBroadcastTo;
 use tract_onnx::tract_hir::tract_core::ops::{cast::cast, logic::Iff, math::div};
 use tract_random::{Argument, Draw, KeepProbability, RandomLike};
 
+use tract_random_engine_onnx::{Builder, Lowering, is_registered, lowered};
+
 use crate::identity::{anchors, new_draw};
 use crate::node::seed;
 use crate::{Converted, stock};
@@ -28,6 +30,9 @@ pub(crate) fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
     let (ratio_input, training_input) = (optional.next().flatten(), optional.next().flatten());
     let gives_mask = node.output.get(1).is_some_and(|name| !name.is_empty());
     let Some(training_input) = training_input else {
+        if is_registered(ctx.framework) {
+            return Ok((lowered(ctx, node, Inactive { gives_mask }), vec![]));
+        }
         // tract would count an omitted mask as an output.
         return stock(
             ctx,
@@ -40,7 +45,11 @@ pub(crate) fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
     let mask = new_draw(ctx, node, "bernoulli", [("p", Argument::Input)])?
         .with_datum_type(DatumType::Bool)
         .with_seed(seed(node)?);
-    Ok((expand(Dropout { mask, gives_mask, ratio_input, training_input }), anchors(ctx, node)))
+    let op = Dropout { mask, gives_mask, ratio_input, training_input };
+    Ok((
+        if is_registered(ctx.framework) { lowered(ctx, node, op) } else { expand(op) },
+        anchors(ctx, node),
+    ))
 }
 
 impl Dropout {
@@ -83,6 +92,28 @@ impl Dropout {
         Ok(Some(
             model.wire_node(format!("{name}.keep"), KeepProbability::new(), &[ratio, training])?[0],
         ))
+    }
+}
+
+impl Lowering for Dropout {
+    fn lower(&self, b: &mut Builder, inputs: &[OutletId]) -> TractResult<TVec<OutletId>> {
+        self.wire(b.name(), b.model, inputs)
+    }
+}
+
+/// A Dropout without `training_mode`.
+#[derive(Debug)]
+struct Inactive {
+    gives_mask: bool,
+}
+
+impl Lowering for Inactive {
+    fn lower(&self, b: &mut Builder, inputs: &[OutletId]) -> TractResult<TVec<OutletId>> {
+        let mask = self
+            .gives_mask
+            .then(|| b.full(1.0, DatumType::Bool, &b.shape(inputs[0])))
+            .transpose()?;
+        Ok([inputs[0]].into_iter().chain(mask).collect())
     }
 }
 

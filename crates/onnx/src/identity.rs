@@ -5,10 +5,10 @@ use tract_onnx::pb::{GraphProto, NodeProto};
 use tract_onnx::tract_hir::internal::*;
 use tract_random::{Argument, Draw, Order};
 
-use crate::{custom, standard};
+use crate::{custom, is_standard, standard};
 
 fn is_random(node: &NodeProto) -> bool {
-    node.domain == custom::DOMAIN || standard::OPS.contains(&&*node.op_type)
+    node.domain == custom::DOMAIN || is_standard(node) && standard::OPS.contains(&&*node.op_type)
 }
 
 pub(crate) fn subgraphs(node: &NodeProto) -> impl Iterator<Item = &GraphProto> {
@@ -62,7 +62,7 @@ pub(crate) fn new_draw<'n>(
         .with_order(Order { index: counted(before), count: counted(&all) }))
 }
 
-/// The inputs of the enclosing Scan bodies, or else of the model. As further inputs of a random
+/// The inputs of the enclosing bodies, or else of the model. As further inputs of a random
 /// node, they keep tract from dropping a Scan's input, or taking the node for a constant of the loop.
 pub(crate) fn anchors(ctx: &ParsingContext, node: &NodeProto) -> Vec<String> {
     let inputs = |graph: &&GraphProto| -> Vec<String> {

@@ -1,4 +1,4 @@
-//! A random node during tract's type and shape inference.
+//! A random node until it is typed, by our importer or by tract's.
 
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;
@@ -7,6 +7,8 @@ use tract_onnx::tract_hir::internal::*;
 use tract_onnx::tract_hir::tract_core::broadcast::multi_broadcast;
 use tract_random::kernels::Role;
 use tract_random::{Argument, Draw, Random, RandomFrom, RandomLike, Seed, check_shape};
+
+use tract_random_engine_onnx::{Builder, Lowering, input_symbols, is_registered, lowered};
 
 use crate::{Converted, identity};
 
@@ -45,7 +47,8 @@ impl RandomNode {
                 .with_context(|| format!("sample_size = {samples}"))?;
         }
         self.draw = self.draw.with_seed(seed(node)?);
-        Ok((expand(self), identity::anchors(ctx, node)))
+        let op = if is_registered(ctx.framework) { lowered(ctx, node, self) } else { expand(self) };
+        Ok((op, identity::anchors(ctx, node)))
     }
 
     /// The number of inputs before the anchors.
@@ -88,6 +91,58 @@ pub(crate) fn dtype(node: &NodeProto) -> TractResult<Option<DatumType>> {
 /// A tensor's elements as dimensions.
 pub(crate) fn dims(shape: &Tensor) -> TractResult<TVec<TDim>> {
     Ok(shape.cast_to::<TDim>()?.try_as_plain_ram()?.as_slice::<TDim>()?.into())
+}
+
+impl Lowering for RandomNode {
+    fn lower(&self, b: &mut Builder, inputs: &[OutletId]) -> TractResult<TVec<OutletId>> {
+        let (mut op, mut inputs) = (self.clone(), inputs.to_vec());
+        op.datum_type =
+            self.datum_type.or_else(|| inputs.first().map(|&first| b.datum_type(first)));
+        let elementwise: Vec<usize> = self
+            .input_roles()
+            .enumerate()
+            .filter(|(_, role)| !matches!(role, Role::Classes | Role::Data))
+            .map(|(slot, _)| slot)
+            .collect();
+        match self.shape {
+            Shape::Input => {
+                let (shape, zero) =
+                    (inputs.remove(self.inputs() - 1), b.scalar(0.0, DatumType::U8)?);
+                let given = input_symbols(b.model);
+                let is_given = |dim: &TDim| dim.symbols().is_subset(&given);
+                op.shape = match b
+                    .list(shape, "shape")?
+                    .into_iter()
+                    .map(|dim| dim.filter(is_given))
+                    .collect()
+                {
+                    Some(dims) => Shape::Given(dims),
+                    // A tensor of that shape brings along the nodes that give its symbols their values.
+                    None => {
+                        inputs.insert(0, b.fill(zero, shape)?);
+                        Shape::Like
+                    }
+                };
+                if let Shape::Given(dims) = &op.shape {
+                    check_shape(op.datum_type.unwrap_or(DatumType::U8), dims)?;
+                }
+            }
+            Shape::OfParameters(_) if elementwise.len() > 1 => {
+                let mut parameters: Vec<_> = elementwise.iter().map(|&slot| inputs[slot]).collect();
+                let is_fixed = |&parameter: &OutletId| b.fact(parameter).shape.is_concrete();
+                if !parameters.iter().all(is_fixed) {
+                    b.broadcast(&mut parameters)?;
+                    // A scalar stays one, so that a constant is prepared once.
+                    for (&slot, parameter) in elementwise.iter().zip(parameters) {
+                        inputs[slot] =
+                            if b.rank(inputs[slot]) == 0 { inputs[slot] } else { parameter };
+                    }
+                }
+            }
+            _ => (),
+        }
+        op.wire(b.name(), b.model, &inputs)
+    }
 }
 
 impl Expansion for RandomNode {

@@ -7,7 +7,7 @@ use tract_random::Argument;
 
 use crate::identity::{describe, new_draw};
 use crate::node::{RandomNode, Shape, dtype};
-use crate::{Converted, custom, dropout};
+use crate::{Converted, custom, dropout, is_standard, unsupported};
 
 pub(crate) const OPS: [&str; 7] = [
     "RandomUniform",
@@ -29,6 +29,7 @@ fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
     let op = match &*node.op_type {
         // tract looks ops up without their domain, and ours has a Bernoulli too.
         _ if node.domain == custom::DOMAIN => return custom::convert(ctx, node),
+        _ if !is_standard(node) => return unsupported(node),
         "Dropout" => return dropout::convert(ctx, node),
         "Bernoulli" => {
             let draw = new_draw(ctx, node, "bernoulli", [("p", Argument::Input)])?;

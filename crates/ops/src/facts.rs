@@ -4,8 +4,8 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::broadcast::multi_broadcast;
 use tract_random_kernels::Role;
 
+use crate::check_shape;
 use crate::draw::{Draw, SeedInputs, Shape};
-use crate::limit::check_shape;
 use crate::types::{concrete, datum_type, dtype};
 
 impl Draw {

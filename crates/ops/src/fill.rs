@@ -3,9 +3,10 @@
 use tract_nnef::internal::*;
 use tract_random_kernels::{Role, Sampler, Stream, Unit};
 
+use crate::allocation::allocate;
 use crate::draw::{Argument, Draw};
-use crate::limit::{allocate, check_room};
 use crate::tensor::{Segment, fill_segments, parameter};
+use tract_random_engine::limit::check_room;
 
 /// Where the noise of a tensor, or of one row of it, begins.
 #[derive(Debug, Clone, Copy)]

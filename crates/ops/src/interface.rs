@@ -16,21 +16,24 @@ pub fn output_names(model: &TypedModel) -> Vec<String> {
         .properties
         .get(OUTPUT_NAMES)
         .and_then(|names| names.as_plain_ram()?.as_slice::<String>().ok());
-    let name = |(position, output): (usize, &OutletId)| {
-        let label = model.outlet_label(*output);
-        let shared = model.outputs.iter().filter(|other| *other == output).count() > 1;
-        match (
-            listed
-                .filter(|names| names.len() == model.outputs.len() && (shared || label.is_none())),
-            label,
-            output.slot,
-        ) {
-            (Some(names), _, _) => names[position].clone(),
-            (None, Some(label), _) => label.to_owned(),
-            (None, None, 0) => model.node(output.node).name.clone(),
-            (None, None, slot) => format!("{}:{slot}", model.node(output.node).name),
-        }
-    };
+    let listed = listed.filter(|names| names.len() == model.outputs.len());
+    let labels: Vec<_> = model.outputs.iter().map(|output| model.outlet_label(*output)).collect();
+    // The optimiser drops labels, and moves one output's over another's. If none is lost, the caller
+    // may have reordered the outputs, and the labels tell.
+    let is_complete =
+        listed.is_some_and(|names| names.iter().all(|name| labels.contains(&Some(name))));
+    let name =
+        |(position, output): (usize, &OutletId)| match (listed, labels[position], output.slot) {
+            (Some(names), label, _)
+                if !is_complete
+                    && label.is_none_or(|label| names.iter().any(|name| name == label)) =>
+            {
+                names[position].clone()
+            }
+            (_, Some(label), _) => label.to_owned(),
+            (_, None, 0) => model.node(output.node).name.clone(),
+            (_, None, slot) => format!("{}:{slot}", model.node(output.node).name),
+        };
     model.outputs.iter().enumerate().map(name).collect()
 }
 

@@ -4,7 +4,7 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::tract_linalg::multithread::par_chunks_mut;
 use tract_random_kernels::{Element, Parameter, Sampler, Stream, Unit};
 
-use crate::limit::allocate;
+use crate::allocation::allocate;
 use crate::types::with_element;
 
 /// Up to this many elements, asking tract's pool would cost more than it could save.

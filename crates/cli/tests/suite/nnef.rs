@@ -202,7 +202,7 @@ fn stock_archives_obey_a_session_seed_in_any_order_of_extensions() {
 }
 
 #[test]
-fn a_dimension_that_nnef_cannot_spell_is_an_error() {
+fn a_clamped_dimension_survives_nnef() {
     let mut model = TypedModel::default();
     let length = model.symbols.sym("N").to_dim();
     model.add_source("x", f32::fact([length.clone()])).unwrap();
@@ -210,5 +210,7 @@ fn a_dimension_that_nnef_cannot_spell_is_an_error() {
         .wire(&mut model, "y", &[])
         .unwrap();
     model.select_output_outlets(&[output]).unwrap();
-    assert_refused(framework().write(&model, Vec::new()), &["\"y\"", "cannot spell"]);
+    for (given, drawn) in [(3, 3), (9, 5)] {
+        assert_eq!(run(&through_nnef(&model), 1, &[zeros(&[given])])[0].shape(), [drawn]);
+    }
 }

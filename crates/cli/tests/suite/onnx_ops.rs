@@ -111,10 +111,7 @@ fn invalid_attributes_name_the_node_and_the_cause() {
         Graph::of(node("Frobnicate", &[], &["y"])).try_load(),
         &["\"y\"", "unsupported", "Frobnicate"],
     );
-    assert_refused(
-        Graph::of(node("Loop", &[], &["y"])).try_load(),
-        &["\"y\"", "Loop is not supported"],
-    );
+    assert_refused(Graph::of(node("Loop", &[], &["y"])).try_load(), &["\"y\"", "Loop", "body"]);
 }
 
 #[test]

@@ -7,6 +7,7 @@ use flate2::write::GzEncoder;
 use tract_nnef::internal::*;
 
 use super::names::{make_names_portable, restore_names};
+use crate::control_flow::follow_initial_states;
 use crate::files::{Staged, folder_of};
 use crate::graph::streams;
 use crate::interface::set_output_names;
@@ -19,6 +20,10 @@ pub fn load(nnef: &Nnef, path: impl AsRef<Path>) -> TractResult<TypedModel> {
         let mut model = nnef.model_for_proto_model(&proto)?;
         let results: Vec<String> =
             proto.doc.graph_def.results.iter().map(|id| id.0.clone()).collect();
+        // A pulsed model has to carry its state from pulse to pulse.
+        if !model.properties.contains_key("pulse.delay") {
+            follow_initial_states(&mut model)?;
+        }
         set_output_names(&mut model, &results)?;
         restore_names(&mut model)?;
         streams(&model)?;

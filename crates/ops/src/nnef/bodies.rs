@@ -1,22 +1,17 @@
-//! If in NNEF, and bodies within bodies.
+//! The bodies of If, Loop and Scan in NNEF.
 //!
 //! A body is written as a fragment. tract drops the fragments, and the registries, that a body's
 //! own nodes ask for, so they are carried up to the document here.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 
-use tract_nnef::ast::Literal;
 use tract_nnef::internal::*;
-use tract_nnef::ser::{array, assignment, ident, rewrite_model, to_fragment_def};
+use tract_nnef::ser::{assignment, ident, rewrite_model, to_fragment_def};
 use tract_nnef::tract_core::ops::logic::IfThenElse;
-use tract_nnef::tract_core::ops::scan::Scan;
 
-use super::load::Call;
-use super::{ALWAYS_ENABLED, REGISTRY};
-use crate::graph::bodies;
-use crate::{Branch, If};
-
-const ARGUMENTS: [[&str; 2]; 2] = [["then_body", "then_inputs"], ["else_body", "else_inputs"]];
+use super::REGISTRY;
+use crate::control_flow::subgraphs;
 
 thread_local! {
     /// The fragments of the top-level node that is being written. A body's dumper sees the
@@ -25,7 +20,7 @@ thread_local! {
 }
 
 /// Names a fragment and keeps it for the document.
-fn publish(ast: &IntoAst, kind: &str, mut fragment: FragmentDef) -> RValue {
+pub(super) fn publish(ast: &IntoAst, kind: &str, mut fragment: FragmentDef) -> RValue {
     let root = std::iter::successors(Some(ast), |ast| ast.parent).last().unwrap_or(ast);
     FRAGMENTS.with_borrow_mut(|fragments| {
         fragment.decl.id =
@@ -36,7 +31,7 @@ fn publish(ast: &IntoAst, kind: &str, mut fragment: FragmentDef) -> RValue {
 }
 
 /// Runs the dumper of a node with bodies. At the top level, it then completes the document.
-fn with_bodies(
+pub(super) fn with_bodies(
     ast: &mut IntoAst,
     node: &TypedNode,
     dump: impl FnOnce(&mut IntoAst) -> TractResult<Arc<RValue>>,
@@ -60,45 +55,18 @@ fn declare_registries(ast: &mut IntoAst, node: &TypedNode) {
             ast.registries.push(registry.id.clone());
         }
     }
-    for inner in bodies(node).into_iter().flat_map(|body| body.nodes()) {
+    for inner in subgraphs(node).bodies.into_iter().flat_map(|body| body.nodes()) {
         declare_registries(ast, inner);
     }
 }
 
-pub(super) fn register_overrides(registry: &mut Registry) {
-    registry.register_dumper(|ast, node, op: &IfThenElse| dump_if(ast, node, &op.clone().into()));
-    registry.register_dumper(|ast, node, _: &Scan| {
-        let registries =
-            ast.framework.registries.iter().filter(|registry| registry.id.0 != ALWAYS_ENABLED);
-        rule_if_some!(
-            stock = registries
-                .filter_map(|registry| registry.from_tract.get(&TypeId::of::<Scan>()))
-                .next()
-        );
-        with_bodies(ast, node, |ast| {
-            let call = stock(ast, node)?.context("tract did not write the Scan")?;
-            let RValue::Invocation(mut call) = (*call).clone() else {
-                bail!("tract did not write the Scan as a call")
-            };
-            for argument in
-                call.arguments.iter_mut().filter(|argument| argument.id == Some("body".into()))
-            {
-                let RValue::Literal(Literal::String(name)) = &argument.rvalue else { continue };
-                let fragment = ast
-                    .fragments
-                    .remove(&name.as_str().into())
-                    .context("tract did not write the Scan's body")?;
-                argument.rvalue = publish(ast, "scan", fragment);
-            }
-            Ok(Arc::new(RValue::Invocation(call)))
-        })
-    });
-}
-
-/// A branch may give back an input or a constant, but a result may not have a parameter's name.
+/// A body may give back an input or a constant, or one value twice, but each result needs a name of
+/// its own.
 fn rename_passed_results(fragment: &mut FragmentDef) {
+    let mut taken: HashSet<_> =
+        fragment.decl.parameters.iter().map(|parameter| parameter.id.clone()).collect();
     for (position, result) in fragment.decl.results.iter_mut().enumerate() {
-        if fragment.decl.parameters.iter().any(|parameter| parameter.id == result.id) {
+        if !taken.insert(result.id.clone()) {
             let alias = format!("{}__result_{position}", result.id.0);
             fragment
                 .body
@@ -109,84 +77,46 @@ fn rename_passed_results(fragment: &mut FragmentDef) {
     }
 }
 
-pub(super) fn dump_if(
+/// Writes a body as a fragment. Gives its name, and the constants that it takes after its inputs.
+pub(super) fn dump(
     ast: &mut IntoAst,
-    node: &TypedNode,
-    op: &If,
-) -> TractResult<Option<Arc<RValue>>> {
-    with_bodies(ast, node, |ast| {
-        let mut named = Vec::new();
-        for (branch, [body_argument, inputs_argument]) in op.branches().iter().zip(ARGUMENTS) {
-            let mut body = branch.body.clone();
-            rewrite_model(&mut body)?;
-            let (mut fragment, mut constants) = to_fragment_def(ast, &body)?;
-            rename_passed_results(&mut fragment);
-            let mut inputs: Vec<RValue> = branch
-                .inputs
-                .iter()
-                .map(|&slot| (*ast.mapping[&node.inputs[slot]]).clone())
-                .collect();
-            // The fragment takes its constants as further parameters, in the order of their names.
-            constants.sort_by(|a, b| a.parameter_id.cmp(&b.parameter_id));
-            for constant in constants {
-                inputs.push((*ast.konst_variable(&constant.label, &constant.value)?).clone());
-            }
-            named.extend([
-                (body_argument, publish(ast, "branch", fragment)),
-                (inputs_argument, array(inputs)),
-            ]);
-        }
-        Ok(invocation("tract_random_if", &[ast.mapping[&node.inputs[0]].clone()], &named))
-    })
+    kind: &str,
+    body: &TypedModel,
+) -> TractResult<(RValue, Vec<RValue>)> {
+    let mut body = body.clone();
+    rewrite_model(&mut body)?;
+    let (mut fragment, mut constants) = to_fragment_def(ast, &body)?;
+    rename_passed_results(&mut fragment);
+    constants.sort_by(|a, b| a.parameter_id.cmp(&b.parameter_id));
+    let variables = constants
+        .iter()
+        .map(|constant| Ok((*ast.konst_variable(&constant.label, &constant.value)?).clone()));
+    let variables = variables.collect::<TractResult<_>>()?;
+    Ok((publish(ast, kind, fragment), variables))
 }
 
-pub(super) fn register_if(registry: &mut Registry) {
-    let branches = ARGUMENTS.into_iter().flat_map(|[body, inputs]| {
-        [TypeName::String.named(body), TypeName::Scalar.tensor().array().named(inputs)]
-    });
-    let parameters: Vec<_> =
-        [TypeName::Logical.tensor().named("condition")].into_iter().chain(branches).collect();
-    registry
-        .register_primitive(
-            "tract_random_if",
-            &parameters,
-            &[("outputs", TypeName::Scalar.tensor().array())],
-            load_if,
-        )
-        .with_doc("Runs one of two fragments, whose random nodes keep their state");
-}
-
-fn load_if(builder: &mut ModelBuilder, invocation: &ResolvedInvocation) -> TractResult<Value> {
-    let mut call = Call { builder, invocation };
-    call.check_names()?;
-    let mut inputs = tvec![call.get("condition")?.context("condition is missing")?];
-    let op = If::new(
-        load_branch(&mut call, ARGUMENTS[0], &mut inputs)?,
-        load_branch(&mut call, ARGUMENTS[1], &mut inputs)?,
-    );
-    builder.wire(op, &inputs)
-}
-
-fn load_branch(
-    call: &mut Call,
-    [body_argument, inputs_argument]: [&str; 2],
-    outer_inputs: &mut TVec<OutletId>,
-) -> TractResult<Branch> {
+/// Reads the fragment `name` as a body. Its first parameters have the facts `own`, and the others
+/// are `captured` from the outer graph. Gives the body, and the captured values that are not constant.
+///
+/// `role` becomes part of the default name of each stream in it.
+pub(super) fn load(
+    outer: &ModelBuilder,
+    role: &str,
+    name: &str,
+    own: &[TypedFact],
+    captured: &[OutletId],
+) -> TractResult<(TypedModel, TVec<OutletId>)> {
     const DEEPEST: usize = 64;
-    let name: String =
-        call.get(body_argument)?.with_context(|| format!("{body_argument} is missing"))?;
-    let wires: TVec<OutletId> = call.get(inputs_argument)?.unwrap_or_default();
-    let outer = &*call.builder;
     let fragment =
         outer.proto_model.doc.fragments.iter().find(|fragment| fragment.decl.id.0 == name);
     let (fragment, assignments) = fragment
         .and_then(|fragment| Some((&fragment.decl, fragment.body.as_ref()?)))
         .with_context(|| format!("there is no fragment {name:?}"))?;
+    let given = own.len() + captured.len();
     ensure!(
-        fragment.parameters.len() == wires.len(),
-        "{name} takes {} inputs, not {}",
-        fragment.parameters.len(),
-        wires.len()
+        fragment.parameters.len() == given,
+        "{name} takes {} inputs, not {given}",
+        fragment.parameters.len()
     );
     ensure!(
         outer.naming_scopes.len() < DEEPEST,
@@ -196,15 +126,15 @@ fn load_branch(
     let template = TypedModel { symbols: outer.model.symbols.clone(), ..TypedModel::default() };
     let mut inner = ModelBuilder::new(outer.framework, outer.proto_model, template);
     inner.registries.clone_from(&outer.registries);
-    inner.naming_scopes = [&outer.naming_scopes[..], &[body_argument.into()]].concat();
-    let (mut scope, mut slots) = (HashMap::new(), Vec::new());
-    for (parameter, wire) in fragment.parameters.iter().zip(wires) {
-        let fact = outer.model.outlet_fact(wire)?;
+    inner.naming_scopes = [&outer.naming_scopes[..], &[role.into()]].concat();
+    let (mut scope, mut variable) = (HashMap::new(), tvec![]);
+    for (slot, parameter) in fragment.parameters.iter().enumerate() {
+        let wire = slot.checked_sub(own.len()).map(|slot| captured[slot]);
+        let fact = wire.map_or_else(|| Ok(&own[slot]), |wire| outer.model.outlet_fact(wire))?;
         let value = if let Some(constant) = &fact.konst {
             inner.model.add_const(&parameter.id.0, constant.clone())?
         } else {
-            slots.push(outer_inputs.len());
-            outer_inputs.push(wire);
+            variable.extend(wire);
             inner.model.add_source(&parameter.id.0, fact.datum_type.fact(fact.shape.clone()))?
         };
         scope.insert(parameter.id.clone(), Value::Wire(value));
@@ -215,13 +145,11 @@ fn load_branch(
     let scope = inner.scopes.pop().unwrap_or_default();
     let mut outputs = Vec::new();
     for result in &fragment.results {
-        outputs.push(
-            scope
-                .get(&result.id)
-                .with_context(|| format!("{name} does not assign {}", result.id.0))?
-                .to(&mut inner)?,
-        );
+        let value = scope
+            .get(&result.id)
+            .with_context(|| format!("{name} does not assign {}", result.id.0))?;
+        outputs.push(value.to(&mut inner)?);
     }
     inner.model.select_output_outlets(&outputs)?;
-    Ok(Branch { body: inner.model, inputs: slots })
+    Ok((inner.model, variable))
 }

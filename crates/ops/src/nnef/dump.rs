@@ -2,14 +2,14 @@
 
 use tract_nnef::ast::Literal;
 use tract_nnef::internal::*;
-use tract_nnef::ser::{array, datum_type, tdim, tdims};
-use tract_nnef::tract_core::ops::konst::Const;
+use tract_nnef::ser::{array, datum_type};
+use tract_random_engine::nnef::{spell, spell_all};
 use tract_random_kernels::{Generator, Role};
 
 use super::{PREFIX, text};
 use crate::draw::{Argument, Draw, Pulsing, Seed, Shape};
 
-/// Whether NNEF can spell this dimension. tract panics on the others.
+/// Whether stock tract's NNEF can spell this dimension.
 pub(crate) fn can_dump(dim: &TDim) -> bool {
     match dim {
         TDim::Val(_) | TDim::Sym(_) => true,
@@ -17,10 +17,6 @@ pub(crate) fn can_dump(dim: &TDim) -> bool {
         TDim::MulInt(_, term) | TDim::Div(term, _) => can_dump(term),
         _ => false,
     }
-}
-
-pub(super) fn inputs(ast: &IntoAst, node: &TypedNode) -> Vec<Arc<RValue>> {
-    node.inputs.iter().map(|input| ast.mapping[input].clone()).collect()
 }
 
 fn literal(number: impl ToString) -> RValue {
@@ -46,18 +42,11 @@ pub(super) fn draw(
         named.push((info.name(), value));
     }
 
-    let check = |dims: &[TDim]| {
-        ensure!(
-            dims.iter().all(can_dump),
-            "{draw} has the dimensions {dims:?}, which NNEF cannot spell: set their symbols first"
-        );
-        Ok(())
-    };
     named.extend(match &draw.shape {
-        Shape::Given(shape) => check(shape).map(|()| Some(("shape", tdims(shape))))?,
+        Shape::Given(shape) => Some(("shape", spell_all(shape).with_context(|| draw.to_string())?)),
         Shape::Like => Some(("like", input(draw.like_input()))),
         Shape::OfParameters(Some(samples)) => {
-            check(std::slice::from_ref(samples)).map(|()| Some(("samples", tdim(samples))))?
+            Some(("samples", spell(samples).with_context(|| draw.to_string())?))
         }
         Shape::OfParameters(None) => None,
     });
@@ -83,24 +72,4 @@ pub(super) fn draw(
         Pulsing::Held => ("pulse_held", logical(true)),
     }));
     Ok(Some(invocation(format!("{PREFIX}{}", draw.distribution), &[], &named)))
-}
-
-/// Stores as a file a small constant that tract would write as a literal and not read back: a NaN,
-/// or an integer beyond 32 bits.
-pub(super) fn fragile_constant(
-    ast: &mut IntoAst,
-    node: &TypedNode,
-    op: &Const,
-) -> TractResult<Option<Arc<RValue>>> {
-    const LARGEST_LITERAL: usize = 8;
-    let (value, datum_type) = (op.val(), op.val().datum_type());
-    rule_if!(
-        value.len() <= LARGEST_LITERAL
-            && value.is_plain_ram()
-            && (datum_type.is_integer() || datum_type.is_float())
-    );
-    let fragile =
-        |value: &f64| value.is_nan() || (datum_type.is_integer() && value.abs() > i32::MAX.into());
-    rule_if!(value.cast_to::<f64>()?.try_as_plain_ram()?.as_slice::<f64>()?.iter().any(fragile));
-    ast.konst_variable(&node.name, value).map(Some)
 }

@@ -5,10 +5,10 @@ use tract_nnef::internal::*;
 use tract_random_kernels::{DType, Distribution, Generator, Number, Role};
 
 use super::{PREFIX, text};
+use crate::check_shape;
 use crate::draw::{Argument, Draw, Order, Pulsing, Seed, SeedInputs, Shape};
 use crate::engine::{Absent, StockTract};
 use crate::graph::streams;
-use crate::limit::check_shape;
 use crate::types::datum_type;
 
 /// The generators of `tract-random-compat`, which a file may name.
@@ -86,6 +86,13 @@ impl Call<'_, '_> {
             .get_named_arg(name)
             .map(|_| self.invocation.named_arg_as(self.builder, name))
             .transpose()
+    }
+
+    pub(super) fn require<T: tract_nnef::deser::CoerceFrom<Value>>(
+        &mut self,
+        name: &str,
+    ) -> TractResult<T> {
+        self.get(name)?.with_context(|| format!("{name} is missing"))
     }
 
     /// A number, or `None` for a tensor. Literals are read here, since tract would round them to `f32`.

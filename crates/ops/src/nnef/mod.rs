@@ -2,6 +2,7 @@
 
 mod archive;
 mod bodies;
+mod control_flow;
 mod dump;
 mod load;
 mod names;
@@ -16,7 +17,7 @@ pub(crate) use dump::can_dump;
 pub use names::{make_names_portable, restore_names};
 
 use crate::run_counter::RunCounter;
-use crate::{If, KeepProbability, Random, RandomFrom, RandomLike};
+use crate::{If, KeepProbability, Loop, Random, RandomFrom, RandomLike};
 
 const REGISTRY: &str = "tract_random";
 const PREFIX: &str = "tract_random_";
@@ -42,22 +43,28 @@ pub trait WithTractRandom: Sized {
 
 impl WithTractRandom for Nnef {
     fn enable_tract_random(&mut self) {
+        crate::register_pulsifiers();
         // For writing, the first registry that knows an op wins, and for reading the last.
         let mut writers = Registry::new(ALWAYS_ENABLED);
-        bodies::register_overrides(&mut writers);
-        writers.register_dumper(dump::fragile_constant);
+        control_flow::register_overrides(&mut writers);
+        tract_random_engine::nnef::register_overrides(&mut writers);
         self.registries.insert(0, writers);
         self.resource_loaders.insert(0, stock::GraphLoader.into_boxed());
 
         let mut readers = Registry::new(ALWAYS_ENABLED);
         register_primitives(&mut readers);
+        tract_random_engine::nnef::register_primitives(&mut readers);
         stock::register(&mut readers);
-        self.registries.extend([tract_random_registry(), readers]);
+        self.registries.extend([
+            tract_random_registry(),
+            tract_random_engine::nnef::registry(),
+            readers,
+        ]);
     }
 }
 
-/// The registry of our primitives. [`WithTractRandom`] adds it, along with what nested bodies and
-/// stock tract's archives need.
+/// The registry of our primitives. [`WithTractRandom`] adds it, along with what nested bodies,
+/// run-time shapes and stock tract's archives need.
 pub fn tract_random_registry() -> Registry {
     let mut registry = Registry::new(REGISTRY)
         .with_doc("Extension `tract_random` adds random ops that are seeded per session.");
@@ -65,9 +72,14 @@ pub fn tract_random_registry() -> Registry {
     registry.register_dumper(|ast, node, op: &Random| dump::draw(ast, node, op.draw()));
     registry.register_dumper(|ast, node, op: &RandomLike| dump::draw(ast, node, op.draw()));
     registry.register_dumper(|ast, node, op: &RandomFrom| dump::draw(ast, node, op.draw()));
-    registry.register_dumper::<If>(bodies::dump_if);
+    registry.register_dumper::<If>(control_flow::dump_if);
+    registry.register_dumper::<Loop>(control_flow::dump_loop);
     registry.register_dumper(|ast, node, _: &KeepProbability| {
-        Ok(Some(invocation("tract_random_keep_probability", &dump::inputs(ast, node), &[])))
+        Ok(Some(invocation(
+            "tract_random_keep_probability",
+            &tract_random_engine::nnef::inputs(ast, node),
+            &[],
+        )))
     });
     registry.register_dumper(|_, _, _: &RunCounter| {
         Ok(Some(invocation("tract_random_run_counter", &[], &[])))
@@ -83,7 +95,7 @@ fn register_primitives(registry: &mut Registry) {
             .register_primitive(name, &load::parameters(distribution), &output, load::draw)
             .with_doc(distribution.summary());
     }
-    bodies::register_if(registry);
+    control_flow::register(registry);
     let inputs = [
         TypeName::Scalar.tensor().named("ratio"),
         TypeName::Logical.tensor().named("training_mode").default(true),

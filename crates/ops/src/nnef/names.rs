@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tract_nnef::internal::*;
 
 use super::text;
-use crate::graph::bodies_mut;
+use crate::control_flow::bodies_mut;
 use crate::interface::{OUTPUT_NAMES, input_names, output_names, set_output_names};
 
 const PROPERTY: &str = "tract_random.names";

@@ -6,7 +6,7 @@ mod seed;
 mod stream;
 
 use tract_nnef::internal::*;
-use tract_nnef::tract_core::ops::scan;
+
 use tract_nnef::tract_core::runtime::{Runnable, State};
 
 pub use noise::Noise;
@@ -16,7 +16,7 @@ pub use seed::check_batch_axes;
 pub(crate) use stream::StreamState;
 
 use crate::Draw;
-use crate::branch::IfState;
+use crate::control_flow::sessions;
 use crate::graph::streams;
 
 /// Starts sessions with a seed.
@@ -48,10 +48,10 @@ impl SpawnSeeded for dyn Runnable {
     }
 }
 
-/// Controls the noise of a session, in Scan and If bodies too.
+/// Controls the noise of a session, in the bodies of If, Loop and Scan too.
 ///
-/// It covers the noise alone: tract carries Scan and GRU state from one run of a session to the
-/// next, so only a fresh session repeats a request in every model.
+/// It covers the noise alone. A recurrent layer with a constant initial state carries its state from
+/// one run of a session to the next, so only a fresh session repeats a request in every model.
 pub trait RandomSession {
     /// The session whose op states hold the streams. A lane has none of its own.
     #[doc(hidden)]
@@ -160,18 +160,21 @@ fn visit(
 ) -> TractResult<()> {
     let plan = session.plan().clone();
     for (node, state) in plan.model().nodes().iter().zip(&mut session.op_states) {
-        let Some(state) = state else { continue };
-        if let Some(state) = state.downcast_mut::<StreamState>() {
-            work(Draw::of(node.op()).context("a random state belongs to another op")?, state)?;
-        } else if let Some(state) = state.downcast_mut::<scan::State>() {
-            visit(&mut state.model_state, work)?;
-        } else if let Some(IfState(branches)) = state.downcast_mut() {
-            branches.iter_mut().try_for_each(|branch| visit(branch, work))?;
-        } else if node.op.name() == "Random" {
-            bail!(
-                "{node} is stock tract's random op, which no seed reaches: load the model `with_tract_random()`"
-            );
+        if let Some(draw) = Draw::of(node.op()) {
+            work(
+                draw,
+                state
+                    .as_mut()
+                    .and_then(|state| state.downcast_mut())
+                    .context("a random node lacks its state")?,
+            )?;
+            continue;
         }
+        ensure!(
+            node.op.name() != "Random",
+            "{node} is stock tract's random op, which no seed reaches: load the model `with_tract_random()`"
+        );
+        sessions(node, state.as_deref_mut())?.iter_mut().try_for_each(|body| visit(body, work))?;
     }
     Ok(())
 }

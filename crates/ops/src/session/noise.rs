@@ -9,8 +9,8 @@ use crate::graph::streams;
 
 /// The outputs of random nodes: for each stream, one tensor per evaluation.
 ///
-/// As named arrays, a node's output is keyed by its stream name. For a node in a Scan, which draws
-/// several times in a run, the keys are `NAME#0`, `NAME#1` and so on.
+/// As named arrays, a node's output is keyed by its stream name. For a node in a Loop or a Scan, which
+/// draws several times in a run, the keys are `NAME#0`, `NAME#1` and so on.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Noise {
     streams: BTreeMap<String, Vec<Arc<Tensor>>>,

@@ -6,10 +6,10 @@ use tract_nnef::internal::*;
 use tract_random_kernels::Stream;
 
 use super::seed::{Keys, SessionSeed};
+use crate::allocation::allocate;
 use crate::draw::{Draw, Pulsing, SeedInputs, Shape};
 use crate::engine::EngineState;
 use crate::fill::{Origin, Origins};
-use crate::limit::allocate;
 use crate::tensor::RandomTensor;
 
 /// Where a node's values come from.

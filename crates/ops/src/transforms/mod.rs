@@ -1,4 +1,4 @@
-//! Changes to a model's random nodes. Make them before `into_optimized`.
+//! Changes to a model's random nodes and recurrent state. Make them before `into_optimized`.
 //!
 //! All are stored in NNEF. Those that implement `ModelTransform` are also registered with tract by
 //! name: `tract_random_f32_to_f16` and `tract_random_seed_input`.
@@ -13,7 +13,8 @@ pub use precision::F32ToF16;
 pub use seed_input::{SeedInput, add_seed_input};
 
 use crate::Draw;
-use crate::graph::{bodies_mut, holds_draws, streams};
+use crate::control_flow::{bodies_mut, carry_nothing};
+use crate::graph::{holds_draws, streams};
 
 /// Replaces the draw of every random node, in bodies too, by what `change` makes of it and of its
 /// output's fact. The inputs stay as they are.
@@ -61,4 +62,12 @@ pub fn set_time_axis(model: &mut TypedModel, stream: Option<&str>, axis: i64) ->
     map_draws(model, &mut |draw, _| {
         Ok(if chosen(&draw) { draw.with_time_axis(axis) } else { draw })
     })
+}
+
+/// Makes every Scan and recurrent layer start from its initial state in each run, as ONNX defines.
+///
+/// Without this, one whose initial state follows from constants and shapes goes on from the state
+/// in which the session's previous run left it.
+pub fn set_no_carry(model: &mut TypedModel) {
+    carry_nothing(model.nodes_mut());
 }

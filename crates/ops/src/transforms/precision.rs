@@ -1,10 +1,11 @@
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::floats::FloatPrecisionTranslator;
+use tract_nnef::tract_core::ops::scan::Scan;
 use tract_nnef::tract_core::transform::ModelTransform;
+use tract_random_engine::ops::halve_precision;
 
 use super::map_draws;
-use crate::If;
-use crate::graph::bodies_mut;
+use crate::control_flow::bodies_mut;
 
 /// Converts a model from `f32` to `f16`, keeping its noise up to rounding.
 ///
@@ -27,7 +28,7 @@ impl ModelTransform for F32ToF16 {
                 draw
             })
         })?;
-        translate_branches(&mut halved)?;
+        prepare(&mut halved)?;
         *model = translate(halved)?;
         Ok(())
     }
@@ -37,12 +38,16 @@ fn translate(model: TypedModel) -> TractResult<TypedModel> {
     FloatPrecisionTranslator::new(DatumType::F32, DatumType::F16).transform_into(model)
 }
 
-/// tract's transform enters a Scan, but no If.
-fn translate_branches(model: &mut TypedModel) -> TractResult<()> {
+/// Converts what tract's transform would not: our own ops, and every body but a Scan's.
+fn prepare(model: &mut TypedModel) -> TractResult<()> {
     for node in model.nodes_mut() {
-        bodies_mut(node)?.into_iter().try_for_each(translate_branches)?;
-        for branch in node.op_as_mut::<If>().into_iter().flat_map(If::branches_mut) {
-            branch.body = translate(std::mem::take(&mut branch.body))?;
+        halve_precision(node);
+        let is_entered = node.op_is::<Scan>();
+        for body in bodies_mut(node)? {
+            prepare(body)?;
+            if !is_entered {
+                *body = translate(std::mem::take(body))?;
+            }
         }
     }
     Ok(())

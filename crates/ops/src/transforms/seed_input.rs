@@ -1,11 +1,11 @@
 use serde::Deserialize;
 use tract_nnef::internal::*;
-use tract_nnef::tract_core::ops::scan::{InputMapping, Scan};
+
 use tract_nnef::tract_core::transform::ModelTransform;
 
-use crate::If;
+use crate::control_flow::{bodies_mut, capture};
 use crate::draw::{Draw, SeedInputs};
-use crate::graph::{bodies_mut, holds_draws, streams};
+use crate::graph::{holds_draws, streams};
 use crate::run_counter::RunCounter;
 use crate::session::{SessionSeed, check_batch_axes};
 
@@ -130,12 +130,7 @@ fn connect(model: &mut TypedModel, wires: &[OutletId], seed_inputs: SeedInputs) 
                 }
                 connect(body, &inner, SeedInputs::SeedAndRun)?;
             }
-            let slots = node.inputs.len()..node.inputs.len() + wires.len();
-            if let Some(scan) = node.op_as_mut::<Scan>() {
-                scan.input_mapping.extend(slots.map(|_| InputMapping::Full));
-            } else if let Some(op) = node.op_as_mut::<If>() {
-                op.branches_mut().iter_mut().for_each(|branch| branch.inputs.extend(slots.clone()));
-            }
+            capture(node, wires.len())?;
             [&node.inputs, wires].concat()
         };
         for (slot, input) in inputs.into_iter().enumerate() {

@@ -1,0 +1,289 @@
+//! Dimensions that only the run will tell, or that only the run can prove equal.
+
+use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::dims;
+use tract_random_engine::kernels::Kernel;
+use tract_random_engine::limit::check_shape;
+use tract_random_engine::ops::{Barrier, Computed, Fit, Fitting};
+
+use super::Builder;
+
+/// A dimension of a kernel's result: an expression, or `None` for one that gets a new symbol.
+pub type Extent = Option<TDim>;
+
+/// tract's simplifier slows down steeply with the size of an expression.
+pub(crate) const MOST_TERMS: usize = 24;
+
+impl Builder<'_> {
+    /// A symbol for a dimension that only the run will tell.
+    pub fn new_symbol(&self) -> TDim {
+        self.model.symbols.new_with_prefix(&format!("dim{}", self.model.nodes.len())).into()
+    }
+
+    /// The values whose shapes give the symbols in `dims` their values, other than the model's
+    /// inputs and the symbols that `present` already has. An op that uses `dims` must follow them.
+    pub fn definers<'d>(
+        &self,
+        dims: impl IntoIterator<Item = &'d TDim>,
+        present: &[TDim],
+    ) -> TVec<OutletId> {
+        let mut symbols: Vec<Symbol> = dims.into_iter().flat_map(TDim::symbols).collect();
+        symbols.sort();
+        symbols.dedup();
+        symbols.retain(|symbol| !present.iter().any(|dim| dim.symbols().contains(symbol)));
+        let definer = |symbol: &Symbol| {
+            let has_it = |output: &Outlet<TypedFact>| {
+                output
+                    .fact
+                    .shape
+                    .iter()
+                    .any(|dim| dim.as_i64().is_none() && dim.symbols().contains(symbol))
+            };
+            let mut minting =
+                self.model.nodes.iter().filter(|node| node.op.mints_runtime_symbols());
+            minting.find_map(|node| {
+                Some(OutletId::new(node.id, node.outputs.iter().position(has_it)?))
+            })
+        };
+        symbols
+            .iter()
+            .filter_map(definer)
+            .filter(|outlet| !TypedModel::is_source(&self.model.node(outlet.node).op))
+            .collect()
+    }
+
+    /// `value`, followed by the definers that an op on it needs in order to use `dims`.
+    pub fn with_definers<'d>(
+        &self,
+        value: OutletId,
+        dims: impl IntoIterator<Item = &'d TDim>,
+    ) -> TVec<OutletId> {
+        [value].into_iter().chain(self.definers(dims, &self.fact(value).shape)).collect()
+    }
+
+    /// `value`, held back until the symbols in `dims` have their values.
+    pub fn after_definers<'d>(
+        &mut self,
+        value: OutletId,
+        dims: impl IntoIterator<Item = &'d TDim>,
+    ) -> TractResult<OutletId> {
+        match &*self.with_definers(value, dims) {
+            [_] => Ok(value),
+            inputs => self.wire(Barrier, inputs),
+        }
+    }
+
+    /// The model's `output`, tied to every node that defines a symbol. The optimiser may find that
+    /// such a node's values are not needed, and would not see that its shape still is.
+    pub(crate) fn keeping_symbols_defined(&mut self, output: OutletId) -> TractResult<OutletId> {
+        let (mut inputs, mut seen) = (tvec![output], crate::input_symbols(self.model));
+        let mut needed = self.model.eval_order()?;
+        needed.sort();
+        for id in needed {
+            if !self.model.node(id).op.mints_runtime_symbols() {
+                continue;
+            }
+            let shapes =
+                self.model.node(id).outputs.iter().flat_map(|output| output.fact.shape.iter());
+            let new: Vec<TDim> = shapes
+                .filter(|dim| matches!(dim, TDim::Sym(symbol) if seen.insert(symbol.clone())))
+                .cloned()
+                .collect();
+            if !new.is_empty() {
+                // The dimensions stand in for the tensor, which can then be freed.
+                inputs.push(self.dims(&new)?);
+            }
+        }
+        if inputs.len() > 1 { self.wire(Barrier, &inputs) } else { Ok(output) }
+    }
+
+    /// Whether this expression is never negative, by proof or since it is some tensor's length.
+    pub(crate) fn is_length(&self, dim: &TDim) -> bool {
+        let outputs = || self.model.nodes.iter().rev().flat_map(|node| &node.outputs);
+        dims::is_nonnegative(dim)
+            || dim.as_i64().is_none() && outputs().any(|output| output.fact.shape.contains(dim))
+    }
+
+    /// Gives some axes of a value other lengths. Those that it has already need no op.
+    pub fn fit_axes(
+        &mut self,
+        value: OutletId,
+        fitting: Fitting,
+        wanted: impl IntoIterator<Item = (usize, TDim)>,
+    ) -> TractResult<OutletId> {
+        let mut op = Fit { fitting, axes: tvec![], lengths: tvec![] };
+        for (axis, length) in wanted {
+            let given = self.dim(value, axis)?;
+            if let (Some(given), Some(length)) = (given.as_i64(), length.as_i64()) {
+                ensure!(
+                    given == length || given == 1 && fitting == Fitting::Broadcast,
+                    "axis {axis} of an input of shape [{:?}] must have length {length}",
+                    self.fact(value).shape
+                );
+            }
+            if given != length {
+                op.axes.push(axis);
+                op.lengths.push(length);
+            }
+        }
+        if op.axes.is_empty() {
+            return Ok(value);
+        }
+        let inputs = if fitting == Fitting::Define {
+            tvec![value]
+        } else {
+            self.with_definers(value, &op.lengths)
+        };
+        self.wire(op, &inputs)
+    }
+
+    /// A value that must have this length along one axis.
+    pub fn fit(
+        &mut self,
+        value: OutletId,
+        axis: usize,
+        length: impl ToDim,
+    ) -> TractResult<OutletId> {
+        self.fit_axes(value, Fitting::Equal, [(axis, length.to_dim())])
+    }
+
+    /// A value that must have this shape.
+    pub fn fit_shape(&mut self, value: OutletId, shape: &[TDim]) -> TractResult<OutletId> {
+        ensure!(
+            self.rank(value) == shape.len(),
+            "an input of shape [{:?}] must have rank {}",
+            self.fact(value).shape,
+            shape.len()
+        );
+        self.fit_axes(value, Fitting::Equal, shape.iter().cloned().enumerate())
+    }
+
+    /// Makes one axis of each value as long as the others, and gives that length in its simplest form.
+    pub fn agree<'v>(
+        &mut self,
+        axes: impl IntoIterator<Item = (&'v mut OutletId, usize)>,
+    ) -> TractResult<TDim> {
+        let axes: Vec<_> = axes.into_iter().collect();
+        let lengths = axes
+            .iter()
+            .map(|(value, axis)| self.dim(**value, *axis))
+            .collect::<TractResult<Vec<_>>>()?;
+        // Symbols are ordered by age, so an input's comes before one that the run defines.
+        let simplest = lengths
+            .into_iter()
+            .min_by_key(|dim| (dim.symbols().into_iter().max(), dims::complexity(dim)));
+        let length = simplest.context("it has no inputs")?;
+        for (value, axis) in axes {
+            *value = self.fit(*value, axis, &length)?;
+        }
+        Ok(length)
+    }
+
+    /// Brings operands to one rank, and to lengths that are each either 1 or the result's.
+    pub fn broadcast(&mut self, operands: &mut [OutletId]) -> TractResult<()> {
+        let rank = operands.iter().map(|&operand| self.rank(operand)).max().unwrap_or(0);
+        for operand in operands.iter_mut() {
+            *operand = self.with_rank(*operand, rank)?;
+        }
+        self.broadcast_axes(operands, 0..rank)
+    }
+
+    /// The same for some axes of operands that have one rank.
+    pub(crate) fn broadcast_axes(
+        &mut self,
+        operands: &mut [OutletId],
+        axes: std::ops::Range<usize>,
+    ) -> TractResult<()> {
+        let common = |axis: usize| {
+            operands.iter().try_fold(TDim::Val(1), |common, &operand| {
+                dims::broadcast(&common, &self.dim(operand, axis)?)
+            })
+        };
+        let lengths = axes
+            .map(|axis| Ok((axis, common(axis)?)))
+            .collect::<TractResult<Vec<_>>>()
+            .with_context(|| {
+            let shapes: Vec<_> = operands
+                .iter()
+                .map(|&operand| format!("[{:?}]", self.fact(operand).shape))
+                .collect();
+            format!("its inputs have the shapes {}", shapes.join(" and "))
+        })?;
+        for operand in operands {
+            let shape = self.shape(*operand);
+            *operand = self.fit_axes(
+                *operand,
+                Fitting::Broadcast,
+                lengths.iter().filter(|(axis, _)| !shape[*axis].is_one()).cloned(),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// A value whose dimensions get new symbols where `replace` says so.
+    pub fn with_new_symbols(
+        &mut self,
+        value: OutletId,
+        replace: impl Fn(usize, &TDim) -> bool,
+    ) -> TractResult<OutletId> {
+        let shape = self.shape(value);
+        let axes = (0..shape.len()).filter(|&axis| replace(axis, &shape[axis]));
+        let symbols: Vec<_> = axes.map(|axis| (axis, self.new_symbol())).collect();
+        self.fit_axes(value, Fitting::Define, symbols)
+    }
+
+    /// A value in whose shape each long expression is replaced by a symbol.
+    pub(crate) fn with_short_dims(&mut self, value: OutletId) -> TractResult<OutletId> {
+        self.with_new_symbols(value, |_, dim| dims::complexity(dim) > MOST_TERMS)
+    }
+
+    /// Adds a kernel whose one result has this shape.
+    pub fn compute(
+        &mut self,
+        kernel: Kernel,
+        inputs: &[OutletId],
+        shape: impl IntoIterator<Item = Extent>,
+    ) -> TractResult<OutletId> {
+        let shape: TVec<_> = shape.into_iter().collect();
+        Ok(self.compute_all(kernel, inputs, |new| {
+            tvec![shape.into_iter().map(|dim| dim.unwrap_or_else(&mut *new)).collect()]
+        })?[0])
+    }
+
+    /// Adds a kernel. `shapes` gives its results' shapes, and gets a function that makes new symbols.
+    pub(crate) fn compute_all(
+        &mut self,
+        kernel: Kernel,
+        inputs: &[OutletId],
+        shapes: impl FnOnce(&mut dyn FnMut() -> TDim) -> TVec<TVec<TDim>>,
+    ) -> TractResult<TVec<OutletId>> {
+        let types = kernel
+            .output_types(&inputs.iter().map(|&input| self.fact(input)).collect::<TVec<_>>())?;
+        let mut defines = false;
+        let shapes = shapes(&mut || {
+            defines = true;
+            self.new_symbol()
+        });
+        if let Some(tensors) = self.small_constants(inputs).filter(|_| defines) {
+            return kernel
+                .eval(tensors)?
+                .into_iter()
+                .map(|tensor| self.constant(tensor.into_arc_tensor()))
+                .collect();
+        }
+        types
+            .iter()
+            .zip(&shapes)
+            .try_for_each(|(&datum_type, shape)| check_shape(datum_type, shape))?;
+        self.wire_all(Computed { kernel, shapes, defines }, inputs)
+    }
+
+    /// Adds a kernel whose result has its first input's shape.
+    pub(crate) fn compute_like(
+        &mut self,
+        kernel: Kernel,
+        inputs: &[OutletId],
+    ) -> TractResult<OutletId> {
+        self.compute(kernel, inputs, self.shape(inputs[0]).into_iter().map(Some))
+    }
+}

@@ -1,0 +1,221 @@
+//! A node as a rule sees it: its attributes, and its inputs by position.
+
+use serde::de::value::{Error as ValueError, StrDeserializer};
+use tract_onnx::model::ParsingContext;
+use tract_onnx::pb::NodeProto;
+use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::kernels::resolve_axis;
+
+use crate::delegate::Delegate;
+use crate::rules::Rule;
+use crate::{Builder, Converted, Lowering, symbolic};
+
+/// A node with the rule for its op.
+#[derive(Debug)]
+pub(crate) struct Application {
+    node: NodeProto,
+    opset: i64,
+    rule: Rule,
+    /// The attribute `value`, which may be stored outside the file.
+    value: Option<Arc<Tensor>>,
+    /// tract's op, or why there is none.
+    stock: Result<Delegate, String>,
+}
+
+impl Application {
+    pub(crate) fn new(
+        ctx: &ParsingContext,
+        node: &NodeProto,
+        rule: Rule,
+        stock: Option<fn(&ParsingContext, &NodeProto) -> Converted>,
+    ) -> TractResult<Self> {
+        let value = node.attribute.iter().find(|attribute| attribute.name == "value");
+        let value =
+            value.and_then(|attribute| attribute.t.as_ref()).map(|proto| ctx.load_tensor(proto));
+        let stock = match stock.filter(|_| matches!(rule, Rule::AroundStock(_))) {
+            Some(convert) => convert(ctx, node)
+                .map(|(op, _)| Delegate::new(op, node))
+                .map_err(|error| format!("{error:#}")),
+            None => Err("tract has no converter for it".into()),
+        };
+        Ok(Application {
+            node: NodeProto { doc_string: String::new(), ..node.clone() },
+            // A file that names no opset is read as the latest.
+            opset: Some(ctx.onnx_operator_set_version)
+                .filter(|&opset| opset > 0)
+                .unwrap_or(i64::MAX),
+            rule,
+            value: value.transpose()?.map(Arc::new),
+            stock,
+        })
+    }
+}
+
+impl Lowering for Application {
+    fn lower(&self, builder: &mut Builder, inputs: &[OutletId]) -> TractResult<TVec<OutletId>> {
+        let mut given = inputs.iter().copied();
+        let inputs =
+            self.node.input.iter().map(|name| if name.is_empty() { None } else { given.next() });
+        let call = Call { application: self, inputs: inputs.collect() };
+        let outputs = call.apply(builder)?;
+        let outputs = symbolic::annotate(builder, &call, outputs)?;
+        let named = self.node.output.iter().enumerate().filter(|(_, name)| !name.is_empty());
+        named
+            .map(|(slot, _)| {
+                outputs
+                    .get(slot)
+                    .copied()
+                    .with_context(|| format!("its output {slot} is not supported"))
+            })
+            .collect()
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Call<'a> {
+    application: &'a Application,
+    /// `None` for an optional input that is left out.
+    pub(crate) inputs: TVec<Option<OutletId>>,
+}
+
+impl Call<'_> {
+    /// Applies the node's rule, and gives the outputs by position.
+    pub(crate) fn apply(&self, builder: &mut Builder) -> TractResult<TVec<OutletId>> {
+        match self.application.rule {
+            Rule::One(rule) => Ok(tvec![rule(builder, self)?]),
+            Rule::Many(rule) | Rule::AroundStock(rule) => rule(builder, self),
+        }
+    }
+
+    /// Applies tract's converter to these inputs, which stand for the node's own.
+    pub(crate) fn stock(
+        &self,
+        builder: &mut Builder,
+        inputs: &[OutletId],
+    ) -> TractResult<TVec<OutletId>> {
+        let outputs = self
+            .application
+            .stock
+            .as_ref()
+            .map_err(|why| format_err!("{why}"))?
+            .lower(builder, inputs)?;
+        // The place of an output that is left out is filled with its neighbour, and never read.
+        let position = |slot: usize| (0..slot).filter(|&before| self.wants(before)).count();
+        Ok((0..self.outputs()).filter_map(|slot| outputs.get(position(slot)).copied()).collect())
+    }
+
+    pub(crate) fn node(&self) -> &NodeProto {
+        &self.application.node
+    }
+
+    pub(crate) fn op(&self) -> &str {
+        &self.node().op_type
+    }
+
+    pub(crate) fn opset(&self) -> i64 {
+        self.application.opset
+    }
+
+    pub(crate) fn value(&self) -> Option<&Arc<Tensor>> {
+        self.application.value.as_ref()
+    }
+
+    pub(crate) fn outputs(&self) -> usize {
+        self.node().output.len()
+    }
+
+    /// Whether the node names this output.
+    pub(crate) fn wants(&self, output: usize) -> bool {
+        self.node().output.get(output).is_some_and(|name| !name.is_empty())
+    }
+
+    pub(crate) fn optional(&self, slot: usize) -> Option<OutletId> {
+        self.inputs.get(slot).copied().flatten()
+    }
+
+    pub(crate) fn input(&self, slot: usize) -> TractResult<OutletId> {
+        self.optional(slot).with_context(|| format!("its input {slot} is missing"))
+    }
+
+    /// The first `N` inputs.
+    pub(crate) fn required<const N: usize>(&self) -> TractResult<[OutletId; N]> {
+        let mut inputs = [OutletId::new(0, 0); N];
+        for (slot, input) in inputs.iter_mut().enumerate() {
+            *input = self.input(slot)?;
+        }
+        Ok(inputs)
+    }
+
+    /// Every input that is given.
+    pub(crate) fn given(&self) -> TVec<OutletId> {
+        self.inputs.iter().flatten().copied().collect()
+    }
+
+    pub(crate) fn int(&self, name: &str, default: i64) -> TractResult<i64> {
+        Ok(self.node().get_attr_opt(name)?.unwrap_or(default))
+    }
+
+    pub(crate) fn flag(&self, name: &str, default: bool) -> TractResult<bool> {
+        Ok(self.int(name, default.into())? != 0)
+    }
+
+    pub(crate) fn float(&self, name: &str, default: f32) -> TractResult<f32> {
+        Ok(self.node().get_attr_opt(name)?.unwrap_or(default))
+    }
+
+    pub(crate) fn text<'s>(&'s self, name: &str, default: &'s str) -> TractResult<&'s str> {
+        Ok(self.node().get_attr_opt(name)?.unwrap_or(default))
+    }
+
+    pub(crate) fn ints(&self, name: &str) -> TractResult<Option<Vec<i64>>> {
+        self.node().get_attr_opt_vec(name)
+    }
+
+    /// A list of numbers that are not negative, or else `len` copies of `default`.
+    pub(crate) fn sizes(&self, name: &str, default: usize, len: usize) -> TractResult<Vec<usize>> {
+        let sizes: Option<Vec<usize>> = self.node().get_attr_opt_vec(name)?;
+        let sizes = sizes.filter(|sizes| !sizes.is_empty()).unwrap_or_else(|| vec![default; len]);
+        ensure!(sizes.len() == len, "{name} must hold {len} numbers, not {}", sizes.len());
+        Ok(sizes)
+    }
+
+    /// A text attribute that names a variant of `T`.
+    pub(crate) fn choice<T: serde::de::DeserializeOwned>(
+        &self,
+        name: &str,
+        default: &str,
+    ) -> TractResult<T> {
+        T::deserialize(StrDeserializer::<ValueError>::new(self.text(name, default)?))
+            .with_context(|| name.to_owned())
+    }
+
+    /// The attribute `axis`, of a tensor of this rank.
+    pub(crate) fn axis(&self, default: i64, rank: usize) -> TractResult<usize> {
+        resolve_axis(self.int("axis", default)?, rank)
+    }
+
+    /// A list that older opsets give as an attribute, and newer ones as an input.
+    pub(crate) fn list(
+        &self,
+        builder: &mut Builder,
+        name: &str,
+        slot: usize,
+    ) -> TractResult<Option<OutletId>> {
+        match (self.optional(slot), self.ints(name)?) {
+            (Some(input), _) => builder.cast(input, DatumType::I64).map(Some),
+            (None, numbers) => {
+                numbers.map(|numbers| builder.constant(tensor1(&numbers))).transpose()
+            }
+        }
+    }
+
+    /// Such a list, which must be constant since it decides the rank or the layout of the result.
+    pub(crate) fn constant_list(
+        &self,
+        builder: &mut Builder,
+        name: &str,
+        slot: usize,
+    ) -> TractResult<Option<Vec<i64>>> {
+        self.list(builder, name, slot)?.map(|list| builder.wholes(list, name)).transpose()
+    }
+}

@@ -1,0 +1,76 @@
+//! Puts this importer in the place of a framework's converters.
+
+use std::sync::LazyLock;
+
+use tract_onnx::Onnx;
+use tract_onnx::model::ParsingContext;
+use tract_onnx::pb::NodeProto;
+
+use tract_onnx::tract_hir::ops::unimpl::UnimplementedOp;
+
+use crate::call::Application;
+use crate::delegate::Delegate;
+use crate::refusal::op_name;
+use crate::{Converted, lowered, rules};
+
+/// The register holds plain function pointers, so a replaced converter is kept under this prefix.
+const REPLACED: &str = "replaced by tract-random: ";
+
+const MACHINE_LEARNING: &str = "ArrayFeatureExtractor CategoryMapper LinearClassifier LinearRegressor Normalizer TreeEnsembleClassifier";
+
+/// ONNX Runtime's own ops that tract reads.
+const MICROSOFT: &str = "BiasGelu DequantizeLinear FastGelu GatherBlockQuantized Gelu GridSample GroupQueryAttention \
+    MatMulNBits MultiHeadAttention QuantizeLinear QuickGelu RotaryEmbedding SimplifiedLayerNormalization \
+    SkipLayerNormalization SkipSimplifiedLayerNormalization Trilu";
+
+/// Makes every op of the framework go through this importer. Where the framework has a converter
+/// that is not tract's, that one still builds the op.
+pub fn register(onnx: &mut Onnx) {
+    if is_registered(onnx) {
+        return;
+    }
+    let register = &mut onnx.op_register.0;
+    // A constant needs no typing, and tract's inference must see its value.
+    let replaced: Vec<_> = register.extract_if(|op, _| op != "Constant").collect();
+    for (op, converter) in replaced {
+        register.insert(format!("{REPLACED}{op}"), converter);
+        register.insert(op, convert);
+    }
+    for op in rules::ops().chain([REPLACED]) {
+        register.insert(op.into(), convert);
+    }
+}
+
+/// Whether [`register`] was called on this framework.
+pub fn is_registered(onnx: &Onnx) -> bool {
+    onnx.op_register.0.contains_key(REPLACED)
+}
+
+fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
+    static STOCK: LazyLock<Onnx> = LazyLock::new(tract_onnx::onnx);
+    let replaced = ctx.framework.op_register.0.get(&format!("{REPLACED}{}", node.op_type)).copied();
+    let stock = STOCK.op_register.0.get(&node.op_type);
+    let is_foreign =
+        replaced.is_some_and(|own| stock.is_none_or(|stock| !std::ptr::fn_addr_eq(own, *stock)));
+    let lists = |ops: &str| ops.split_whitespace().any(|op| op == node.op_type);
+    let (is_known, rule) = match &*node.domain {
+        _ if is_foreign => (true, None),
+        "" | "ai.onnx" => (true, rules::find(&node.op_type)),
+        "ai.onnx.ml" => (lists(MACHINE_LEARNING), None),
+        "com.microsoft" => (lists(MICROSOFT), None),
+        _ => (false, None),
+    };
+    match (rule, replaced) {
+        (Some(rule), _) => {
+            Ok((lowered(ctx, node, Application::new(ctx, node, rule, replaced)?), vec![]))
+        }
+        (None, Some(converter)) if is_known => {
+            let (op, closures) = converter(ctx, node)?;
+            if op.as_op().is::<UnimplementedOp>() {
+                return Ok((op, closures));
+            }
+            Ok((lowered(ctx, node, Delegate::new(op, node)), closures))
+        }
+        _ => Ok((UnimplementedOp::new(node.output.len(), op_name(node), "").into(), vec![])),
+    }
+}

@@ -1,0 +1,36 @@
+//! An ONNX importer for tract that types a graph in one forward pass.
+//!
+//! tract's own importer solves for all shapes at once, and refuses a graph where it cannot prove
+//! two symbolic dimensions equal. This one turns each node into typed ops as soon as its inputs are
+//! typed, under two rules:
+//!
+//! 1. Integers stay integers. What is known of their values symbolically is kept beside them.
+//! 2. A dimension that cannot be derived gets a new symbol, and one that cannot be proved equal to
+//!    another is checked when the model runs.
+//!
+//! This crate is internal to `tract-random-onnx`, which pins its version exactly. Its API may change
+//! in any release.
+
+mod builder;
+mod call;
+mod converters;
+mod delegate;
+mod functions;
+mod graph;
+mod load;
+mod lowered;
+mod refusal;
+mod rules;
+mod symbolic;
+
+pub use builder::{Body, Builder, Extent};
+pub use converters::{is_registered, register};
+pub use graph::Graph;
+pub use load::{input_symbols, load, set_symbols};
+pub use lowered::{Lowering, lowered};
+pub use refusal::{Refusal, Unsupported, advised, guarded, is_internal};
+
+use tract_onnx::tract_hir::internal::*;
+
+/// An op, and the names of further values that it takes as inputs.
+pub type Converted = TractResult<(Box<dyn InferenceOp>, Vec<String>)>;

@@ -1,0 +1,184 @@
+//! Reads a whole file, which lets it do what no converter of a single node can.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use tract_onnx::Onnx;
+use tract_onnx::dim_expr::parse_onnx_dim;
+use tract_onnx::model::ParsingContext;
+use tract_onnx::pb::tensor_proto::DataType;
+use tract_onnx::pb::tensor_shape_proto::dimension::Value as Dimension;
+use tract_onnx::pb::{GraphProto, TensorShapeProto, ValueInfoProto, type_proto};
+use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::sequence::SEQUENCE;
+
+use crate::Graph;
+use crate::builder::finish;
+use crate::functions::inline_functions;
+
+/// Reads an ONNX file as a typed model, and gives the names of its outputs too. The input
+/// dimensions that `symbols` names are fixed before anything is typed.
+///
+/// The shapes that the file gives for anything but its inputs are ignored.
+pub fn load(
+    onnx: &Onnx,
+    path: &Path,
+    symbols: &[(String, i64)],
+) -> TractResult<(TypedModel, Vec<String>)> {
+    let mut proto = onnx.proto_model_for_path(path)?;
+    ensure!(
+        proto.graph.as_ref().is_some_and(|graph| !graph.output.is_empty()),
+        "its graph has no outputs"
+    );
+    inline_functions(&mut proto, path)?;
+
+    // tract reads the producer and the metadata into the properties of a model without nodes.
+    let graph = proto.graph.replace(GraphProto::default());
+    let template = onnx.parse(&proto, None)?.model;
+    proto.graph = graph;
+    let mut model = TypedModel {
+        symbols: template.symbols.clone(),
+        properties: template.properties.clone(),
+        ..TypedModel::default()
+    };
+    let standard =
+        proto.opset_import.iter().find(|import| matches!(&*import.domain, "" | "ai.onnx"));
+    let ctx = ParsingContext {
+        onnx_operator_set_version: standard.map_or(0, |import| import.version),
+        framework: onnx,
+        model: &proto,
+        parent_graphs: vec![],
+        model_dir: path.parent().and_then(Path::to_str),
+        template,
+    };
+    let proto_graph = proto.graph.as_ref().expect("it has outputs");
+    let graph = Graph::parse(&ctx, proto_graph)?;
+    if let Some(name) = graph.captures().first() {
+        bail!("nothing defines the value {name:?}, which a node or an output reads");
+    }
+
+    let declared: HashMap<_, _> =
+        proto_graph.input.iter().map(|input| (&input.name, input)).collect();
+    ensure!(declared.len() == proto_graph.input.len(), "two inputs have one name");
+    let inputs: Vec<_> = graph.inputs().iter().map(|name| declared[name]).collect();
+    let facts = input_facts(&inputs, &model.symbols)?;
+    // A symbol that only the file's hints name may be set too, to no effect.
+    for info in proto_graph.output.iter().chain(&proto_graph.value_info) {
+        for dim in tensor_type(info).ok().iter().flat_map(|(_, shape)| &shape.dim) {
+            if let Some(Dimension::DimParam(name)) = &dim.value
+                && symbols.iter().any(|(set, _)| set == name)
+            {
+                model.symbols.sym(name);
+            }
+        }
+    }
+    let values = set_symbols(&model.symbols, symbols)?;
+    let mut sources = tvec![];
+    for (input, fact) in inputs.iter().zip(facts) {
+        let shape = fact
+            .shape
+            .iter()
+            .map(|dim| dim.substitute_all(&values))
+            .collect::<TractResult<TVec<_>>>()?;
+        ensure!(
+            shape.iter().all(|dim| dim.as_i64().is_none_or(|dim| dim >= 0)),
+            "the input {:?} has a negative dimension",
+            input.name
+        );
+        sources.push(model.add_source(&input.name, fact.datum_type.fact(shape))?);
+    }
+    model.outputs = graph.wire(&mut model, "", &sources)?.to_vec();
+    for (slot, name) in graph.outputs().iter().enumerate() {
+        ensure!(
+            model.output_fact(slot)?.datum_type != SEQUENCE,
+            "the output {name:?} is a sequence: export the model with tensors as its outputs, by stacking the list"
+        );
+    }
+    finish(&mut model)?;
+    Ok((model, graph.outputs().into()))
+}
+
+/// The substitution that gives these symbols these values. An unknown name is refused.
+pub fn set_symbols(
+    scope: &SymbolScope,
+    symbols: &[(String, i64)],
+) -> TractResult<HashMap<Symbol, TDim>> {
+    let known = || scope.all_symbols().iter().map(Symbol::to_string).collect::<Vec<_>>();
+    let pair = |(name, value): &(String, i64)| {
+        let symbol = scope
+            .get(name)
+            .with_context(|| format!("unknown symbol {name:?}: the model's are {:?}", known()))?;
+        Ok((symbol, value.into()))
+    };
+    symbols.iter().map(pair).collect()
+}
+
+/// The symbols in the shapes of a model's inputs.
+pub fn input_symbols(model: &TypedModel) -> HashSet<Symbol> {
+    let shapes =
+        model.inputs.iter().map(|input| &model.node(input.node).outputs[input.slot].fact.shape);
+    shapes.flat_map(|shape| shape.iter()).flat_map(TDim::symbols).collect()
+}
+
+fn tensor_type(info: &ValueInfoProto) -> TractResult<(DatumType, &TensorShapeProto)> {
+    let Some(type_proto::Value::TensorType(tensor)) =
+        info.r#type.as_ref().and_then(|kind| kind.value.as_ref())
+    else {
+        bail!("it is no tensor: export the model with tensors as its inputs")
+    };
+    let element = DataType::try_from(tensor.elem_type).ok();
+    let datum_type =
+        element.and_then(|element| DatumType::try_from(element).ok()).with_context(|| {
+            let name = element
+                .map_or(tensor.elem_type.to_string(), |element| element.as_str_name().into());
+            format!("tract lacks its type, {name}: export the model with another, such as FLOAT")
+        })?;
+    Ok((
+        datum_type,
+        tensor
+            .shape
+            .as_ref()
+            .context("its rank is not given: export the model with a shape for each input")?,
+    ))
+}
+
+/// The inputs' facts. A dimension that is open, or that tract could not solve for when the model
+/// runs, gets a symbol of its own.
+fn input_facts(inputs: &[&ValueInfoProto], scope: &SymbolScope) -> TractResult<Vec<TypedFact>> {
+    let mut parsed = Vec::new();
+    for input in inputs {
+        let (datum_type, shape) =
+            tensor_type(input).with_context(|| format!("the input {:?}", input.name))?;
+        let dims = shape.dim.iter().map(|dim| match &dim.value {
+            Some(Dimension::DimValue(len)) if *len >= 0 => Some(len.to_dim()),
+            Some(Dimension::DimParam(text)) => parse_onnx_dim(scope, text)
+                .ok()
+                .filter(|dim| dim.as_i64().is_none_or(|len| len >= 0)),
+            _ => None,
+        });
+        parsed.push((datum_type, dims.collect::<Vec<_>>()));
+    }
+    let all = || parsed.iter().flat_map(|(_, dims)| dims).flatten();
+    fn is_linear(dim: &TDim) -> bool {
+        match dim {
+            TDim::Add(terms) => terms.iter().all(is_linear),
+            TDim::MulInt(_, term) => is_linear(term),
+            other => matches!(other, TDim::Val(_) | TDim::Sym(_)),
+        }
+    }
+    let is_solvable = |dim: &&TDim| {
+        let open = dim
+            .symbols()
+            .into_iter()
+            .filter(|symbol| !all().any(|other| *other == symbol.into()))
+            .count();
+        is_linear(dim) && open <= 1
+    };
+    let fact = |(slot, (datum_type, dims)): (usize, &(DatumType, Vec<Option<TDim>>))| {
+        datum_type.fact(dims.iter().enumerate().map(|(axis, dim)| {
+            let own = || scope.new_with_prefix(&format!("input{slot}_axis{axis}")).into();
+            dim.as_ref().filter(is_solvable).cloned().unwrap_or_else(own)
+        }))
+    };
+    Ok(parsed.iter().enumerate().map(fact).collect())
+}

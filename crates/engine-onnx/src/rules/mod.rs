@@ -1,0 +1,103 @@
+//! How each standard op becomes typed ops. An op without a rule goes to tract's converter.
+
+mod activations;
+mod arithmetic;
+mod attention;
+mod convolution;
+mod generate;
+mod indexing;
+mod layout;
+mod loss;
+mod normalization;
+mod pooling;
+mod products;
+mod quantization;
+mod recurrent;
+mod reduction;
+mod resize;
+mod sequences;
+mod signal;
+mod slicing;
+
+use std::sync::LazyLock;
+
+use tract_onnx::tract_hir::internal::*;
+
+use crate::Builder;
+use crate::call::Call;
+
+type Outputs = TractResult<TVec<OutletId>>;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Rule {
+    /// For an op with one output.
+    One(fn(&mut Builder, &Call) -> TractResult<OutletId>),
+    /// For an op with several, which it gives by position.
+    Many(fn(&mut Builder, &Call) -> Outputs),
+    /// For an op that the rule may hand on to tract's converter, with [`Call::stock`].
+    AroundStock(fn(&mut Builder, &Call) -> Outputs),
+}
+
+/// Each entry names one op, or several with spaces between them.
+type Rules = &'static [(&'static str, Rule)];
+
+static RULES: LazyLock<HashMap<&str, Rule>> = LazyLock::new(|| {
+    let tables = [
+        activations::RULES,
+        arithmetic::RULES,
+        attention::RULES,
+        convolution::RULES,
+        generate::RULES,
+        indexing::RULES,
+        layout::RULES,
+        loss::RULES,
+        normalization::RULES,
+        pooling::RULES,
+        products::RULES,
+        quantization::RULES,
+        recurrent::RULES,
+        reduction::RULES,
+        resize::RULES,
+        sequences::RULES,
+        signal::RULES,
+        slicing::RULES,
+    ];
+    tables
+        .into_iter()
+        .flatten()
+        .flat_map(|(ops, rule)| ops.split_whitespace().map(|op| (op, *rule)))
+        .collect()
+});
+
+pub(crate) fn find(op: &str) -> Option<Rule> {
+    RULES.get(op).copied()
+}
+
+pub(crate) fn ops() -> impl Iterator<Item = &'static str> {
+    RULES.keys().copied()
+}
+
+/// Axes that count from the end if negative, in ascending order.
+fn sorted_axes(axes: &[i64], rank: usize) -> TractResult<Vec<usize>> {
+    let resolved = axes.iter().map(|&axis| tract_random_engine::kernels::resolve_axis(axis, rank));
+    let mut resolved = resolved.collect::<TractResult<Vec<_>>>()?;
+    resolved.sort();
+    resolved.dedup();
+    Ok(resolved)
+}
+
+/// A tensor with one number per channel, shaped to broadcast along this axis of `like`.
+fn per_channel(
+    b: &mut Builder,
+    numbers: OutletId,
+    like: OutletId,
+    axis: usize,
+) -> TractResult<OutletId> {
+    ensure!(
+        b.rank(numbers) == 1,
+        "it needs a list with one number per channel, not the shape [{:?}]",
+        b.fact(numbers).shape
+    );
+    let others: Vec<_> = (0..b.rank(like)).filter(|&other| other != axis).collect();
+    b.unsqueeze(numbers, &others)
+}

@@ -1,0 +1,185 @@
+//! The cells of RNN, GRU and LSTM with all their options, as the body of a Scan.
+
+use tract_onnx::tract_core::ops::scan::{InputMapping, OutputMapping, Scan, ScanInfo};
+use tract_onnx::tract_hir::internal::*;
+
+use super::Pass;
+use crate::Builder;
+use crate::call::Call;
+use crate::rules::Outputs;
+use crate::rules::products::einsum;
+
+/// What one step reads, inside the body. Rows have the shape `[1, batch, ...]`.
+struct Cell<'p> {
+    pass: &'p Pass,
+    hidden: TDim,
+    clip: Option<f32>,
+    /// The step's input times the weights, plus their bias.
+    projected: OutletId,
+    recurrence: OutletId,
+    recurrence_bias: OutletId,
+    peepholes: Option<OutletId>,
+}
+
+impl Cell<'_> {
+    /// One gate's part of a tensor, along its last axis.
+    fn part(&self, b: &mut Builder, all: OutletId, gate: usize) -> TractResult<OutletId> {
+        b.slice(all, b.rank(all) - 1, self.hidden.clone() * gate, self.hidden.clone() * (gate + 1))
+    }
+
+    fn recur(&self, b: &mut Builder, state: OutletId, gate: usize) -> TractResult<OutletId> {
+        let weights = b.slice(
+            self.recurrence,
+            1,
+            self.hidden.clone() * gate,
+            self.hidden.clone() * (gate + 1),
+        )?;
+        let (product, bias) = (
+            einsum(b, "dbk,dhk->dbh", &[state, weights])?,
+            self.part(b, self.recurrence_bias, gate)?,
+        );
+        b.add(product, bias)
+    }
+
+    /// A gate, from its share of the input and all that it takes from the state.
+    fn gate(
+        &self,
+        b: &mut Builder,
+        gate: usize,
+        of_state: OutletId,
+        activation: usize,
+    ) -> TractResult<OutletId> {
+        let mut sum =
+            self.part(b, self.projected, gate).and_then(|of_input| b.add(of_input, of_state))?;
+        if let Some(clip) = self.clip.map(f64::from) {
+            sum = b.max(sum, -clip).and_then(|sum| b.min(sum, clip))?;
+        }
+        self.pass.activations[activation].apply(b, sum)
+    }
+
+    fn plain_gate(
+        &self,
+        b: &mut Builder,
+        gate: usize,
+        state: OutletId,
+        activation: usize,
+    ) -> TractResult<OutletId> {
+        let of_state = self.recur(b, state, gate)?;
+        self.gate(b, gate, of_state, activation)
+    }
+
+    fn gru(&self, b: &mut Builder, state: OutletId, resets_last: bool) -> TractResult<OutletId> {
+        let (update, reset) = (self.plain_gate(b, 0, state, 0)?, self.plain_gate(b, 1, state, 0)?);
+        let of_state = match resets_last {
+            true => self.recur(b, state, 2).and_then(|product| b.mul(reset, product))?,
+            false => b.mul(reset, state).and_then(|kept| self.recur(b, kept, 2))?,
+        };
+        let candidate = self.gate(b, 2, of_state, 1)?;
+        let (kept, share) = (b.mul(update, state)?, b.sub(1.0, update)?);
+        let new = b.mul(share, candidate)?;
+        b.add(new, kept)
+    }
+
+    /// The gates are, in order: input, output, forget, and the candidate.
+    fn lstm(
+        &self,
+        b: &mut Builder,
+        state: OutletId,
+        cell: OutletId,
+        couples_gates: bool,
+    ) -> Outputs {
+        let peeping = |b: &mut Builder, gate: usize, cell: OutletId| {
+            let mut of_state = self.recur(b, state, gate)?;
+            if let Some(peepholes) = self.peepholes {
+                let seen =
+                    self.part(b, peepholes, gate).and_then(|weights| b.mul(weights, cell))?;
+                of_state = b.add(of_state, seen)?;
+            }
+            self.gate(b, gate, of_state, 0)
+        };
+        let input = peeping(b, 0, cell)?;
+        let forget = if couples_gates { b.sub(1.0, input) } else { peeping(b, 2, cell) }?;
+        let candidate = self.plain_gate(b, 3, state, 1)?;
+        let (kept, new) = (b.mul(forget, cell)?, b.mul(input, candidate)?);
+        let cell = b.add(kept, new)?;
+        let (output, shown) = (peeping(b, 1, cell)?, self.pass.activations[2].apply(b, cell)?);
+        Ok(tvec![b.mul(output, shown)?, cell])
+    }
+}
+
+/// Runs a pass forwards, and gives every step's hidden state and then the last states.
+pub(super) fn scan(b: &mut Builder, call: &Call, pass: &Pass) -> Outputs {
+    let (width, datum_type) = (b.dim(pass.weights, 1)?, b.datum_type(pass.x));
+    let bias =
+        pass.bias.map_or_else(|| b.full(0.0, datum_type, &[1.into(), width.clone() * 2]), Ok)?;
+    let (input_bias, recurrence_bias) =
+        (b.slice(bias, 1, 0, &width)?, b.slice(bias, 1, &width, width.clone() * 2)?);
+    let weights = b.squeeze(pass.weights, &[0])?;
+    let projected = einsum(b, "tbk,hk->tbh", &[pass.x, weights])
+        .and_then(|product| b.add(product, input_bias))?;
+    let mut is_active = None;
+    if let Some(lengths) = pass.lengths {
+        let steps =
+            b.positions(&b.dim(pass.x, 0)?).and_then(|steps| b.unsqueeze(steps, &[1, 2]))?;
+        is_active = Some(b.unsqueeze(lengths, &[0, 2]).and_then(|lengths| b.less(steps, lengths))?);
+    }
+
+    let by_step = ScanInfo { axis: 0, chunk: 1 };
+    let mut body = TypedModel { symbols: b.model.symbols.clone(), ..TypedModel::default() };
+    let (mut inputs, mut input_mapping) = (Vec::new(), Vec::new());
+    let mut enter = |value: OutletId, mapping: InputMapping| {
+        let mut fact = b.fact(value).without_value();
+        if mapping.is_scan() {
+            fact.shape.set(0, 1.into());
+        }
+        inputs.push(value);
+        input_mapping.push(mapping);
+        body.add_source(format!("input{}", inputs.len()), fact)
+    };
+    let cell = Cell {
+        pass,
+        hidden: b.dim(pass.recurrence, 2)?,
+        clip: call.node().get_attr_opt("clip")?,
+        projected: enter(projected, InputMapping::Scan(by_step))?,
+        recurrence: enter(pass.recurrence, InputMapping::Full)?,
+        recurrence_bias: enter(recurrence_bias, InputMapping::Full)?,
+        peepholes: pass.peepholes.map(|weights| enter(weights, InputMapping::Full)).transpose()?,
+    };
+    let states = pass
+        .states
+        .iter()
+        .map(|&state| enter(state, InputMapping::State))
+        .collect::<TractResult<TVec<_>>>()?;
+    let row_is_active =
+        is_active.map(|flags| enter(flags, InputMapping::Scan(by_step))).transpose()?;
+
+    let inner = &mut Builder::new(&mut body, "cell");
+    let mut next = match call.op() {
+        "RNN" => tvec![cell.plain_gate(inner, 0, states[0], 0)?],
+        "GRU" => tvec![cell.gru(inner, states[0], call.flag("linear_before_reset", false)?)?],
+        _ => cell.lstm(inner, states[0], states[1], call.flag("input_forget", false)?)?,
+    };
+    if let Some(flags) = row_is_active {
+        next = next
+            .iter()
+            .zip(&states)
+            .map(|(&next, &state)| inner.select(flags, next, state))
+            .collect::<TractResult<_>>()?;
+    }
+    body.outputs = next.to_vec();
+    let leave = |slot: usize| OutputMapping {
+        state: true,
+        full_dim_hint: None,
+        last_value_slot: Some(slot + 1),
+        scan: (slot == 0).then_some((0, by_step)),
+    };
+    let mut outputs = b.wire_all(
+        Scan::new(body, input_mapping, (0..states.len()).map(leave).collect(), 0)?,
+        &inputs,
+    )?;
+    if let Some(flags) = is_active {
+        outputs[0] = b.select(flags, outputs[0], 0.0)?;
+    }
+    outputs[0] = b.unsqueeze(outputs[0], &[1])?;
+    Ok(outputs)
+}

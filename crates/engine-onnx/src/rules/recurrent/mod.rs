@@ -1,0 +1,204 @@
+//! RNN, GRU and LSTM, one direction at a time. tract's own cells serve where they are right.
+
+mod activation;
+mod cell;
+
+use tract_onnx::ops::rec::common::{CommonRec, WireBody};
+use tract_onnx::ops::rec::{gru::GRU, lstm::LSTM, rnn::RNN};
+use tract_onnx::tract_core::ops::{math, nn};
+use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::kernels::Kernel;
+use tract_random_engine::recurrence::{GuardRequest, follow_initial_state};
+
+use super::Rule::Many;
+use super::{Outputs, Rules};
+use crate::call::Call;
+use crate::delegate::Delegate;
+use crate::{Builder, Lowering};
+use activation::Activation;
+
+pub(super) const RULES: Rules = &[("RNN GRU LSTM", Many(recurrent))];
+
+/// One direction of a layer. Each tensor is laid out as ONNX's `layout = 0` has it, with an axis of
+/// length 1 for the direction.
+struct Pass {
+    x: OutletId,
+    weights: OutletId,
+    recurrence: OutletId,
+    bias: Option<OutletId>,
+    lengths: Option<OutletId>,
+    /// The initial hidden state, and for an LSTM the cell's.
+    states: TVec<OutletId>,
+    peepholes: Option<OutletId>,
+    activations: Vec<Activation>,
+}
+
+fn recurrent(b: &mut Builder, call: &Call) -> Outputs {
+    let (gates, states) = match call.op() {
+        "RNN" => (1, 1),
+        "GRU" => (3, 1),
+        _ => (4, 2),
+    };
+    let backward: &[bool] = match call.text("direction", "forward")? {
+        "forward" => &[false],
+        "reverse" => &[true],
+        "bidirectional" => &[false, true],
+        other => bail!("its direction is {other:?}, and must be forward, reverse or bidirectional"),
+    };
+    let ([x, weights, recurrence], batch_first) = (call.required()?, call.flag("layout", false)?);
+    ensure!(
+        [x, weights, recurrence].iter().all(|&input| b.rank(input) == 3),
+        "X, W and R must have rank 3"
+    );
+    let time_first =
+        |b: &mut Builder, value| if batch_first { b.move_axis(value, 0, 1) } else { Ok(value) };
+    let (directions, hidden) = (TDim::from(backward.len()), b.dim(recurrence, 2)?);
+    let weights =
+        b.fit_shape(weights, &[directions.clone(), hidden.clone() * gates, b.dim(weights, 2)?])?;
+    let recurrence =
+        b.fit_shape(recurrence, &[directions.clone(), hidden.clone() * gates, hidden.clone()])?;
+    let bias = call
+        .optional(3)
+        .map(|bias| b.fit_shape(bias, &[directions.clone(), hidden.clone() * 2 * gates]))
+        .transpose()?;
+    let peepholes = call
+        .optional(7)
+        .map(|weights| b.fit_shape(weights, &[directions.clone(), hidden.clone() * 3]))
+        .transpose()?;
+
+    // A Scan's body learns symbols only from the shapes of its inputs, so each must stand alone.
+    let x = time_first(b, x).and_then(|x| b.fit(x, 2, b.dim(weights, 2)?))?;
+    let batch = b.dim(x, 1)?;
+    let x = b.with_new_symbols(x, |axis, dim| {
+        axis == 1 && !matches!(dim, TDim::Val(_) | TDim::Sym(_))
+    })?;
+    let (steps, state_shape) = (b.dim(x, 0)?, [directions, b.dim(x, 1)?, hidden]);
+    let mut initial = TVec::new();
+    for slot in 5..5 + states {
+        initial.push(match call.optional(slot) {
+            Some(state) => {
+                time_first(b, state).and_then(|state| b.fit_shape(state, &state_shape))?
+            }
+            None => b.full(0.0, b.datum_type(x), &state_shape)?,
+        });
+    }
+    let is_whole = |lengths: &OutletId| {
+        b.known(*lengths).is_some_and(|known| known.iter().all(|len| len.as_ref() == Some(&steps)))
+    };
+    let lengths = call
+        .optional(4)
+        .filter(|lengths| !is_whole(lengths))
+        .map(|lengths| b.fit_shape(lengths, &state_shape[1..2]))
+        .transpose()?;
+
+    let mut results = vec![Vec::new(); 1 + states];
+    for (index, (&backward, activations)) in
+        backward.iter().zip(Activation::parse(call, backward.len())?).enumerate()
+    {
+        let mut own = |value| b.slice(value, 0, index, index + 1);
+        let pass = Pass {
+            weights: own(weights)?,
+            recurrence: own(recurrence)?,
+            bias: bias.map(&mut own).transpose()?,
+            states: initial.iter().map(|&state| own(state)).collect::<TractResult<_>>()?,
+            peepholes: peepholes.map(&mut own).transpose()?,
+            x: if backward { reversed(b, x, lengths, 1)? } else { x },
+            lengths,
+            activations,
+        };
+        let first_new = b.model.nodes.len();
+        let mut outputs = if is_standard(b, call, &pass)? {
+            with_stock_cell(b, call, &pass)
+        } else {
+            cell::scan(b, call, &pass)
+        }?;
+        b.follow_initial_states(first_new, &mut outputs)?;
+        if backward {
+            outputs[0] = reversed(b, outputs[0], lengths, 2)?;
+        }
+        results.iter_mut().zip(outputs).for_each(|(all, own)| all.push(own));
+    }
+    let join = |(slot, parts): (usize, Vec<OutletId>)| {
+        let axis = usize::from(slot == 0);
+        let joined = b.concat(&parts, axis)?;
+        let joined = b.fit(joined, axis + 1, &batch)?;
+        if batch_first { b.move_axis(joined, axis + 1, 0) } else { Ok(joined) }
+    };
+    results.into_iter().enumerate().map(join).collect()
+}
+
+impl Builder<'_> {
+    /// Makes the recurrent ops from the node `first` on treat their initial states as ONNX does,
+    /// but for those that they carry between runs. `outputs` are all that they give.
+    pub fn follow_initial_states(
+        &mut self,
+        first: usize,
+        outputs: &mut [OutletId],
+    ) -> TractResult<()> {
+        let needs_guard = (first..self.model.nodes.len())
+            .filter(|&id| follow_initial_state(self.model, id))
+            .count()
+            > 0;
+        for output in outputs.iter_mut().filter(|_| needs_guard) {
+            *output = self.wire(GuardRequest, &[*output])?;
+        }
+        Ok(())
+    }
+}
+
+/// A sequence backwards in time, each row within its own length.
+fn reversed(
+    b: &mut Builder,
+    x: OutletId,
+    lengths: Option<OutletId>,
+    batch_axis: usize,
+) -> TractResult<OutletId> {
+    match lengths {
+        Some(lengths) => {
+            b.compute_like(Kernel::ReverseSequence { batch_axis, time_axis: 0 }, &[x, lengths])
+        }
+        None => b.flip(x, 0),
+    }
+}
+
+/// Whether the pass has none of the options that tract ignores or refuses.
+fn is_standard(b: &Builder, call: &Call, pass: &Pass) -> TractResult<bool> {
+    Ok(pass.lengths.is_none()
+        && pass.peepholes.is_none()
+        && pass.activations == Activation::defaults(call.op())
+        && call.node().get_attr_opt::<f32>("clip")?.is_none()
+        && !call.flag("input_forget", false)?
+        && b.datum_type(pass.x) == DatumType::F32)
+}
+
+fn with_stock_cell(b: &mut Builder, call: &Call, pass: &Pass) -> Outputs {
+    let (sigmoid, tanh) = (|| Box::new(nn::sigmoid()), || Box::new(math::tanh()));
+    let body: Box<dyn WireBody> = match call.op() {
+        "RNN" => Box::new(RNN { fore: tanh(), back: tanh() }),
+        "GRU" => Box::new(GRU {
+            f: sigmoid(),
+            g: tanh(),
+            linear_before_reset: call.flag("linear_before_reset", false)?,
+        }),
+        _ => Box::new(LSTM { f: sigmoid(), g: tanh(), h: tanh() }),
+    };
+    let inputs: Vec<_> = [pass.x, pass.weights, pass.recurrence]
+        .into_iter()
+        .chain(pass.bias)
+        .chain(pass.states.clone())
+        .collect();
+    let (first_state, has_cell) = (inputs.len() - pass.states.len(), pass.states.len() == 2);
+    let op = CommonRec {
+        optional_bias_input: pass.bias.map(|_| 3),
+        optional_sequence_lens_input: None,
+        optional_initial_h_input: Some(first_state),
+        optional_initial_c_input: has_cell.then_some(first_state + 1),
+        optional_p_input: None,
+        optional_y_output: Some(0),
+        optional_y_h_output: Some(1),
+        optional_y_c_output: has_cell.then_some(2),
+        batch_first: false,
+        body,
+    };
+    Delegate::with_outputs(expand(op), 1 + pass.states.len()).lower(b, &inputs)
+}

@@ -1,0 +1,197 @@
+//! Fourier transforms, and the overlap-add that inverts a short-time one.
+
+use tract_onnx::tract_core::ops::cnn::{Deconv, KernelFormat, PaddingSpec};
+use tract_onnx::tract_core::ops::fft::{Fft, Stft};
+use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::dims;
+use tract_random_engine::kernels::{Kernel, Pooling, resolve_axis};
+
+use super::Rule::One;
+use super::indexing::gather;
+use super::slicing::pad_with_zeros;
+use super::{Rules, convolution, pooling};
+use crate::Builder;
+use crate::call::Call;
+
+pub(super) const RULES: Rules = &[("DFT", One(dft)), ("STFT", One(stft)), ("Col2Im", One(col2im))];
+
+/// A signal whose last axis holds a real and an imaginary part.
+fn complex(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
+    let last = b.rank(x) - 1;
+    match b.dim(x, last)?.as_i64() {
+        Some(1) => pad_with_zeros(b, x, last, [0.into(), 1.into()]),
+        Some(2) => Ok(x),
+        _ => bail!("the last axis of its signal must have the fixed length 1 or 2"),
+    }
+}
+
+/// An axis cut, or filled up with zeros, to this length.
+fn with_length(b: &mut Builder, x: OutletId, axis: usize, len: &TDim) -> TractResult<OutletId> {
+    let missing = dims::sub(len, &b.dim(x, axis)?).context("its length cannot be derived")?;
+    let x = pad_with_zeros(b, x, axis, [0.into(), missing])?;
+    b.fit(x, axis, len)
+}
+
+/// A length that a scalar holds. If only the run will tell it, it gets a symbol.
+fn length(b: &mut Builder, scalar: OutletId) -> TractResult<TDim> {
+    let (shape, flag) = (b.merge_axes(scalar, 0..b.rank(scalar))?, b.constant(tensor0(false))?);
+    if let Some([Some(len)]) = b.known(scalar).as_deref() {
+        return Ok(len.clone());
+    }
+    let holder = b.compute(Kernel::Expand, &[flag, shape], [None])?;
+    b.dim(holder, 0)
+}
+
+fn dft(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
+    let (x, rank) = (call.input(0)?, b.rank(call.input(0)?));
+    let axis = match call.optional(2) {
+        Some(axis) => b.whole(axis, "axis")?,
+        None => call.int("axis", if call.opset() < 20 { 1 } else { -2 })?,
+    };
+    let (axis, inverse, onesided) =
+        (resolve_axis(axis, rank)?, call.flag("inverse", false)?, call.flag("onesided", false)?);
+    ensure!(
+        axis + 1 < rank,
+        "the last axis holds the real and imaginary parts, and cannot be transformed"
+    );
+    let (x, given) = (complex(b, x)?, b.dim(x, axis)?);
+    let len = match call.optional(1) {
+        Some(len) => length(b, len)?,
+        None if inverse && onesided => (given - 1) * 2,
+        None => given,
+    };
+    let bins = dims::div(&len, &2.into()).context("its length cannot be derived")? + 1;
+    let x = if inverse && onesided {
+        with_mirror_image(b, x, axis, &bins, &len)
+    } else {
+        with_length(b, x, axis, &len)
+    }?;
+    let mut y = b.wire(Fft { axis, inverse }, &[x])?;
+    if inverse {
+        let count = b.dim_as(&len, b.datum_type(y))?;
+        y = b.div(y, count)?;
+    }
+    match (onesided, inverse) {
+        (true, true) => b.slice(y, rank - 1, 0, 1),
+        (true, false) => b.slice(y, axis, 0, bins),
+        (false, _) => Ok(y),
+    }
+}
+
+/// The whole spectrum of a real signal, from its first half.
+fn with_mirror_image(
+    b: &mut Builder,
+    half: OutletId,
+    axis: usize,
+    bins: &TDim,
+    len: &TDim,
+) -> TractResult<OutletId> {
+    let half = with_length(b, half, axis, bins)?;
+    let repeated =
+        b.slice(half, axis, 1, dims::div_ceil(len, 2).context("its length cannot be derived")?)?;
+    let mirrored = b.flip(repeated, axis)?;
+    let signs = b.constant(tensor1(&[1f32, -1.0]).cast_to_dt(b.datum_type(half))?.into_owned())?;
+    let conjugate = b.mul(mirrored, signs)?;
+    let whole = b.concat(&[half, conjugate], axis)?;
+    b.fit(whole, axis, len)
+}
+
+fn stft(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
+    let [mut x, step] = call.required()?;
+    // PyTorch leaves the axis of real and imaginary parts out.
+    if b.rank(x) == 2 {
+        x = b.unsqueeze(x, &[2])?;
+    }
+    ensure!(b.rank(x) == 3, "its signal must have rank 2 or 3");
+    let (x, window) = (complex(b, x)?, call.optional(2));
+    let stride = usize::try_from(b.whole(step, "frame_step")?)
+        .ok()
+        .filter(|&stride| stride > 0)
+        .context("its frame_step must be positive")?;
+    let frame = match (call.optional(3), window) {
+        (Some(len), _) => length(b, len)?,
+        (None, Some(window)) => b.dim(window, 0)?,
+        (None, None) => b.dim(x, 1)?,
+    };
+    let window =
+        window.map(|window| b.fit_shape(window, std::slice::from_ref(&frame))).transpose()?;
+    ensure!(frame.as_i64().is_none_or(|frame| frame > 0), "its frame_length must be positive");
+    // A signal that is shorter than a frame is refused here, before tract's op would panic.
+    let len = b.dim(x, 1)?;
+    let x = b.fit(x, 1, dims::max(&len, &frame)).context("its signal is shorter than a frame")?;
+    let x = b.fit(x, 1, &len)?;
+
+    let spectra = match (frame.as_usize(), window.map(|window| b.konst(window))) {
+        (Some(frame), constant @ (None | Some(Some(_)))) => {
+            b.wire(Stft { axis: 1, frame, stride, window: constant.flatten() }, &[x])?
+        }
+        _ => {
+            let frames = dims::div(&(len - &frame), &stride.into())
+                .context("its number of frames cannot be derived")?
+                + 1;
+            let (frames, offsets) = (b.positions(&frames)?, b.positions(&frame)?);
+            let starts =
+                b.mul(frames, stride as f64).and_then(|starts| b.unsqueeze(starts, &[1]))?;
+            let samples = b.add(starts, offsets)?;
+            let mut frames = gather(b, x, samples, 1)?;
+            if let Some(window) = window {
+                frames = b.unsqueeze(window, &[1]).and_then(|window| b.mul(frames, window))?;
+            }
+            b.wire(Fft { axis: 2, inverse: false }, &[frames])?
+        }
+    };
+    if call.flag("onesided", true)? { b.slice(spectra, 2, 0, frame / 2 + 1) } else { Ok(spectra) }
+}
+
+/// A transposed convolution whose weights put each element of a block in its place.
+fn col2im(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
+    const LARGEST_BLOCK: usize = 4096;
+    let [columns, image, block] = call.required()?;
+    let block: Vec<usize> = b
+        .wholes(block, "block_shape")?
+        .into_iter()
+        .map(usize::try_from)
+        .collect::<Result<_, _>>()?;
+    let (rank, window) = (block.len(), pooling::window(call, Pooling::Sum, block.clone())?);
+    let size = block
+        .iter()
+        .try_fold(1usize, |size, &len| size.checked_mul(len))
+        .filter(|&size| size <= LARGEST_BLOCK);
+    let size =
+        size.with_context(|| format!("its blocks have more than {LARGEST_BLOCK} elements"))?;
+    ensure!(
+        b.rank(columns) == 3 && b.list(image, "image_shape")?.len() == rank,
+        "its inputs' ranks do not match"
+    );
+
+    let (mut lengths, mut counts) = (Vec::new(), Vec::new());
+    for (axis, known) in b.list(image, "image_shape")?.into_iter().enumerate() {
+        let len = known
+            .map_or_else(|| b.slice(image, 0, axis, axis + 1).and_then(|len| length(b, len)), Ok)?;
+        let padded = len.clone() + window.pads[axis] + window.pads[axis + rank];
+        counts.push((padded + 1 - window.span(axis)).div_ceil(window.strides[axis] as u64));
+        lengths.push(len);
+    }
+    let (batch, channels) = (b.dim(columns, 0)?, b.dim(columns, 1)? / size);
+    let planes =
+        b.reshape(columns, &[&[batch.clone() * &channels, size.into()], &counts[..]].concat())?;
+    let identity = tract_ndarray::Array2::<f32>::eye(size)
+        .into_tensor()
+        .cast_to_dt(b.datum_type(columns))?
+        .into_owned();
+    let (weights, zero) = (
+        b.constant(identity.into_shape(&[&[1, size], &block[..]].concat())?)?,
+        b.scalar(0.0, b.datum_type(columns))?,
+    );
+    let spec = convolution::spec(
+        &window,
+        PaddingSpec::Explicit(window.pads[..rank].into(), tvec![0; rank]),
+        [size, 1],
+    );
+    let mut y =
+        b.wire(Deconv::new(spec, KernelFormat::OIHW, tvec![0; rank], 1), &[planes, weights, zero])?;
+    for (axis, len) in lengths.iter().enumerate() {
+        y = with_length(b, y, axis + 2, len)?;
+    }
+    b.reshape(y, &[&[batch, channels], &lengths[..]].concat())
+}

@@ -1,0 +1,206 @@
+//! Ops as plain functions of tensors, for [`Computed`](crate::ops::Computed) to run.
+//!
+//! A kernel knows nothing of symbols. Whatever decides its result's shape is an ordinary input.
+
+mod layout;
+mod order;
+mod pool;
+mod range;
+mod regions;
+mod resize;
+mod scalar;
+mod take;
+
+use serde::{Deserialize, Serialize};
+use tract_nnef::internal::*;
+
+pub use layout::PadMode;
+pub use pool::{Padding, Pool, Pooling};
+pub use regions::RoiAlign;
+pub use resize::{Aspect, Coordinates, Interpolation, Resize, Rounding};
+pub use scalar::{Accumulation, Function};
+
+/// An op and its attributes. Each variant's doc names its inputs, whose meaning is ONNX's.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case", deny_unknown_fields)]
+#[allow(missing_docs)]
+pub enum Kernel {
+    /// Data, shape.
+    Reshape { allow_zero: bool },
+    /// Data, shape.
+    Expand,
+    /// Data, which it gives back without its axes of length 1.
+    Squeeze,
+    /// Data, the length of each part.
+    Split { axis: usize, parts: usize },
+    /// Data, repeats.
+    Tile,
+    /// Data, starts, ends, axes, steps.
+    Slice,
+    /// Data, pads, axes, value.
+    Pad { mode: PadMode },
+    /// Data, lengths.
+    ReverseSequence { batch_axis: usize, time_axis: usize },
+    /// Start, limit, delta.
+    Range,
+    /// Data, k. It gives values and indices.
+    TopK { axis: usize, largest: bool },
+    /// Booleans.
+    NonZero,
+    /// Data. It gives the distinct slices, their first indices, the inverse indices and the counts.
+    Unique { axis: usize, sorted: bool },
+    /// Data.
+    Accumulate { axis: usize, operation: Accumulation, exclusive: bool, reverse: bool },
+    /// Floats.
+    Map { function: Function },
+    /// Data, `f64` scales or `i64` sizes, and the `f64` region of interest.
+    Resize(Resize),
+    /// Data. A maximum gives its indices too.
+    Pool(Pool),
+    /// Data, regions, batch indices.
+    RoiAlign(RoiAlign),
+    /// Data, regions.
+    MaxRoiPool { size: [usize; 2], scale: f32 },
+}
+
+impl Kernel {
+    /// The tag of every variant, which is also the end of its name in NNEF.
+    pub(crate) const TAGS: [&str; 18] = [
+        "reshape",
+        "expand",
+        "squeeze",
+        "split",
+        "tile",
+        "slice",
+        "pad",
+        "reverse_sequence",
+        "range",
+        "top_k",
+        "non_zero",
+        "unique",
+        "accumulate",
+        "map",
+        "resize",
+        "pool",
+        "roi_align",
+        "max_roi_pool",
+    ];
+
+    /// The variant's name.
+    pub fn name(&self) -> String {
+        format!("{self:?}").chars().take_while(char::is_ascii_alphabetic).collect()
+    }
+
+    /// Checks the number of inputs, and gives the type of each output.
+    pub fn output_types(&self, inputs: &[&TypedFact]) -> TractResult<TVec<DatumType>> {
+        use Kernel::*;
+        let (count, indices) = match self {
+            NonZero | Squeeze | Accumulate { .. } | Map { .. } => (1, 0),
+            Pool(pool) => (1, usize::from(pool.pooling == Pooling::Max)),
+            Unique { .. } => (1, 3),
+            TopK { .. } => (2, 1),
+            Reshape { .. }
+            | Expand
+            | Split { .. }
+            | Tile
+            | ReverseSequence { .. }
+            | MaxRoiPool { .. } => (2, 0),
+            Range | Resize(_) | RoiAlign(_) => (3, 0),
+            Pad { .. } => (4, 0),
+            Slice => (5, 0),
+        };
+        ensure!(
+            inputs.len() == count,
+            "{} takes {count} inputs, not {}",
+            self.name(),
+            inputs.len()
+        );
+        if let Split { parts, .. } = self {
+            ensure!((1..1 << 16).contains(parts), "it must have from 1 to 65535 outputs");
+            return Ok(tvec![inputs[0].datum_type; *parts]);
+        }
+        let first = if *self == NonZero { DatumType::I64 } else { inputs[0].datum_type };
+        Ok([first].into_iter().chain([DatumType::I64].repeat(indices)).collect())
+    }
+
+    /// Computes the outputs, from as many inputs as [`output_types`](Self::output_types) accepts.
+    pub fn eval(&self, mut inputs: TVec<TValue>) -> TractResult<TVec<TValue>> {
+        let (x, rest) = (inputs.remove(0), &inputs);
+        let one = |tensor: Tensor| tvec![tensor.into_tvalue()];
+        Ok(match self {
+            Kernel::Reshape { allow_zero } => {
+                one(layout::reshape(x, &wholes(&rest[0])?, *allow_zero)?)
+            }
+            Kernel::Expand => tvec![layout::expand(x, &wholes(&rest[0])?)?],
+            Kernel::Squeeze => {
+                let shape: TVec<usize> =
+                    x.shape().iter().copied().filter(|&len| len != 1).collect();
+                one(x.into_tensor().into_shape(&shape)?)
+            }
+            Kernel::Split { axis, parts } => layout::split(&x, &wholes(&rest[0])?, *axis, *parts)?,
+            Kernel::Tile => tvec![layout::tile(x, &wholes(&rest[0])?)?],
+            Kernel::Slice => {
+                let lists =
+                    [wholes(&rest[0])?, wholes(&rest[1])?, wholes(&rest[2])?, wholes(&rest[3])?];
+                tvec![layout::slice(x, lists)?]
+            }
+            Kernel::Pad { mode } => {
+                tvec![layout::pad(x, &wholes(&rest[0])?, &wholes(&rest[1])?, &rest[2], *mode)?]
+            }
+            Kernel::ReverseSequence { batch_axis, time_axis } => {
+                one(layout::reverse_sequence(&x, &wholes(&rest[0])?, *batch_axis, *time_axis)?)
+            }
+            Kernel::Range => one(range::range(&x, &rest[0], &rest[1])?),
+            Kernel::TopK { axis, largest } => {
+                order::top_k(&x, &wholes(&rest[0])?, *axis, *largest)?
+            }
+            Kernel::NonZero => one(order::non_zero(&x)?),
+            Kernel::Unique { axis, sorted } => order::unique(&x, *axis, *sorted)?,
+            Kernel::Accumulate { axis, operation, exclusive, reverse } => {
+                one(operation.along(&x, *axis, *exclusive, *reverse)?)
+            }
+            Kernel::Map { function } => one(function.of(&x)?),
+            Kernel::Resize(resize) => tvec![resize.eval(x, &rest[0], &rest[1])?],
+            Kernel::Pool(pool) => pool.eval(&x)?,
+            Kernel::RoiAlign(align) => one(align.eval(&x, &rest[0], &wholes(&rest[1])?)?),
+            Kernel::MaxRoiPool { size, scale } => {
+                one(regions::max_pool(&x, &rest[0], *size, *scale)?)
+            }
+        })
+    }
+}
+
+/// A tensor's elements, converted to `T`.
+fn elements<T: Datum + Copy>(tensor: &Tensor) -> TractResult<Vec<T>> {
+    Ok(tensor.cast_to::<T>()?.try_as_plain_ram()?.as_slice::<T>()?.to_vec())
+}
+
+fn wholes(tensor: &Tensor) -> TractResult<Vec<i64>> {
+    elements(tensor)
+}
+
+/// A tensor of `like`'s type.
+fn typed_like<T: Datum + Copy>(
+    like: &Tensor,
+    shape: &[usize],
+    values: &[T],
+) -> TractResult<Tensor> {
+    let tensor = Tensor::from_shape(shape, values)?;
+    if tensor.datum_type() == like.datum_type() {
+        return Ok(tensor);
+    }
+    Ok(tensor.cast_to_dt(like.datum_type())?.into_owned())
+}
+
+/// The index of an axis that counts from the end if negative.
+pub fn resolve_axis(axis: i64, rank: usize) -> TractResult<usize> {
+    let rank = rank as i64;
+    ensure!((-rank..rank).contains(&axis), "a tensor of rank {rank} has no axis {axis}");
+    Ok(axis.rem_euclid(rank) as usize)
+}
+
+/// The number of elements before an axis, along it, and after it.
+fn around(shape: &[usize], axis: usize) -> TractResult<[usize; 3]> {
+    ensure!(axis < shape.len(), "a tensor of rank {} has no axis {axis}", shape.len());
+    Ok([shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()])
+}

@@ -1,0 +1,98 @@
+//! Kernels that sort or search.
+
+use tract_nnef::internal::*;
+
+use super::take::{take, take_elements};
+use super::{around, elements};
+use crate::limit::check_room;
+
+/// A number per element that sorts as the element does, with NaN above infinity.
+fn sort_keys(input: &Tensor) -> TractResult<Vec<u64>> {
+    const SIGN: u64 = 1 << 63;
+    let of_float = |value: f64| match value {
+        _ if value.is_nan() => u64::MAX,
+        _ if value < 0.0 => !value.to_bits(),
+        _ => value.to_bits() | SIGN,
+    };
+    Ok(match input.datum_type() {
+        DatumType::U64 => elements(input)?,
+        float if float.is_float() => elements(input)?.into_iter().map(of_float).collect(),
+        other if other.is_copy() => {
+            elements(input)?.into_iter().map(|value: i64| value.cast_unsigned() ^ SIGN).collect()
+        }
+        other => bail!("it takes numbers, not {other:?}"),
+    })
+}
+
+pub(super) fn top_k(
+    input: &Tensor,
+    k: &[i64],
+    axis: usize,
+    largest: bool,
+) -> TractResult<TVec<TValue>> {
+    let [outer, len, inner] = around(input.shape(), axis)?;
+    let k = match k {
+        &[k] if (0..=len as i64).contains(&k) => k as usize,
+        _ => bail!("k = {k:?} must be one number from 0 to the axis's length, {len}"),
+    };
+    let mut shape: TVec<usize> = input.shape().into();
+    shape[axis] = k;
+    let (keys, flip) = (sort_keys(input)?, if largest { u64::MAX } else { 0 });
+    let (mut positions, mut indices) = (vec![0; outer * k * inner], vec![0i64; outer * k * inner]);
+    let mut lane: Vec<(u64, usize)> = Vec::with_capacity(len);
+    for lane_index in 0..if k == 0 { 0 } else { outer * inner } {
+        let (row, column) = (lane_index / inner, lane_index % inner);
+        let position = |index: usize| (row * len + index) * inner + column;
+        lane.clear();
+        lane.extend((0..len).map(|index| (keys[position(index)] ^ flip, index)));
+        if k < len {
+            lane.select_nth_unstable(k);
+        }
+        lane[..k].sort_unstable();
+        for (rank, &(_, index)) in lane[..k].iter().enumerate() {
+            let at = (row * k + rank) * inner + column;
+            (positions[at], indices[at]) = (position(index), index as i64);
+        }
+    }
+    let values = take_elements(input, &shape, &positions)?;
+    Ok(tvec![values.into_tvalue(), Tensor::from_shape(&shape, &indices)?.into_tvalue()])
+}
+
+pub(super) fn non_zero(input: &Tensor) -> TractResult<Tensor> {
+    let flags = input.try_as_plain_ram()?.as_slice::<bool>()?;
+    let found: Vec<usize> = (0..flags.len()).filter(|&at| flags[at]).collect();
+    let shape = if input.rank() == 0 { &[1] } else { input.shape() };
+    check_room(DatumType::I64, &[shape.len(), found.len()])?;
+    let mut coordinates = Vec::with_capacity(shape.len() * found.len());
+    for axis in 0..shape.len() {
+        let [_, len, stride] = around(shape, axis)?;
+        coordinates.extend(found.iter().map(|at| (at / stride % len) as i64));
+    }
+    Tensor::from_shape(&[shape.len(), found.len()], &coordinates)
+}
+
+pub(super) fn unique(input: &Tensor, axis: usize, sorted: bool) -> TractResult<TVec<TValue>> {
+    let [outer, len, inner] = around(input.shape(), axis)?;
+    let keys = sort_keys(input)?;
+    let slice = |index: usize| {
+        let keys = &keys;
+        (0..outer).flat_map(move |row| &keys[(row * len + index) * inner..][..inner])
+    };
+    // The sort is stable, so each group of equal slices starts with the first of them.
+    let mut order: Vec<usize> = (0..len).collect();
+    order.sort_by(|&a, &b| slice(a).cmp(slice(b)));
+    let mut groups: Vec<&[usize]> = order.chunk_by(|&a, &b| slice(a).eq(slice(b))).collect();
+    if !sorted {
+        groups.sort_by_key(|group| group[0]);
+    }
+    let mut inverse = vec![0i64; len];
+    for (rank, group) in groups.iter().enumerate() {
+        group.iter().for_each(|&index| inverse[index] = rank as i64);
+    }
+    let per_group = |number: fn(&[usize]) -> usize| {
+        tensor1(&groups.iter().map(|group| number(group) as i64).collect::<Vec<_>>())
+    };
+    let distinct = take(input, axis, groups.len(), |rank| Some(groups[rank][0]), None)?;
+    let outputs = [distinct, per_group(|group| group[0]), tensor1(&inverse), per_group(<[_]>::len)];
+    Ok(outputs.into_iter().map(IntoTValue::into_tvalue).collect())
+}

@@ -1,0 +1,13 @@
+//! What tract lacks or gets wrong outside random ops: typed ops, and their NNEF primitives.
+//!
+//! This crate is internal to `tract-random`, which pins its version exactly. Its Rust API may change
+//! in any release. Its NNEF primitives are stable, and are described in `docs/engine.md`.
+
+pub mod dims;
+pub mod kernels;
+pub mod limit;
+pub mod nnef;
+pub mod ops;
+pub mod recurrence;
+pub mod sequence;
+pub mod stock;

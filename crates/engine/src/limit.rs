@@ -1,0 +1,68 @@
+//! The limit on tensors whose size a few bytes of a model or of a request can choose.
+
+use std::fmt::Debug;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tract_nnef::internal::*;
+
+/// The limit that holds until [`set_max_tensor_bytes`] is called: 4 GiB.
+pub const DEFAULT_MAX_TENSOR_BYTES: u64 = 4 << 30;
+
+static MAX_TENSOR_BYTES: AtomicU64 = AtomicU64::new(DEFAULT_MAX_TENSOR_BYTES);
+
+/// Sets, for the whole process, the size above which a random tensor is refused, and so is a tensor
+/// whose shape comes from values.
+///
+/// A few bytes of a model can ask for any amount of memory, so the size is checked before anything
+/// is allocated: on loading if the shape is known, and else on each run.
+pub fn set_max_tensor_bytes(bytes: u64) {
+    MAX_TENSOR_BYTES.store(bytes, Ordering::Relaxed);
+}
+
+/// The size above which a random tensor, or one whose shape comes from values, is refused.
+pub fn max_tensor_bytes() -> u64 {
+    MAX_TENSOR_BYTES.load(Ordering::Relaxed)
+}
+
+/// Refuses a shape that has a negative dimension, overflows, or is above the limit. Symbolic
+/// dimensions are left for later. Call it before a shape from a file becomes a tract fact.
+pub fn check_shape(datum_type: DatumType, shape: &[TDim]) -> TractResult<()> {
+    let known: TVec<i64> = shape.iter().map(|dim| dim.as_i64().unwrap_or(0)).collect();
+    ensure!(known.iter().all(|&dim| dim >= 0), "the shape {shape:?} has a negative dimension");
+    checked_bytes(datum_type, known.iter().map(|&dim| dim as u64), &shape).map(drop)
+}
+
+fn checked_bytes(
+    datum_type: DatumType,
+    mut dims: impl Iterator<Item = u64> + Clone,
+    shape: &dyn Debug,
+) -> TractResult<usize> {
+    let empty = dims.clone().any(|dim| dim == 0);
+    let bound =
+        dims.try_fold(datum_type.size_of() as u64, |bytes, dim| bytes.checked_mul(dim.max(1)));
+    let bound = bound.filter(|&bytes| isize::try_from(bytes).is_ok());
+    let bound = bound.with_context(|| {
+        format!("the shape {shape:?} overflows: it is too large for any size limit")
+    })?;
+    let (bytes, limit) = (if empty { 0 } else { bound }, max_tensor_bytes());
+    ensure!(
+        bytes <= limit,
+        "the shape {shape:?} of {datum_type:?} takes {bytes} bytes, above the limit of {limit} bytes for a tensor"
+    );
+    Ok(bytes as usize)
+}
+
+/// Refuses a tensor that is above the limit or that the allocator has no room for.
+pub fn check_room(datum_type: DatumType, shape: &[usize]) -> TractResult<()> {
+    const PROBED_FROM: usize = 1 << 20;
+    let bytes = checked_bytes(datum_type, shape.iter().map(|&dim| dim as u64), &shape)?;
+    if bytes >= PROBED_FROM {
+        // tract panics when an allocation fails, so the allocator is asked first.
+        let mut probe = Vec::<u8>::new();
+        probe.try_reserve_exact(bytes).map_err(|_| {
+            format_err!("out of memory: cannot allocate {bytes} bytes for the shape {shape:?}")
+        })?;
+        std::hint::black_box(&mut probe);
+    }
+    Ok(())
+}

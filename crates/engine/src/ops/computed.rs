@@ -1,0 +1,76 @@
+use tract_nnef::internal::*;
+
+use crate::kernels::Kernel;
+
+/// Runs a [`Kernel`], which finds its outputs' shapes from the tensors themselves.
+///
+/// This is the fallback for every shape that tract cannot derive. The op declares its outputs'
+/// shapes, with a new symbol for each dimension that only the run will tell, and checks all the
+/// other dimensions in each run.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Computed {
+    /// What it computes.
+    pub kernel: Kernel,
+    /// The shape of each output.
+    pub shapes: TVec<TVec<TDim>>,
+    /// Whether the shapes hold a new symbol, which takes its value from this op's result.
+    pub defines: bool,
+}
+
+impl Eq for Computed {}
+
+impl Computed {
+    fn with_symbols(&self, values: &HashMap<Symbol, TDim>) -> TractResult<Self> {
+        let shapes = self.shapes.iter().map(|shape| super::substitute(shape, values));
+        Ok(Computed { shapes: shapes.collect::<TractResult<_>>()?, ..self.clone() })
+    }
+}
+
+impl Op for Computed {
+    fn name(&self) -> StaticName {
+        self.kernel.name().into()
+    }
+
+    fn mints_runtime_symbols(&self) -> bool {
+        self.defines
+    }
+
+    op_as_typed_op!();
+}
+
+impl EvalOp for Computed {
+    fn eval_out_of_plan(&self, inputs: TVec<TValue>) -> TractResult<Option<TVec<TValue>>> {
+        // A constant in this op's place would leave its symbols without a value.
+        rule_if!(self.shapes.iter().flatten().all(|dim| dim.as_i64().is_some()));
+        self.eval(&EvalContext::out_of_plan(), inputs).map(Some)
+    }
+
+    fn forwards_input(&self) -> Option<usize> {
+        Some(0)
+    }
+
+    fn eval(&self, ctx: &EvalContext, inputs: TVec<TValue>) -> TractResult<TVec<TValue>> {
+        let outputs = self.kernel.eval(inputs)?;
+        for (output, declared) in outputs.iter().zip(&self.shapes) {
+            super::check_declared(declared, output.shape(), ctx.symbols)?;
+        }
+        Ok(outputs)
+    }
+}
+
+impl TypedOp for Computed {
+    fn output_facts(&self, inputs: &[&TypedFact]) -> TractResult<TVec<TypedFact>> {
+        let types = self.kernel.output_types(inputs)?;
+        ensure!(types.len() == self.shapes.len(), "it has {} outputs", types.len());
+        let negative = self.shapes.iter().flatten().find(|dim| dim.as_i64().is_some_and(|n| n < 0));
+        ensure!(negative.is_none(), "a dimension of its result is negative");
+        Ok(types
+            .iter()
+            .zip(&self.shapes)
+            .map(|(datum_type, shape)| datum_type.fact(shape))
+            .collect())
+    }
+
+    super::set_symbols!();
+    as_op!();
+}

@@ -1,0 +1,104 @@
+//! Ops that keep tract's typing and optimiser honest, and exact forms of some of its own.
+
+pub mod arithmetic;
+mod assume;
+mod barrier;
+mod computed;
+mod dims;
+mod extreme;
+mod fit;
+mod hint;
+mod indices;
+mod softplus;
+
+use tract_nnef::internal::*;
+
+pub use assume::Assume;
+pub use barrier::Barrier;
+pub use computed::Computed;
+pub use dims::Dims;
+pub use extreme::Extreme;
+pub use fit::{Fit, Fitting};
+pub use hint::{Hint, Items};
+pub use indices::CheckIndices;
+pub use softplus::Softplus;
+
+/// Links each axis of the first input to the same axis of the output, unless it is `changed`.
+fn first_input_axes(
+    inputs: &[&TypedFact],
+    outputs: &[&TypedFact],
+    changed: impl Fn(usize) -> bool,
+) -> TractResult<AxesMapping> {
+    (0..inputs[0].rank())
+        .filter(|&axis| !changed(axis))
+        .try_fold(AxesMapping::disconnected(inputs, outputs)?, |mapping, axis| {
+            mapping.linking((InOut::In(0), axis), (InOut::Out(0), axis))
+        })
+}
+
+/// Lets `batchify` put its new leading axis on the first input and the output.
+fn host_batch_axis(
+    io: InOut,
+    change: &AxisOp,
+    op: impl TypedOp,
+) -> TractResult<Option<AxisChangeConsequence>> {
+    rule_if!(io == InOut::In(0) && *change == AxisOp::Add(0));
+    Ok(Some(AxisChangeConsequence {
+        substitute_op: Some(Box::new(op)),
+        wire_changes: tvec![(io, change.clone()), (InOut::Out(0), change.clone())],
+    }))
+}
+
+/// Refuses a result whose shape is not the declared one. A symbol without a value fits any length.
+pub fn check_declared(
+    declared: &[TDim],
+    shape: &[usize],
+    symbols: &SymbolValues,
+) -> TractResult<()> {
+    let fits = |(dim, &len): (&TDim, &usize)| {
+        dim.maybe_eval_to_i64(symbols).map_or(matches!(dim, TDim::Sym(_)), |dim| dim == len as i64)
+    };
+    ensure!(
+        declared.len() == shape.len() && declared.iter().zip(shape).all(fits),
+        "its result has the shape {shape:?}, where the rest of the model needs [{}]",
+        declared.iter().map(|dim| dim.eval(symbols).to_string()).collect::<Vec<_>>().join(", ")
+    );
+    Ok(())
+}
+
+/// Makes an op of this crate that gives `f32`, whatever its inputs are, give `f16`.
+pub fn halve_precision(node: &mut TypedNode) {
+    let halve = |datum_type: &mut DatumType| {
+        if *datum_type == DatumType::F32 {
+            *datum_type = DatumType::F16;
+        }
+    };
+    if let Some(op) = node.op_as_mut::<Dims>() {
+        halve(&mut op.datum_type);
+    } else if let Some(op) = node.op_as_mut::<crate::sequence::Sequence>() {
+        halve(&mut op.datum_type);
+    }
+}
+
+/// These dimensions with values in the place of some symbols.
+pub fn substitute(dims: &[TDim], values: &HashMap<Symbol, TDim>) -> TractResult<TVec<TDim>> {
+    dims.iter().map(|dim| dim.substitute_all(values)).collect()
+}
+
+/// Implements `TypedOp::set_symbols` by the op's own `with_symbols`.
+macro_rules! set_symbols {
+    () => {
+        fn set_symbols(
+            &self,
+            _source: &TypedModel,
+            node: &TypedNode,
+            target: &mut TypedModel,
+            mapping: &HashMap<OutletId, OutletId>,
+            values: &HashMap<Symbol, TDim>,
+        ) -> TractResult<TVec<OutletId>> {
+            let inputs: TVec<_> = node.inputs.iter().map(|input| mapping[input]).collect();
+            target.wire_node(&node.name, self.with_symbols(values)?, &inputs)
+        }
+    };
+}
+pub(crate) use set_symbols;

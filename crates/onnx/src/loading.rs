@@ -1,0 +1,91 @@
+//! From an ONNX file to a typed model.
+
+use std::path::Path;
+
+use tract_onnx::Onnx;
+use tract_onnx::tract_hir::internal::*;
+use tract_onnx::tract_hir::ops::unimpl::UnimplementedOp;
+use tract_random_engine_onnx::{is_registered, set_symbols};
+
+/// Reads an ONNX file as a typed model, with the default [`LoadOptions`].
+///
+/// Inputs and outputs keep their names through optimisation, and local functions are inlined. Open
+/// input dimensions get symbols such as `input0_axis1`. Errors name the file, and the node at fault.
+pub fn load(onnx: &Onnx, path: impl AsRef<Path>) -> TractResult<TypedModel> {
+    LoadOptions::default().load(onnx, path)
+}
+
+/// Options for reading an ONNX file.
+#[derive(Debug, Clone, Default)]
+pub struct LoadOptions {
+    symbols: Vec<(String, i64)>,
+    no_carry: bool,
+}
+
+impl LoadOptions {
+    /// Fixes a symbolic dimension before the graph is typed, so that it can decide ranks too.
+    #[must_use]
+    pub fn set(mut self, symbol: impl Into<String>, value: u32) -> Self {
+        self.symbols.push((symbol.into(), value.into()));
+        self
+    }
+
+    /// Makes every Scan and recurrent layer start from its initial state in each run, as ONNX
+    /// defines. See [`set_no_carry`](tract_random::transforms::set_no_carry).
+    #[must_use]
+    pub fn no_carry(self) -> Self {
+        LoadOptions { no_carry: true, ..self }
+    }
+
+    /// Reads a file as [`load`] does, with these options.
+    pub fn load(&self, onnx: &Onnx, path: impl AsRef<Path>) -> TractResult<TypedModel> {
+        let path = path.as_ref();
+        let read = || {
+            let (mut model, names) = match is_registered(onnx) {
+                true => tract_random_engine_onnx::load(onnx, path, &self.symbols)?,
+                false => self.load_with_tract(onnx, path)?,
+            };
+            tract_random::set_output_names(&mut model, &names)?;
+            if self.no_carry {
+                tract_random::transforms::set_no_carry(&mut model);
+            }
+            TractResult::Ok(model)
+        };
+        read().with_context(|| format!("cannot read {} as an ONNX model", path.display()))
+    }
+
+    /// The model as tract's own importer types it, and the names of its outputs.
+    fn load_with_tract(&self, onnx: &Onnx, path: &Path) -> TractResult<(TypedModel, Vec<String>)> {
+        let mut model = onnx.model_for_path(path)?;
+        name_open_dimensions(&mut model)?;
+        ensure!(!model.outputs.is_empty(), "its graph has no outputs");
+        if let Some(node) = model
+            .eval_order()?
+            .into_iter()
+            .map(|id| model.node(id))
+            .find(|node| node.op_is::<UnimplementedOp>())
+        {
+            bail!("the node {:?} has an unsupported op: {}", node.name, node.op.name());
+        }
+        let label = |output: &OutletId| model.outlet_label(*output).unwrap_or_default().to_owned();
+        let names = model.outputs.iter().map(label).collect();
+        let mut model = model.into_typed()?;
+        if !self.symbols.is_empty() {
+            model = model.set_symbols(&set_symbols(&model.symbols, &self.symbols)?)?;
+        }
+        Ok((model, names))
+    }
+}
+
+/// Gives a symbol to each input dimension that the file leaves open, or names in a way that tract
+/// cannot parse.
+fn name_open_dimensions(model: &mut InferenceModel) -> TractResult<()> {
+    for slot in 0..model.inputs.len() {
+        let dims: Vec<_> = model.input_fact(slot)?.shape.dims().cloned().collect();
+        for (axis, _) in dims.iter().enumerate().filter(|(_, dim)| !dim.is_concrete()) {
+            let symbol = model.symbols.new_with_prefix(&format!("input{slot}_axis{axis}"));
+            model.input_fact_mut(slot)?.shape.set_dim(axis, symbol.into());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! Ops that hold subgraphs: If, Loop and Scan. Whatever walks into bodies does so through here.
+
+mod branch;
+mod looping;
+mod running;
+
+use std::ops::Range;
+
+use tract_nnef::internal::*;
+use tract_nnef::tract_core::ops::logic::IfThenElse;
+use tract_nnef::tract_core::ops::scan::{self, InputMapping, OptScan, Scan};
+use tract_nnef::tract_core::ops::submodel::SubmodelOp;
+use tract_random_engine::recurrence::{self, GuardState, Guarded};
+
+pub use branch::{Branch, If};
+pub use looping::Loop;
+use running::BodyState;
+pub use running::mentioned_symbols;
+
+use crate::graph::holds_draws;
+
+/// An op that holds subgraphs, as seen by what reads them.
+#[derive(Debug, Clone)]
+pub struct Subgraphs<'m> {
+    /// Its bodies.
+    pub bodies: TVec<&'m TypedModel>,
+    /// Whether it may run a body several times in one evaluation.
+    pub repeats: bool,
+}
+
+/// An op whose bodies can be changed.
+trait Editable {
+    fn bodies_mut(&mut self) -> TVec<&mut TypedModel>;
+
+    /// Feeds these new last inputs of the node to as many new last inputs of each body.
+    fn capture(&mut self, slots: Range<usize>);
+}
+
+impl Editable for Scan {
+    fn bodies_mut(&mut self) -> TVec<&mut TypedModel> {
+        self.decluttered = false;
+        tvec![&mut self.body]
+    }
+
+    fn capture(&mut self, slots: Range<usize>) {
+        self.input_mapping.extend(slots.map(|_| InputMapping::Full));
+    }
+}
+
+/// The graphs directly inside a node. Most nodes have none.
+pub fn subgraphs(node: &TypedNode) -> Subgraphs<'_> {
+    let op = node.op_as::<Guarded>().map_or(node.op(), |guarded| guarded.0.as_op());
+    let (bodies, repeats) = if let Some(op) = op.downcast_ref::<If>() {
+        (op.branches().iter().map(|branch| &branch.body).collect(), false)
+    } else if let Some(op) = op.downcast_ref::<Loop>() {
+        (tvec![op.body()], true)
+    } else if let Some(op) = op.downcast_ref::<Scan>() {
+        (tvec![&op.body], true)
+    } else if let Some(op) = op.downcast_ref::<OptScan>() {
+        (tvec![op.plan.model()], true)
+    } else if let Some(op) = op.downcast_ref::<IfThenElse>() {
+        (tvec![&op.then_body, &op.else_body], false)
+    } else {
+        (op.downcast_ref::<SubmodelOp>().map(SubmodelOp::model).into_iter().collect(), false)
+    };
+    Subgraphs { bodies, repeats }
+}
+
+/// The node's op, for changing its bodies. Random nodes in a body that cannot be changed are refused.
+fn editable(node: &mut TypedNode) -> TractResult<Option<&mut dyn Editable>> {
+    if let Some(stock) = node.op_as::<IfThenElse>() {
+        node.op = Box::new(If::from(stock.clone()));
+    }
+    if node.op_is::<If>() {
+        return Ok(node.op_as_mut::<If>().map(|op| op as _));
+    } else if node.op_is::<Loop>() {
+        return Ok(node.op_as_mut::<Loop>().map(|op| op as _));
+    } else if node.op_is::<Scan>() {
+        return Ok(node.op_as_mut::<Scan>().map(|op| op as _));
+    }
+    if !subgraphs(node).bodies.is_empty() && holds_draws(node) {
+        ensure!(
+            !node.op_is::<SubmodelOp>(),
+            "{node} is a submodel, whose random nodes cannot be changed"
+        );
+        bail!("{node} is already optimised: change random nodes before `into_optimized`");
+    }
+    Ok(None)
+}
+
+/// The graphs directly inside a node, for changing.
+pub fn bodies_mut(node: &mut TypedNode) -> TractResult<TVec<&mut TypedModel>> {
+    Ok(editable(node)?.map_or(tvec![], Editable::bodies_mut))
+}
+
+/// Tells a node that it is about to get this many more inputs, which its bodies already have.
+pub(crate) fn capture(node: &mut TypedNode, count: usize) -> TractResult<()> {
+    let first = node.inputs.len();
+    editable(node)?.context("it has no body")?.capture(first..first + count);
+    Ok(())
+}
+
+/// The sessions in which a node runs its bodies. Random nodes in a body without one are refused.
+pub(crate) fn sessions<'s>(
+    node: &TypedNode,
+    state: Option<&'s mut dyn OpState>,
+) -> TractResult<&'s mut [TypedSimpleState]> {
+    fn inside(state: &mut dyn OpState) -> Option<&mut [TypedSimpleState]> {
+        if state.is::<GuardState>() {
+            inside(&mut *state.downcast_mut::<GuardState>()?.inner)
+        } else if state.is::<BodyState>() {
+            Some(&mut state.downcast_mut::<BodyState>()?.sessions)
+        } else {
+            Some(std::slice::from_mut(&mut state.downcast_mut::<scan::State>()?.model_state))
+        }
+    }
+    let sessions = state.and_then(inside);
+    ensure!(
+        sessions.is_some() || !holds_draws(node),
+        "{node} holds random nodes in a body that no seed reaches"
+    );
+    Ok(sessions.unwrap_or_default())
+}
+
+/// Makes these nodes, and all in their bodies, read their initial state on each evaluation.
+pub fn carry_nothing(nodes: &mut [TypedNode]) {
+    for node in nodes {
+        recurrence::restart_each_time(node);
+        if let Some(op) = node.op_as_mut::<Loop>() {
+            op.carries_over = false;
+        } else if let Some(op) = node.op_as_mut::<Scan>() {
+            // An If and a Loop see to their own bodies.
+            carry_nothing(&mut op.body.nodes);
+        }
+    }
+}
+
+/// Gives a model that was not typed by our importer the same recurrent state as one that was.
+pub(crate) fn follow_initial_states(model: &mut TypedModel) -> TractResult<()> {
+    for node in model.nodes_mut().iter_mut().filter(|node| !node.op_is::<SubmodelOp>()) {
+        for body in bodies_mut(node)? {
+            carry_nothing(&mut body.nodes);
+            follow_initial_states(body)?;
+        }
+    }
+    recurrence::follow_initial_states(model)
+}

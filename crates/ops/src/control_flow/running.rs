@@ -1,0 +1,136 @@
+//! What If and Loop share: bodies that are optimised and planned once, and run in sessions that last.
+
+use std::sync::OnceLock;
+
+use tract_nnef::internal::*;
+
+use super::{Editable, If, Loop};
+
+/// How far the optimiser has taken an op's bodies.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Stage {
+    #[default]
+    Raw,
+    Decluttered,
+    Optimised,
+}
+
+/// The plans of an op's bodies. Changing a body must put the default in their place.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Plans {
+    stage: Stage,
+    built: OnceLock<Vec<Arc<TypedSimplePlan>>>,
+}
+
+impl Plans {
+    pub(super) fn spawn<'m>(
+        &self,
+        bodies: impl IntoIterator<Item = &'m TypedModel>,
+    ) -> TractResult<Option<Box<dyn OpState>>> {
+        let plans = match self.built.get() {
+            Some(plans) => plans,
+            None => {
+                let plans = bodies
+                    .into_iter()
+                    .map(|body| SimplePlan::new(body.clone()))
+                    .collect::<TractResult<_>>()?;
+                self.built.get_or_init(|| plans)
+            }
+        };
+        let sessions = plans.iter().map(SimpleState::new).collect::<TractResult<_>>()?;
+        Ok(Some(Box::new(BodyState { sessions, carried_over: None })))
+    }
+}
+
+/// An op that plans its own bodies.
+pub(super) trait Planned: Editable + TypedOp + Clone {
+    fn plans(&self) -> &Plans;
+
+    fn plans_mut(&mut self) -> &mut Plans;
+
+    /// The patch that takes the bodies to this stage, unless they are there.
+    fn advance(
+        &self,
+        stage: Stage,
+        model: &TypedModel,
+        node: &TypedNode,
+    ) -> TractResult<Option<TypedModelPatch>> {
+        rule_if!(self.plans().stage < stage);
+        let mut op = self.with_bodies(match stage {
+            Stage::Optimised => TypedModel::into_optimized,
+            _ => TypedModel::into_decluttered,
+        })?;
+        op.plans_mut().stage = stage;
+        TypedModelPatch::replace_single_op(model, node, &node.inputs, op).map(Some)
+    }
+
+    fn with_bodies(
+        &self,
+        change: impl Fn(TypedModel) -> TractResult<TypedModel>,
+    ) -> TractResult<Self> {
+        let mut op = self.clone();
+        for body in op.bodies_mut() {
+            *body = change(std::mem::take(body))?;
+        }
+        Ok(op)
+    }
+}
+
+/// The symbols that a body's ops need. The outer plan runs their definers before the body's node.
+pub fn mentioned_symbols(body: &TypedModel) -> TVec<Symbol> {
+    let mut symbols = TVec::new();
+    for node in body.nodes() {
+        symbols.extend(
+            node.outputs.iter().flat_map(|output| output.fact.shape.iter()).flat_map(TDim::symbols),
+        );
+        symbols.extend(
+            node.op.required_bound_symbols(&body.node_input_facts(node.id).unwrap_or_default()),
+        );
+    }
+    symbols.sort();
+    symbols.dedup();
+    symbols
+}
+
+/// Runs a body once. It sees the outer graph's symbols, and finds its own anew.
+pub(super) fn run(
+    session: &mut TypedSimpleState,
+    ctx: &EvalContext,
+    inputs: TVec<TValue>,
+) -> TractResult<TVec<TValue>> {
+    session.turn_state.resolved_symbols = ctx.symbols.clone();
+    session.seat(ctx.seating.clone());
+    session.run(inputs)
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct BodyState {
+    pub(super) sessions: Vec<TypedSimpleState>,
+    /// What a Loop that [carries over](Loop::carrying_over) ended with.
+    pub(super) carried_over: Option<TVec<TValue>>,
+}
+
+impl OpState for BodyState {
+    fn eval(
+        &mut self,
+        ctx: &EvalContext,
+        op: &dyn Op,
+        inputs: TVec<TValue>,
+    ) -> TractResult<TVec<TValue>> {
+        match op.downcast_ref::<If>() {
+            Some(op) => op.run(self, ctx, &inputs),
+            None => op
+                .downcast_ref::<Loop>()
+                .context("a body's state belongs to another op")?
+                .run(self, ctx, inputs),
+        }
+    }
+
+    fn reset_lanes(&mut self, lanes: &[LaneId]) -> TractResult<()> {
+        ensure!(
+            self.carried_over.is_none(),
+            "a Scan that carries its state between runs has no lanes"
+        );
+        self.sessions.iter_mut().try_for_each(|session| session.reset_lanes(lanes))
+    }
+}
