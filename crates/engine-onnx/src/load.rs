@@ -10,6 +10,7 @@ use tract_onnx::pb::tensor_proto::DataType;
 use tract_onnx::pb::tensor_shape_proto::dimension::Value as Dimension;
 use tract_onnx::pb::{GraphProto, TensorShapeProto, ValueInfoProto, type_proto};
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::guards::request_guards;
 use tract_random_engine::sequence::SEQUENCE;
 
 use crate::Graph;
@@ -95,6 +96,7 @@ pub fn load(
         );
     }
     finish(&mut model)?;
+    request_guards(&mut model)?;
     Ok((model, graph.outputs().into()))
 }
 

@@ -4,6 +4,7 @@
 //! in any release. Its NNEF primitives are stable, and are described in `docs/engine.md`.
 
 pub mod dims;
+pub mod guards;
 pub mod kernels;
 pub mod limit;
 pub mod nnef;
@@ -11,3 +12,4 @@ pub mod ops;
 pub mod recurrence;
 pub mod sequence;
 pub mod stock;
+pub mod trial;

@@ -12,12 +12,12 @@ use tract_nnef::tract_core::ops::identity::Identity;
 use tract_nnef::tract_core::ops::math;
 
 use crate::dims::{are_equal, product};
+use crate::guards::GuardRequest;
 use crate::kernels::{Kernel, PadMode};
 use crate::ops::{
-    Assume, Barrier, CheckIndices, Computed, Dims, Extreme, Fit, Fitting, Hint, Softplus,
+    Assume, Barrier, CheckIndices, Computed, Dims, Fit, Fitting, Hint, Reduction, Softplus,
     arithmetic,
 };
-use crate::recurrence::GuardRequest;
 use crate::sequence::Sequence;
 
 /// Whether the node's op is one of this crate's.
@@ -27,7 +27,7 @@ pub fn is_ours(node: &TypedNode) -> bool {
         || node.op_is::<CheckIndices>()
         || node.op_is::<Computed>()
         || node.op_is::<Dims>()
-        || node.op_is::<Extreme>()
+        || node.op_is::<Reduction>()
         || node.op_is::<Fit>()
         || node.op_is::<Hint>()
         || node.op_is::<Assume>()
@@ -54,7 +54,7 @@ pub fn equivalent(
             || node.op_is::<GuardRequest>()
         {
             (Box::new(Identity), 1)
-        } else if let Some(op) = node.op_as::<Extreme>() {
+        } else if let Some(op) = node.op_as::<Reduction>() {
             (Box::new(op.stock()), 1)
         } else if let Some(op) = node.op_as::<Fit>() {
             rule_if!(op.fitting != Fitting::Define);

@@ -6,8 +6,9 @@ use tract_onnx::tract_core::ops::logic::{CompEq, CompLT, Iff, Xor, not};
 use tract_onnx::tract_core::ops::math::{Add, Div, Max, Min, Mul, Sub};
 use tract_onnx::tract_core::ops::nn::{Reduce, Reducer};
 use tract_onnx::tract_hir::internal::*;
-use tract_random_engine::ops::Extreme;
+use tract_random_engine::dims;
 use tract_random_engine::ops::arithmetic::Quotient;
+use tract_random_engine::ops::{Reduced, Reduction};
 
 use super::Builder;
 
@@ -149,12 +150,15 @@ impl Builder<'_> {
         axes: &[usize],
         reducer: Reducer,
     ) -> TractResult<OutletId> {
-        match reducer {
-            _ if axes.is_empty() => Ok(value),
-            Reducer::Max | Reducer::Min if self.datum_type(value).is_float() => {
-                self.wire(Extreme { axes: axes.into(), largest: reducer == Reducer::Max }, &[value])
-            }
-            _ => self.wire(Reduce::new(axes.into(), reducer), &[value]),
-        }
+        let may_be_empty =
+            axes.iter().any(|&axis| !dims::at_most(&1.into(), &self.fact(value).shape[axis]));
+        let to = match reducer {
+            _ if axes.is_empty() => return Ok(value),
+            Reducer::Max if self.datum_type(value).is_float() => Reduced::Max,
+            Reducer::Min if self.datum_type(value).is_float() => Reduced::Min,
+            Reducer::Sum if may_be_empty => Reduced::Sum,
+            _ => return self.wire(Reduce::new(axes.into(), reducer), &[value]),
+        };
+        self.wire(Reduction { axes: axes.into(), to }, &[value])
     }
 }

@@ -10,6 +10,7 @@ mod shields;
 use tract_onnx::tract_core::ops::binary::TypedBinOp;
 use tract_onnx::tract_core::ops::einsum::EinSum;
 use tract_onnx::tract_core::ops::konst::Const;
+use tract_onnx::tract_core::ops::scan::Scan;
 use tract_onnx::tract_core::optim::CONST_FOLD_MEM_BUDGET;
 use tract_onnx::tract_core::tract_data::TooEarly;
 use tract_onnx::tract_hir::internal::*;
@@ -106,6 +107,8 @@ impl<'m> Builder<'m> {
             }
         } else if let Some(product) = op.downcast_ref::<EinSum>() {
             self.shield_expansions(product, &mut inputs)?;
+        } else if op.is::<Scan>() {
+            self.shield_from_scan(&mut inputs)?;
         }
         let facts =
             op.output_facts(&inputs.iter().map(|&input| self.fact(input)).collect::<TVec<_>>())?;

@@ -151,7 +151,8 @@ impl Builder<'_> {
             return Ok(value);
         }
         let len = dims::sub(&end, &start);
-        if len.as_ref().is_some_and(|len| *len != 0.into()) {
+        // tract takes any slice of an axis of length 1 for all of it.
+        if len.as_ref().is_some_and(|len| *len != 0.into()) && !self.dim(value, axis)?.is_one() {
             let value = self.after_definers(value, [&start, &end])?;
             return self.wire(Slice { axis, start, end }, &[value]);
         }

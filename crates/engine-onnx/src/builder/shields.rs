@@ -70,6 +70,13 @@ impl Builder<'_> {
         op: &TypedBinOp,
         operands: &mut [OutletId],
     ) -> TractResult<()> {
+        if op.0.is::<Mul>()
+            && !self.datum_type(operands[0]).is_float()
+            && operands.iter().all(|&operand| self.konst(operand).is_none())
+        {
+            // The two may turn out to be one value, and tract squares floats only.
+            operands[1] = self.wire(Barrier, &[operands[1]])?;
+        }
         for slot in 0..2 {
             let (Some(value), other) = (self.uniform(operands[slot]), operands[1 - slot]) else {
                 continue;
@@ -154,6 +161,18 @@ impl Builder<'_> {
                 operands[slot] = self.wire(Barrier, &[operands[slot]])?;
             } else {
                 stays_whole = self.may_be_expanded(operands[slot], vec![true; rank], REACH);
+            }
+        }
+        Ok(())
+    }
+
+    /// Hides every expansion from a Scan, since tract moves products out of its body.
+    pub(super) fn shield_from_scan(&mut self, operands: &mut [OutletId]) -> TractResult<()> {
+        for operand in operands {
+            if self.konst(*operand).is_none()
+                && self.may_be_expanded(*operand, vec![true; self.rank(*operand)], REACH)
+            {
+                *operand = self.wire(Barrier, &[*operand])?;
             }
         }
         Ok(())

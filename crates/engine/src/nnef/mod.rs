@@ -3,12 +3,14 @@
 mod dims;
 mod overrides;
 mod primitives;
+mod reshape;
 
 use tract_nnef::internal::*;
 
 pub use dims::{spell, spell_all};
 pub use overrides::register_overrides;
 pub use primitives::register_primitives;
+pub use reshape::register_reshape;
 
 const PREFIX: &str = "tract_engine_";
 

@@ -1,9 +1,10 @@
 //! Writers for tract's own ops, in the cases that its NNEF panics on or reads back differently.
 
 use tract_nnef::internal::*;
-use tract_nnef::ser::{array, ints};
+use tract_nnef::ser::{array, ident, ints};
 use tract_nnef::tract_core::ops::array::{MultiBroadcastTo, Slice, Tile};
 use tract_nnef::tract_core::ops::konst::Const;
+use tract_nnef::tract_core::ops::source::TypedSource;
 
 use super::dims::{is_plain, spell, spell_all};
 use super::inputs;
@@ -13,6 +14,11 @@ type Written = TractResult<Option<Arc<RValue>>>;
 /// Adds the writers to a registry that must come before tract's.
 pub fn register_overrides(registry: &mut Registry) {
     registry.register_dumper(constant);
+    registry.register_dumper(|ast, node, op: &TypedSource| {
+        // A body's inputs become its fragment's parameters, so what stands here is never read.
+        rule_if!(ast.parent.is_some() && !op.fact.shape.iter().all(is_plain));
+        Ok(Some(Arc::new(ident(&node.name))))
+    });
     registry.register_dumper(slice);
     registry.register_dumper(reshape);
     registry.register_dumper(|ast, node, op: &MultiBroadcastTo| {
@@ -55,21 +61,22 @@ fn slice(ast: &mut IntoAst, node: &TypedNode, op: &Slice) -> Written {
     Ok(Some(invocation("tract_core_dyn_slice", &inputs(ast, node), &named)))
 }
 
+/// A node whose output has no elements.
+fn empty(ast: &mut IntoAst, node: &TypedNode) -> Written {
+    use_tract_core(ast);
+    let fact = &node.outputs[0].fact;
+    let zero = ast.konst_variable(
+        format!("{}_zero", node.name),
+        &Tensor::zero_scalar_dt(fact.datum_type)?.into(),
+    )?;
+    Ok(Some(invocation("tract_core_broadcast", &[zero], &[("shape", spell_all(&fact.shape)?)])))
+}
+
 fn reshape(ast: &mut IntoAst, node: &TypedNode, op: &AxisOp) -> Written {
     let AxisOp::Reshape(start, from, to) = op else { return Ok(None) };
     // NNEF's own `reshape` takes a 0 for the input's dimension. Nothing is left to move, anyway.
     if to.contains(&0.into()) {
-        use_tract_core(ast);
-        let fact = &node.outputs[0].fact;
-        let zero = ast.konst_variable(
-            format!("{}_zero", node.name),
-            &Tensor::zero_scalar_dt(fact.datum_type)?.into(),
-        )?;
-        return Ok(Some(invocation(
-            "tract_core_broadcast",
-            &[zero],
-            &[("shape", spell_all(&fact.shape)?)],
-        )));
+        return empty(ast, node);
     }
     rule_if!(!to.iter().all(is_plain));
     let named = [
@@ -86,6 +93,10 @@ fn constant(ast: &mut IntoAst, node: &TypedNode, op: &Const) -> Written {
     const LARGEST_LITERAL: usize = 8;
     let (value, datum_type) = (op.val(), op.val().datum_type());
     rule_if!(value.is_plain_ram());
+    if datum_type == DatumType::Bool && value.len() == 0 {
+        // tract cannot read such a file.
+        return empty(ast, node);
+    }
     if datum_type.is_tdim() {
         let dims = value.try_as_plain_ram()?.as_slice::<TDim>()?;
         rule_if!(!dims.iter().all(is_plain));

@@ -8,11 +8,11 @@ use tract_nnef::internal::*;
 use tract_nnef::ser::{array, datum_type, ints};
 
 use super::{PREFIX, dims, spell_all};
+use crate::guards::{GuardRequest, is_recurrent};
 use crate::kernels::Kernel;
 use crate::ops::{
-    Assume, Barrier, CheckIndices, Computed, Dims, Extreme, Fit, Hint, Softplus, arithmetic,
+    Assume, Barrier, CheckIndices, Computed, Dims, Fit, Hint, Reduction, Softplus, arithmetic,
 };
-use crate::recurrence::GuardRequest;
 use crate::sequence::{Action, SEQUENCE, Sequence};
 
 const SEQUENCE_GROUP: &str = "sequence_";
@@ -34,13 +34,9 @@ pub(super) fn register_dumpers(registry: &mut Registry) {
     registry.register_dumper(|ast, node, op: &CheckIndices| {
         Ok(call(ast, node, "check_indices", &[("lengths", spell_all(&op.lengths)?)]))
     });
-    registry.register_dumper(|ast, node, op: &Extreme| {
-        Ok(call(
-            ast,
-            node,
-            "extreme",
-            &[("axes", ints(&op.axes)), ("largest", logical(op.largest))],
-        ))
+    registry.register_dumper(|ast, node, op: &Reduction| {
+        let to = literal(&serde_json::to_value(op.to)?)?;
+        Ok(call(ast, node, "reduce", &[("axes", ints(&op.axes)), ("to", to)]))
     });
     registry.register_dumper(|ast, node, op: &Fit| {
         let fitting = literal(&serde_json::to_value(op.fitting)?)?;
@@ -59,7 +55,13 @@ pub(super) fn register_dumpers(registry: &mut Registry) {
     });
     registry.register_dumper(|ast, node, _: &Assume| Ok(call(ast, node, "assume", &[])));
     registry.register_dumper(|ast, node, _: &GuardRequest| {
-        Ok(call(ast, node, "guard_recurrence", &[]))
+        // Elsewhere a guard only averts an error, which is not worth a primitive that tract lacks.
+        let is_written = ast.model.nodes.iter().any(is_recurrent);
+        Ok(if is_written {
+            call(ast, node, "guards", &[])
+        } else {
+            Some(ast.mapping[&node.inputs[0]].clone())
+        })
     });
     registry.register_dumper(|ast, node, op: &Computed| {
         let shapes =
@@ -120,10 +122,10 @@ pub fn register_primitives(registry: &mut Registry) {
         let op = CheckIndices { lengths: call.named_arg_as(builder, "lengths")? };
         wire(builder, call, op)
     });
-    add("extreme", &[integers("axes"), TypeName::Logical.named("largest")], |builder, call| {
-        let op = Extreme {
+    add("reduce", &[integers("axes"), TypeName::String.named("to")], |builder, call| {
+        let op = Reduction {
             axes: call.named_arg_as(builder, "axes")?,
-            largest: call.named_arg_as(builder, "largest")?,
+            to: from_json(json(&*call.named_arg("to")?)?)?,
         };
         wire(builder, call, op)
     });
@@ -152,7 +154,7 @@ pub fn register_primitives(registry: &mut Registry) {
         },
     );
     add("assume", &[], |builder, call| wire(builder, call, Assume));
-    add("guard_recurrence", &[], |builder, call| wire(builder, call, GuardRequest));
+    add("guards", &[], |builder, call| wire(builder, call, GuardRequest));
     for tag in Action::TAGS {
         let gives_tensor = matches!(tag, "at" | "length" | "concat");
         let result = [TypeName::String.named("datum_type"), integers("shape")];

@@ -5,10 +5,10 @@ mod assume;
 mod barrier;
 mod computed;
 mod dims;
-mod extreme;
 mod fit;
 mod hint;
 mod indices;
+mod reduction;
 mod softplus;
 
 use tract_nnef::internal::*;
@@ -17,10 +17,10 @@ pub use assume::Assume;
 pub use barrier::Barrier;
 pub use computed::Computed;
 pub use dims::Dims;
-pub use extreme::Extreme;
 pub use fit::{Fit, Fitting};
 pub use hint::{Hint, Items};
 pub use indices::CheckIndices;
+pub use reduction::{Reduced, Reduction};
 pub use softplus::Softplus;
 
 /// Links each axis of the first input to the same axis of the output, unless it is `changed`.

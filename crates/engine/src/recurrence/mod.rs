@@ -4,7 +4,7 @@
 //! That suits streaming, and stays so where the initial state follows from constants and shapes.
 //! Any other initial state is read in every run.
 
-mod guard;
+mod guarded;
 
 use std::collections::HashSet;
 
@@ -14,7 +14,7 @@ use tract_nnef::tract_core::ops::scan::Scan;
 
 use crate::dims::at_most;
 use crate::ops::{Barrier, CheckIndices, Dims, Fit};
-pub use guard::{GuardRequest, GuardState, Guarded};
+pub use guarded::{GuardState, Guarded};
 
 /// Whether a value depends on an input's values or on a draw, and not just on shapes and constants.
 pub fn depends_on_values(model: &TypedModel, value: OutletId) -> bool {
@@ -67,7 +67,7 @@ pub fn restart_each_time(node: &mut TypedNode) {
 }
 
 /// Makes a recurrent node read an initial state that depends on values. Returns whether it also
-/// needs a [`GuardRequest`]: if it may have no steps, or carries a state whose shape may change.
+/// needs a [`GuardRequest`](crate::guards::GuardRequest): if it may have no steps, or carries a state whose shape may change.
 pub fn follow_initial_state(model: &mut TypedModel, id: usize) -> bool {
     let Some((states, steps, mut carries)) = anatomy(model, model.node(id)) else { return false };
     let may_be_empty = !states.is_empty() && !at_most(&1.into(), steps);
@@ -80,29 +80,4 @@ pub fn follow_initial_state(model: &mut TypedModel, id: usize) -> bool {
             && states
                 .iter()
                 .any(|&state| model.outlet_fact(state).is_ok_and(|fact| !fact.shape.is_concrete()))
-}
-
-/// Applies [`follow_initial_state`] to a whole graph that was built without it, but not to its bodies.
-pub fn follow_initial_states(model: &mut TypedModel) -> TractResult<()> {
-    let mut is_requested = model.nodes.iter().any(|node| node.op_is::<GuardRequest>());
-    for id in model.eval_order()? {
-        if follow_initial_state(model, id) && !is_requested {
-            let is_used = |outlet: &OutletId| {
-                model.outputs.contains(outlet) || !model.outlet_successors(*outlet).is_empty()
-            };
-            let Some(used) =
-                (0..model.node(id).outputs.len()).map(|slot| OutletId::new(id, slot)).find(is_used)
-            else {
-                continue;
-            };
-            let mut patch = TypedModelPatch::default();
-            let tap = patch.tap_model(model, used)?;
-            let request =
-                patch.wire_node(format!("{}.guard", model.node(id).name), GuardRequest, &[tap])?[0];
-            patch.shunt_outside(model, used, request)?;
-            patch.apply(model)?;
-            is_requested = true;
-        }
-    }
-    Ok(())
 }

@@ -5,9 +5,11 @@ use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_core::ops::scan::{InputMapping, OutputMapping, Scan, ScanInfo};
 use tract_onnx::tract_hir::internal::*;
 use tract_random::control_flow::{carry_nothing, mentioned_symbols};
+use tract_random_engine::guards::GuardRequest;
 use tract_random_engine::kernels::resolve_axis;
-use tract_random_engine::recurrence::{GuardRequest, depends_on_values};
-use tract_random_engine_onnx::{Builder, Graph, Lowering, advised, lowered};
+use tract_random_engine::recurrence::depends_on_values;
+use tract_random_engine::trial::declutter_within;
+use tract_random_engine_onnx::{Builder, Graph, Lowering, advised, guarded, lowered};
 
 use super::carried::{Start, Varying, wire_loop};
 use super::{Named, subgraph};
@@ -162,9 +164,11 @@ impl OnnxScan {
                 && keeps_states(&body, self.states)?
         );
 
+        let op = Scan::new(body, input_mapping, output_mapping, 0)?;
+        rule_if!(guarded(|| try_optimising(b, &op, &inputs)).is_ok());
+
         let first_new = b.model.nodes.len();
-        let mut outputs =
-            b.wire_all(Scan::new(body, input_mapping, output_mapping, 0)?, &inputs)?;
+        let mut outputs = b.wire_all(op, &inputs)?;
         b.follow_initial_states(first_new, &mut outputs)?;
         Ok(Some(outputs))
     }
@@ -201,6 +205,14 @@ impl OnnxScan {
         }
         Ok(outputs)
     }
+}
+
+/// Declutters the Scan alone. For some bodies tract fails at that, or moves two axes back and forth.
+fn try_optimising(b: &Builder, op: &Scan, inputs: &[OutletId]) -> TractResult<()> {
+    const CHANGES_PER_NODE: usize = 20;
+    let mut alone =
+        b.body(&[], inputs, |inner, _, views| inner.wire_all(op.clone(), &views))?.finish()?;
+    declutter_within(&mut alone, CHANGES_PER_NODE * op.body.nodes.len())
 }
 
 /// Whether each state leaves the body with exactly the fact that it came with.

@@ -143,5 +143,8 @@ pub(crate) fn follow_initial_states(model: &mut TypedModel) -> TractResult<()> {
             follow_initial_states(body)?;
         }
     }
-    recurrence::follow_initial_states(model)
+    for id in 0..model.nodes.len() {
+        recurrence::follow_initial_state(model, id);
+    }
+    Ok(())
 }

@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use tract_nnef::internal::*;
+use tract_random_engine::guards::request_guards;
 
 use super::{Editable, If, Loop};
 
@@ -56,9 +57,12 @@ pub(super) trait Planned: Editable + TypedOp + Clone {
         node: &TypedNode,
     ) -> TractResult<Option<TypedModelPatch>> {
         rule_if!(self.plans().stage < stage);
-        let mut op = self.with_bodies(match stage {
-            Stage::Optimised => TypedModel::into_optimized,
-            _ => TypedModel::into_decluttered,
+        let mut op = self.with_bodies(|mut body| {
+            if stage < Stage::Optimised {
+                return body.into_decluttered();
+            }
+            request_guards(&mut body)?;
+            body.into_optimized()
         })?;
         op.plans_mut().stage = stage;
         TypedModelPatch::replace_single_op(model, node, &node.inputs, op).map(Some)

@@ -5,6 +5,7 @@ use std::path::Path;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tract_nnef::internal::*;
+use tract_random_engine::guards::request_guards;
 
 use super::names::{make_names_portable, restore_names};
 use crate::control_flow::follow_initial_states;
@@ -23,6 +24,7 @@ pub fn load(nnef: &Nnef, path: impl AsRef<Path>) -> TractResult<TypedModel> {
         // A pulsed model has to carry its state from pulse to pulse.
         if !model.properties.contains_key("pulse.delay") {
             follow_initial_states(&mut model)?;
+            request_guards(&mut model)?;
         }
         set_output_names(&mut model, &results)?;
         restore_names(&mut model)?;

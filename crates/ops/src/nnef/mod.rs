@@ -54,6 +54,7 @@ impl WithTractRandom for Nnef {
         let mut readers = Registry::new(ALWAYS_ENABLED);
         register_primitives(&mut readers);
         tract_random_engine::nnef::register_primitives(&mut readers);
+        tract_random_engine::nnef::register_reshape(self, &mut readers);
         stock::register(&mut readers);
         self.registries.extend([
             tract_random_registry(),

@@ -1,5 +1,9 @@
 //! Helpers for running models and judging their outputs.
 
+#[allow(dead_code)]
+#[path = "../../../src/arrays.rs"]
+pub mod arrays;
+pub mod case;
 pub mod proto;
 
 use std::path::{Path, PathBuf};

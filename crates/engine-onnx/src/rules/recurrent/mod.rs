@@ -7,8 +7,9 @@ use tract_onnx::ops::rec::common::{CommonRec, WireBody};
 use tract_onnx::ops::rec::{gru::GRU, lstm::LSTM, rnn::RNN};
 use tract_onnx::tract_core::ops::{math, nn};
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::guards::GuardRequest;
 use tract_random_engine::kernels::Kernel;
-use tract_random_engine::recurrence::{GuardRequest, follow_initial_state};
+use tract_random_engine::recurrence::follow_initial_state;
 
 use super::Rule::Many;
 use super::{Outputs, Rules};
