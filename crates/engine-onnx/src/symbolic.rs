@@ -33,6 +33,7 @@ pub(crate) fn annotate(
     }
     let known = match data_inputs(call)? {
         Some(slots) => moved(builder, call, &slots)?,
+        None if outputs.len() > 1 => None,
         None => computed(builder, call, outputs[0]).map(|elements| vec![elements]),
     };
     let Some(known) = known else { return Ok(outputs) };

@@ -1,71 +1,11 @@
 //! The `tract-random` command.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
 use std::process::{Command, Stdio};
 
+use crate::support::folder::{BINARY, Folder};
 use crate::support::proto::noise_like;
 use crate::support::*;
-
-const BINARY: &str = env!("CARGO_BIN_EXE_tract-random");
-
-/// A folder to run the command in, with `m.onnx`: normal noise `y` like the input `x` of `[N, 3]`.
-struct Folder(tempfile::TempDir);
-
-impl Folder {
-    fn new() -> Folder {
-        let folder = Folder(tempfile::tempdir().unwrap());
-        noise_like("N,3").write(&folder.0.path().join("m.onnx"));
-        for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/arrays"))
-            .unwrap()
-            .map(Result::unwrap)
-        {
-            fs::copy(entry.path(), folder.0.path().join(entry.file_name())).unwrap();
-        }
-        folder
-    }
-
-    fn path(&self, name: &str) -> std::path::PathBuf {
-        self.0.path().join(name)
-    }
-
-    /// Asserts the exit status, and that the output holds `words`. Returns stdout.
-    #[track_caller]
-    fn expect(&self, line: &str, status: i32, words: &[&str]) -> String {
-        let output = Command::new(BINARY)
-            .args(line.split_whitespace())
-            .current_dir(self.0.path())
-            .output()
-            .unwrap();
-        let (stdout, stderr) =
-            (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
-        assert_eq!(output.status.code(), Some(status), "{line}: {stderr}");
-        assert!(
-            words.iter().all(|word| stdout.contains(word) || stderr.contains(word)),
-            "{words:?} in {stdout}{stderr}"
-        );
-        stdout
-    }
-
-    /// The `f32` outputs of `run`.
-    #[track_caller]
-    fn run(&self, arguments: &str) -> BTreeMap<String, Vec<f32>> {
-        self.expect(&format!("run {arguments} --save-outputs-npz out.npz"), 0, &[]);
-        let mut archive =
-            zip::ZipArchive::new(fs::File::open(self.path("out.npz")).unwrap()).unwrap();
-        let array = |index| {
-            let entry = archive.by_index(index).unwrap();
-            (
-                String::from_utf8_lossy(entry.name_raw()).replace(".npy", ""),
-                npyz::NpyFile::new(entry).unwrap().into_vec().unwrap(),
-            )
-        };
-        (0..zip::ZipArchive::new(fs::File::open(self.path("out.npz")).unwrap()).unwrap().len())
-            .map(array)
-            .collect()
-    }
-}
 
 const INPUT: &str = "--input-from-npz plain.npz";
 

@@ -33,9 +33,9 @@ pub fn inputs_for(model: &TypedModel, batch: usize) -> Vec<Tensor> {
 }
 
 #[test]
-fn every_export_but_loop_follows_its_seed_also_after_nnef() {
-    let files: Vec<_> = exports().into_iter().filter(|file| !file.starts_with("loop_")).collect();
-    assert_eq!(files.len(), 47);
+fn every_export_follows_its_seed_also_after_nnef() {
+    let files = exports();
+    assert_eq!(files.len(), 49);
     for file in files {
         let [model, reloaded] = both_forms(onnx_file(&format!("onnx-models/exports/{file}")));
         assert_eq!(output_names(&reloaded), output_names(&model));

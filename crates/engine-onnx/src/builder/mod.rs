@@ -112,6 +112,10 @@ impl<'m> Builder<'m> {
         }
         let facts =
             op.output_facts(&inputs.iter().map(|&input| self.fact(input)).collect::<TVec<_>>())?;
+        if op.is::<EinSum>() && facts[0].shape.contains(&0.into()) {
+            // tract would make a constant of it, with 1 for each symbolic dimension.
+            return Ok(tvec![self.full(0.0, facts[0].datum_type, &facts[0].shape)?]);
+        }
         match self.fold(&*op, &inputs, &facts)? {
             Some(tensors) => {
                 tensors.into_iter().map(|tensor| self.constant(tensor.into_arc_tensor())).collect()

@@ -3,6 +3,7 @@
 use tract_nnef::internal::*;
 use tract_nnef::ser::{array, ident, ints};
 use tract_nnef::tract_core::ops::array::{MultiBroadcastTo, Slice, Tile};
+use tract_nnef::tract_core::ops::cnn::{MaxPool, PaddingSpec, PoolSpec, SumPool};
 use tract_nnef::tract_core::ops::konst::Const;
 use tract_nnef::tract_core::ops::source::TypedSource;
 
@@ -18,6 +19,12 @@ pub fn register_overrides(registry: &mut Registry) {
         // A body's inputs become its fragment's parameters, so what stands here is never read.
         rule_if!(ast.parent.is_some() && !op.fact.shape.iter().all(is_plain));
         Ok(Some(Arc::new(ident(&node.name))))
+    });
+    registry.register_dumper(|ast, node, op: &MaxPool| {
+        pool(ast, node, &op.pool_spec, |pool_spec| MaxPool { pool_spec, ..op.clone() })
+    });
+    registry.register_dumper(|ast, node, op: &SumPool| {
+        pool(ast, node, &op.pool_spec, |pool_spec| SumPool { pool_spec, ..op.clone() })
     });
     registry.register_dumper(slice);
     registry.register_dumper(reshape);
@@ -45,6 +52,26 @@ fn with_dims(
     rule_if!(!dims.iter().all(is_plain));
     use_tract_core(ast);
     Ok(Some(invocation(name, &inputs(ast, node), &[(argument, spell_all(dims)?)])))
+}
+
+/// tract simplifies some explicit paddings to one that it then cannot write.
+fn pool<O: TypedOp>(
+    ast: &mut IntoAst,
+    node: &TypedNode,
+    spec: &PoolSpec,
+    with_spec: impl Fn(PoolSpec) -> O,
+) -> Written {
+    rule_if!(spec.padding == PaddingSpec::SameLower);
+    rule_if_some!(shape = ast.model.outlet_fact(node.inputs[0])?.shape.as_concrete());
+    let computed = spec.computed_padding(spec.data_format.shape(shape)?.hw_dims());
+    let (before, after) = computed.iter().map(|axis| (axis.pad_before, axis.pad_after)).unzip();
+    let op = with_spec(PoolSpec { padding: PaddingSpec::Explicit(before, after), ..spec.clone() });
+    let (node, framework) = (TypedNode { op: Box::new(op), ..node.clone() }, ast.framework);
+    framework
+        .registries
+        .iter()
+        .find_map(|registry| registry.serialize(ast, &node).transpose())
+        .transpose()
 }
 
 /// NNEF's own `slice` takes an end of 0 for the end of the axis.

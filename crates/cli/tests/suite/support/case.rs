@@ -15,21 +15,28 @@ pub fn check(path: &Path) -> TractResult<()> {
     let arrays = read_npz(&path.with_extension("npz"))?;
     let model =
         LoadOptions::default().no_carry().load(&tract_onnx::onnx().with_tract_random(), path)?;
-    gives(model.clone(), &arrays).context("before optimisation")?;
-    let optimised = || gives(model.clone().into_optimized()?, &arrays);
-    optimised().context("after optimisation")?;
+    let holds = |model: TypedModel| {
+        let (inputs, outputs) = (input_names(&model), output_names(&model));
+        gives(model, &inputs, &outputs, &arrays)
+    };
+    holds(model.clone()).context("before optimisation")?;
+    model.clone().into_optimized().and_then(holds).context("after optimisation")?;
     let reloaded = || {
         let (nnef, folder) = (tract_nnef::nnef().with_tract_random(), tempfile::tempdir()?);
         let archive = folder.path().join("model.nnef.tar");
         tract_random::nnef::save(&nnef, &model.clone().into_decluttered()?, &archive)?;
-        gives(tract_random::nnef::load(&nnef, &archive)?.into_optimized()?, &arrays)
+        holds(tract_random::nnef::load(&nnef, &archive)?.into_optimized()?)
     };
     reloaded().context("after NNEF")
 }
 
-/// Checks that a model gives the arrays' outputs, with their names, types and shapes.
-pub fn gives(model: TypedModel, arrays: &Arrays) -> TractResult<()> {
-    let (inputs, outputs) = (input_names(&model), output_names(&model));
+/// Checks that a model, whose inputs and outputs have these names, gives the arrays' outputs.
+pub fn gives(
+    model: TypedModel,
+    inputs: &[String],
+    outputs: &[String],
+    arrays: &Arrays,
+) -> TractResult<()> {
     let mut session = model.into_runnable()?.spawn()?;
     ensure!(
         arrays.contains_key(&turn_key(0, &outputs[0])),

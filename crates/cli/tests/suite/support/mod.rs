@@ -4,6 +4,7 @@
 #[path = "../../../src/arrays.rs"]
 pub mod arrays;
 pub mod case;
+pub mod folder;
 pub mod proto;
 
 use std::path::{Path, PathBuf};

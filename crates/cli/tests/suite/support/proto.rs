@@ -198,3 +198,22 @@ pub fn branch(then_node: Node, else_node: Node, output: &str) -> Node {
         .graph("then_branch", Graph::of(then_node))
         .graph("else_branch", Graph::of(else_node))
 }
+
+/// A Loop that runs `steps` times. It carries the input `x` as `position`, which `nodes` turn into
+/// `next`, and stacks `row`. Its outputs are `end` and `rows`.
+pub fn looping(nodes: impl IntoIterator<Item = Node>, shape: &str) -> Graph {
+    let nodes = nodes.into_iter().chain([node("Identity", &["go"], &["more"])]);
+    let body = Graph::new(nodes, &["more", "next", "row"])
+        .input("iteration", DatumType::I64, "")
+        .input("go", DatumType::Bool, "")
+        .input("position", DatumType::F32, shape);
+    Graph::of(node("Loop", &["steps", "", "x"], &["end", "rows"]).graph("body", body))
+        .input("steps", DatumType::I64, "")
+        .input("x", DatumType::F32, shape)
+}
+
+/// A [`looping`] graph that adds the normal noise `row` in each step.
+pub fn walk(shape: &str) -> Graph {
+    let noise = node("RandomNormalLike", &["position"], &["row"]);
+    looping([noise, node("Add", &["position", "row"], &["next"])], shape)
+}

@@ -1,0 +1,119 @@
+//! Our ONNX importer, held against ONNX Runtime's recorded outputs.
+
+use std::path::{Path, PathBuf};
+
+use tract_onnx_opl::WithOnnx;
+use tract_random::{input_names, output_names};
+use tract_random_engine_onnx::guarded;
+
+use crate::support::arrays::read_npz;
+use crate::support::*;
+
+/// Checks every model in a folder of onnx-models, and reports all that fail.
+fn check_all(folder: &str, check: impl Fn(&Path) -> TractResult<()>) {
+    let entries = std::fs::read_dir(project_file("onnx-models").join(folder)).unwrap();
+    let paths = entries.map(|entry| entry.unwrap().path());
+    let models: Vec<PathBuf> = paths.filter(|path| path.extension().unwrap() == "onnx").collect();
+    let failure = |path: &PathBuf| {
+        let error = guarded(|| check(path)).err()?;
+        Some(format!("{}: {error:#}", path.file_name()?.display()))
+    };
+    let failures: Vec<_> = models.iter().filter_map(failure).collect();
+    assert!(models.len() > 10 && failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn every_kind_of_fault_is_mended() {
+    check_all("faults", case::check);
+}
+
+/// When this fails for a model, tract has mended that fault, and our remedy can go.
+#[test]
+fn tract_alone_still_has_every_fault() {
+    check_all("faults", |path| {
+        let ours = tract_random_onnx::load(&tract_onnx::onnx().with_tract_random(), path)?;
+        let (inputs, outputs) = (input_names(&ours), output_names(&ours));
+        let arrays = read_npz(&path.with_extension("npz"))?;
+        let stock = || {
+            let model =
+                tract_onnx::onnx().model_for_path(path)?.into_typed()?.into_decluttered()?;
+            case::gives(model.clone().into_optimized()?, &inputs, &outputs, &arrays)?;
+            let (nnef, mut archive) = (tract_nnef::nnef().with_onnx(), Vec::new());
+            nnef.write(&model, &mut archive)?;
+            let reloaded = nnef.model_for_read(&mut &*archive)?.into_optimized()?;
+            case::gives(reloaded, &inputs, &outputs, &arrays)
+        };
+        ensure!(guarded(stock).is_err(), "tract gets it right");
+        Ok(())
+    });
+}
+
+#[test]
+fn tracts_own_entry_point_gains_all_but_local_functions() {
+    check_all("faults", |path| {
+        if path.ends_with("local_function_named_like_an_op.onnx") {
+            return Ok(());
+        }
+        let onnx = tract_onnx::onnx().with_tract_random();
+        let named = tract_random_onnx::load(&onnx, path)?;
+        let mut model = onnx.model_for_path(path)?.into_typed()?;
+        tract_random::transforms::set_no_carry(&mut model);
+        let arrays = read_npz(&path.with_extension("npz"))?;
+        case::gives(model.into_optimized()?, &input_names(&named), &output_names(&named), &arrays)
+    });
+}
+
+#[test]
+fn random_graphs_give_what_onnx_runtime_gives() {
+    check_all("differential", case::check);
+}
+
+#[test]
+fn the_importer_can_be_left_out() {
+    let path = project_file("onnx-models/faults/constant_of_shape_without_a_value.onnx");
+    let onnx = tract_onnx::onnx().with_tract_random_ops_only();
+    let model = tract_random_onnx::load(&onnx, path).unwrap();
+    assert_eq!(model.output_fact(0).unwrap().datum_type, DatumType::F64);
+}
+
+#[test]
+fn a_shape_may_come_from_a_draw() {
+    let nodes = [
+        node("RandomUniform", &[], &["drawn"]).ints("shape", &[1]).float("high", 9.0),
+        node("Cast", &["drawn"], &["length"]).int("to", 7),
+        node("ConstantOfShape", &["length"], &["blank"]),
+        node("RandomNormalLike", &["blank"], &["y"]),
+    ];
+    for model in both_forms(Graph::new(nodes, &["length", "y"]).load()) {
+        let (mut session, mut lengths) = (plan(&model).spawn_seeded(1).unwrap(), [false; 9]);
+        for _ in 0..100 {
+            let outputs = turn(&mut session, &[]);
+            assert_eq!(reals(&outputs[0]), [outputs[1].len() as f64]);
+            lengths[outputs[1].len()] = true;
+        }
+        assert_eq!(lengths, [true; 9]);
+    }
+}
+
+#[test]
+fn a_users_own_converter_is_the_one_handed_over_to() {
+    let mut onnx = tract_onnx::onnx();
+    onnx.op_register
+        .insert("Pad", |_, _| Ok((tract_onnx::tract_hir::ops::math::neg().into_hir(), vec![])));
+    use tract_onnx::tract_hir::ops::element_wise::ElementWiseIntoHir;
+    let proto = Graph::of(node("Pad", &["x"], &["y"])).input("x", F32, "2").at_opset(18);
+    let model = onnx.with_tract_random().model_for_proto_model(&proto).unwrap().into_typed();
+    assert_eq!(*try_run(model, &[full(&[2], 3.0)]).unwrap()[0], full(&[2], -3.0));
+}
+
+/// Models in `f16` and `f64` rely on this.
+#[test]
+fn gemm_takes_a_bias_in_every_float_type() {
+    for datum_type in [DatumType::F16, DatumType::F64] {
+        let filled = |value| full(&[2, 2], value).cast_to_dt(datum_type).unwrap().into_owned();
+        let graph = Graph::of(node("Gemm", &["x", "x", "bias"], &["y"]).float("beta", 0.5))
+            .input("x", datum_type, "2,2")
+            .constant("bias", filled(4.0));
+        assert_eq!(run(&graph.load(), 1, &[filled(1.0)])[0], filled(4.0));
+    }
+}
