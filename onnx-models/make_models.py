@@ -1,4 +1,4 @@
-"""Write vae.onnx, custom/ and engines/, with what PyTorch and ONNX Runtime give for the last.
+"""Write the example models, custom/ and engines/, with PyTorch's and ONNX Runtime's outputs.
 
 Usage: PYTHONPATH=python python onnx-models/make_models.py
 
@@ -75,6 +75,32 @@ def write_custom() -> None:
                 HERE / "custom" / f"{name}.{exporter}.onnx",
                 exporter == "dynamo",
             )
+
+
+class DiffusionSampler(nn.Module):
+    """Ancestral sampling of points near eight places on a circle, with the exact denoiser."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        angles = torch.arange(8) * torch.pi / 4
+        self.places = nn.Parameter(torch.stack([angles.cos(), angles.sin()], 1))
+
+    def forward(self, points: Tensor, steps: Tensor) -> Tensor:
+        sigma, shrink = torch.tensor(10.0), torch.pow(1e-3, 1 / steps.float())
+        x = sigma * torch.randn([int(points), 2])
+        for _ in range(int(steps)):
+            denoised = (x @ self.places.t() / sigma**2).softmax(-1) @ self.places
+            sigma = sigma * shrink
+            spread = sigma * (1 - shrink**2).sqrt()
+            x = denoised + shrink**2 * (x - denoised) + spread * torch.randn_like(x)
+        return x
+
+
+def write_sampler() -> None:
+    """A whole sampling loop, which the script compiler exports as a Loop."""
+    inputs = {"points": torch.tensor(3), "steps": torch.tensor(5)}
+    path = HERE / "diffusion_sampler.onnx"
+    export(torch.jit.script(DiffusionSampler()), inputs, ["x"], path, dynamo=False, batch=False)
 
 
 def write_reference(
@@ -175,3 +201,4 @@ if __name__ == "__main__":
     write_torch()
     write_onnxruntime()
     write_custom()
+    write_sampler()

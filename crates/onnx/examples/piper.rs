@@ -20,7 +20,7 @@ struct Options {
     voice: PathBuf,
     /// The file to write
     wav: PathBuf,
-    /// Phoneme ids, by `phoneme_id_map` in the voice's .onnx.json; at least five
+    /// Phoneme ids, by `phoneme_id_map` in the voice's .onnx.json
     #[arg(long, value_delimiter = ',', default_value = HI_THERE)]
     ids: Vec<i64>,
     /// Chooses the take
@@ -36,9 +36,6 @@ struct Options {
 
 fn main() -> TractResult<()> {
     let options = Options::parse();
-    if options.ids.len() < 5 {
-        return Err(TractError::msg("a Piper voice needs at least five ids in tract"));
-    }
     let model = tract_random_onnx::load(&tract_onnx::onnx().with_tract_random(), &options.voice)?;
     let plan = model.into_optimized()?.into_runnable()?;
 

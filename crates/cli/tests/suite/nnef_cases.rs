@@ -46,8 +46,11 @@ fn every_case_gives_what_it_must_also_after_a_round_trip() {
         }
         graphs += &graph;
     }
-    let registries =
-        [tract_random::tract_random_registry(), tract_random_compat::tract_random_torch_registry()];
+    let registries = [
+        tract_random::tract_random_registry(),
+        tract_random_engine::nnef::registry(),
+        tract_random_compat::tract_random_torch_registry(),
+    ];
     for primitive in registries.iter().flat_map(|registry| registry.primitives.keys()) {
         assert!(graphs.contains(&format!("{}(", primitive.0)), "no case has {}", primitive.0);
     }
