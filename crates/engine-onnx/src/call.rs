@@ -30,8 +30,9 @@ impl Application {
         stock: Option<fn(&ParsingContext, &NodeProto) -> Converted>,
     ) -> TractResult<Self> {
         let value = node.attribute.iter().find(|attribute| attribute.name == "value");
-        let value =
-            value.and_then(|attribute| attribute.t.as_ref()).map(|proto| ctx.load_tensor(proto));
+        let value = value
+            .and_then(|attribute| attribute.t.as_ref())
+            .map(|proto| crate::tensor::read(ctx, proto));
         let stock = match stock.filter(|_| matches!(rule, Rule::AroundStock(_))) {
             Some(convert) => convert(ctx, node)
                 .map(|(op, _)| Delegate::new(op, node))

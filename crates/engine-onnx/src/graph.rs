@@ -143,7 +143,7 @@ impl Graph {
                 (false, _) => (),
                 (true, None) => graph.captures.push(name.clone()),
                 (true, Some(proto)) => {
-                    let tensor = guarded(|| ctx.load_tensor(proto))
+                    let tensor = guarded(|| crate::tensor::read(&ctx, proto))
                         .with_context(|| format!("the initializer {name:?}"))?;
                     graph.constants.push((name.clone(), tensor.into_arc_tensor()));
                 }

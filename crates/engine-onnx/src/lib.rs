@@ -22,6 +22,7 @@ mod lowered;
 mod refusal;
 mod rules;
 mod symbolic;
+mod tensor;
 
 pub use builder::{Body, Builder, Extent};
 pub use converters::{is_registered, register};

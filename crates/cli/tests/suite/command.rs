@@ -4,7 +4,6 @@ use std::fs;
 use std::process::{Command, Stdio};
 
 use crate::support::folder::{BINARY, Folder};
-use crate::support::proto::noise_like;
 use crate::support::*;
 
 const INPUT: &str = "--input-from-npz plain.npz";

@@ -49,9 +49,11 @@ fn tract_alone_still_has_every_fault() {
 }
 
 #[test]
-fn tracts_own_entry_point_gains_all_but_local_functions() {
+fn tracts_own_entry_point_gains_all_that_a_converter_can_give() {
+    const NEED_THE_WHOLE_FILE: [&str; 3] =
+        ["local_function_named_like_an_op", "empty_product_after_a_full_one", "unsigned_integers"];
     check_all("faults", |path| {
-        if path.ends_with("local_function_named_like_an_op.onnx") {
+        if NEED_THE_WHOLE_FILE.iter().any(|name| path.file_stem().unwrap() == *name) {
             return Ok(());
         }
         let onnx = tract_onnx::onnx().with_tract_random();

@@ -57,8 +57,8 @@ fn local(op: &str, input: &str, output: &str) -> Node {
 fn with_function(graph: Graph, body: Node) -> TractResult<TypedModel> {
     let mut proto = graph.input("x", F32, "N").at_opset(18);
     proto.functions.push(FunctionProto {
-        name: "Jitter".into(),
-        domain: "local".into(),
+        name: Some("Jitter".into()),
+        domain: Some("local".into()),
         input: vec!["a".into()],
         output: vec!["b".into()],
         node: vec![body.0],

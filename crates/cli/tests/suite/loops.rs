@@ -143,7 +143,7 @@ fn a_hundred_thousand_iterations_are_stacked() {
 #[test]
 fn scan_outputs_obey_the_limit_on_bytes() {
     let folder = Folder::new();
-    let mut graph = walk("N,3").constant("steps", tensor0(i64::MAX - 1));
+    let mut graph = walk("N,3").constant("steps", tensor0(1_000_000_000i64));
     graph.0.input.remove(0);
     graph.write(&folder.path("walk.onnx"));
     let line = "run walk.onnx --input-from-npz plain.npz --max-tensor-bytes 2400";

@@ -104,7 +104,8 @@ fn outputs_are_held_against_a_bundle() {
         &["lacks the output \"y\""],
     );
 
-    let halved = format!("{held} --seed 1 --f32-to-f16");
-    folder.expect(&halved, 1, &["--approx close"]);
-    folder.expect(&format!("{halved} --approx very"), 0, &[]);
+    // The bundle's values are now rounded to f16.
+    folder.expect(&format!("{run} --seed 1 --f32-to-f16 --save-outputs-npz bundle.npz"), 0, &[]);
+    folder.expect(&format!("{held} --seed 1"), 1, &["--approx close"]);
+    folder.expect(&format!("{held} --seed 1 --approx very"), 0, &[]);
 }

@@ -2,7 +2,7 @@
 
 use tract_onnx::tract_core::ops::binary::{BinMiniOp, TypedBinOp};
 use tract_onnx::tract_core::ops::cast::cast;
-use tract_onnx::tract_core::ops::logic::{CompEq, CompLT, Iff, Xor, not};
+use tract_onnx::tract_core::ops::logic::{BitXor, CompEq, CompLT, Iff, Xor, not};
 use tract_onnx::tract_core::ops::math::{Add, Div, Max, Min, Mul, Sub};
 use tract_onnx::tract_core::ops::nn::{Reduce, Reducer};
 use tract_onnx::tract_hir::internal::*;
@@ -156,9 +156,32 @@ impl Builder<'_> {
             _ if axes.is_empty() => return Ok(value),
             Reducer::Max if self.datum_type(value).is_float() => Reduced::Max,
             Reducer::Min if self.datum_type(value).is_float() => Reduced::Min,
-            Reducer::Sum if may_be_empty => Reduced::Sum,
+            Reducer::Sum if may_be_empty || self.datum_type(value).is_integer() => Reduced::Sum,
+            _ if matches!(self.datum_type(value), DatumType::U32 | DatumType::U64) => {
+                return self.reduce_unsigned(value, axes, reducer);
+            }
             _ => return self.wire(Reduce::new(axes.into(), reducer), &[value]),
         };
         self.wire(Reduction { axes: axes.into(), to }, &[value])
+    }
+
+    /// tract reduces no `u32` or `u64`, so they go through `i64`. For comparing, the top bit is
+    /// flipped on the way, which keeps their order.
+    fn reduce_unsigned(
+        &mut self,
+        value: OutletId,
+        axes: &[usize],
+        reducer: Reducer,
+    ) -> TractResult<OutletId> {
+        let top_bit =
+            self.constant(tensor0(if reducer == Reducer::Prod { 0 } else { i64::MIN }))?;
+        let signed = self.cast(value, DatumType::I64)?;
+        let signed = self.binary(BitXor, signed, top_bit)?;
+        let reduced = self.reduce(signed, axes, reducer)?;
+        if matches!(reducer, Reducer::ArgMax(_) | Reducer::ArgMin(_)) {
+            return Ok(reduced);
+        }
+        let reduced = self.binary(BitXor, reduced, top_bit)?;
+        self.cast(reduced, self.datum_type(value))
     }
 }

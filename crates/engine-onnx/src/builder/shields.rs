@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tract_onnx::tract_core::ops::array::{MultiBroadcastTo, Slice};
+use tract_onnx::tract_core::ops::array::{MultiBroadcastTo, Slice, TypedConcat};
 use tract_onnx::tract_core::ops::binary::TypedBinOp;
 use tract_onnx::tract_core::ops::cast::Cast;
 use tract_onnx::tract_core::ops::einsum::EinSum;
@@ -16,14 +16,12 @@ use tract_random_engine::ops::arithmetic::Quotient;
 
 use super::Builder;
 
-/// tract takes a constant within 1e-7 of 0 or 1 for that number. This leaves a margin.
-const NEAR: f64 = 3e-7;
-
 /// How far a shield looks back through the graph.
 const REACH: usize = 32;
 
+/// tract compares a constant with 0 and 1 as an `f32`, whatever its type.
 fn is_nearly(value: f64, target: f64) -> bool {
-    value != target && (value - target).abs() <= NEAR
+    value != target && value as f32 == target as f32
 }
 
 fn is_elementwise(node: &TypedNode) -> bool {
@@ -64,7 +62,7 @@ impl Builder<'_> {
     }
 
     /// Hides a constant operand that tract would take for a neutral or an absorbing element. It
-    /// drops `+ 1e-8`, turns `* 1e-8` and `/ 1e8` into 0, and gives 0 for infinity times 0.
+    /// drops an `f64` factor of `1 + 1e-9` or addend of `1e-50`, and gives 0 for infinity times 0.
     pub(super) fn shield_constants(
         &mut self,
         op: &TypedBinOp,
@@ -181,7 +179,9 @@ impl Builder<'_> {
     /// Whether simplification may leave `value` as an expansion along one of the flagged axes.
     fn may_be_expanded(&self, value: OutletId, flagged: Vec<bool>, reach: usize) -> bool {
         let node = self.model.node(value.node);
-        let passes_through = moves_elements(node) || is_elementwise(node);
+        // A slice, or empty neighbours, may leave one input of a concatenation in its place.
+        let is_concat = node.op_is::<TypedConcat>();
+        let passes_through = moves_elements(node) || is_elementwise(node) || is_concat;
         if !passes_through || reach == 0 {
             return passes_through;
         }
@@ -212,7 +212,7 @@ impl Builder<'_> {
                         .checked_sub(shape.len())
                         .is_none_or(|axis| from[axis].is_one())
             };
-            !node.op_is::<AxisOp>() && (0..shape.len()).any(grows)
+            !node.op_is::<AxisOp>() && !is_concat && (0..shape.len()).any(grows)
                 || self.may_be_expanded(
                     input,
                     inner,

@@ -128,6 +128,10 @@ fn accumulate(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let axis = resolve_axis(b.whole(call.input(1)?, "axis")?, b.rank(x))?;
     let (exclusive, reverse) = (call.flag("exclusive", false)?, call.flag("reverse", false)?);
     if call.op() == "CumSum" {
+        if exclusive && b.dim(x, axis)?.is_one() {
+            // tract would make this expansion later, where no shield sees it.
+            return b.full(0.0, b.datum_type(x), &b.shape(x));
+        }
         return b.widened(x, |b, x| b.wire(CumSum { axis, exclusive, reverse }, &[x]));
     }
     b.compute_like(

@@ -126,12 +126,11 @@ fn stft(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
             b.wire(Stft { axis: 1, frame, stride, window: constant.flatten() }, &[x])?
         }
         _ => {
-            let frames = dims::div(&(len - &frame), &stride.into())
-                .context("its number of frames cannot be derived")?
-                + 1;
-            let (frames, offsets) = (b.positions(&frames)?, b.positions(&frame)?);
-            let starts =
-                b.mul(frames, stride as f64).and_then(|starts| b.unsqueeze(starts, &[1]))?;
+            let bounds = [0.into(), len.clone() - &frame + 1, stride.into()];
+            let [first, end, step] = bounds.map(|bound| b.dim_as(&bound, DatumType::I64));
+            let frames = dims::div(&(len - &frame), &stride.into()).map(|later| later + 1);
+            let starts = b.compute(Kernel::Range, &[first?, end?, step?], [frames])?;
+            let (starts, offsets) = (b.unsqueeze(starts, &[1])?, b.positions(&frame)?);
             let samples = b.add(starts, offsets)?;
             let mut frames = gather(b, x, samples, 1)?;
             if let Some(window) = window {

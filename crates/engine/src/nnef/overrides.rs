@@ -62,9 +62,11 @@ fn pool<O: TypedOp>(
     with_spec: impl Fn(PoolSpec) -> O,
 ) -> Written {
     rule_if!(spec.padding == PaddingSpec::SameLower);
-    rule_if_some!(shape = ast.model.outlet_fact(node.inputs[0])?.shape.as_concrete());
-    let computed = spec.computed_padding(spec.data_format.shape(shape)?.hw_dims());
-    let (before, after) = computed.iter().map(|axis| (axis.pad_before, axis.pad_after)).unzip();
+    let shape = spec.data_format.shape(ast.model.outlet_fact(node.inputs[0])?.shape.to_tvec())?;
+    let computed = spec.computed_padding(shape.hw_dims());
+    let pads =
+        computed.iter().map(|axis| axis.pad_before.as_usize().zip(axis.pad_after.as_usize()));
+    rule_if_some!((before, after) = pads.collect());
     let op = with_spec(PoolSpec { padding: PaddingSpec::Explicit(before, after), ..spec.clone() });
     let (node, framework) = (TypedNode { op: Box::new(op), ..node.clone() }, ast.framework);
     framework

@@ -17,8 +17,9 @@ pub enum Reduced {
 
 /// Runs tract's reduction, except where that is wrong.
 ///
-/// tract panics on a sum of nothing. Its maximum starts from the lowest finite number, and so gives
-/// that for a row that is empty or all `-inf`, such as a fully masked one.
+/// tract sums integers in 32 bits, and panics on a sum of nothing. Its maximum starts from the
+/// lowest finite number, and so gives that for a row that is empty or all `-inf`, such as a fully
+/// masked one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Reduction {
     /// The axes, in ascending order. They are kept, with length 1.
@@ -43,12 +44,26 @@ impl Reduction {
     }
 
     fn sum(&self, input: &TValue) -> TractResult<TValue> {
+        if input.datum_type().is_integer() {
+            return self.wrapping_sum(input);
+        }
         if input.len() > 0 {
             return self.by_tract(input);
         }
         let mut shape = input.shape().to_vec();
         self.axes.iter().for_each(|&axis| shape[axis] = 1);
         Ok(Tensor::zero_dt(input.datum_type(), &shape)?.into_tvalue())
+    }
+
+    /// Every integer type wraps around as the low bits of an `i64` do.
+    fn wrapping_sum(&self, input: &TValue) -> TractResult<TValue> {
+        let mut sums = input.cast_to::<i64>()?.into_owned().into_plain_array::<i64>()?;
+        for &axis in &self.axes {
+            sums = sums
+                .fold_axis(Axis(axis), 0i64, |sum, &next| sum.wrapping_add(next))
+                .insert_axis(Axis(axis));
+        }
+        Ok(sums.into_tensor().cast_to_dt(input.datum_type())?.into_owned().into_tvalue())
     }
 
     fn extreme<T: Datum + num_traits::Float>(&self, input: &TValue) -> TractResult<TValue> {
