@@ -230,6 +230,7 @@ fn suits_stock(body: &TypedModel, inputs: &[InputMapping]) -> TractResult<bool> 
     };
     let is_given = |symbol: &Symbol| {
         (0..inputs.len())
+            .filter(|&slot| is_read(slot))
             .any(|slot| body.input_fact(slot).is_ok_and(|fact| fact.shape.contains(&symbol.into())))
     };
     let is_own = |(slot, output): (usize, &OutletId)| {
