@@ -1,5 +1,6 @@
 //! Checks the test vectors where no test harness runs, as on wasm: `.ci/portability` calls the
 //! exported function. Natively, it prints the vectors, from which a new sampler's lines are taken.
+//! With the argument `long-tail` it prints those of the long tail.
 
 #[path = "../tests/kernels/catalogue.rs"]
 mod catalogue;
@@ -15,5 +16,6 @@ pub extern "C" fn count_differences() -> usize {
 }
 
 fn main() {
-    print!("{}", vectors::computed());
+    let wants_long_tail = std::env::args().any(|argument| argument == "long-tail");
+    print!("{}", if wants_long_tail { vectors::computed_long_tail() } else { vectors::computed() });
 }

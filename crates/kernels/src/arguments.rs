@@ -2,15 +2,21 @@
 
 use crate::batch::{Batch, Column, Constants};
 use crate::broadcast::{self, coordinates, source_offset};
-use crate::description::Domain;
 use crate::dtype::{Convert, Values, typed};
+use crate::methods::table::Table;
 use crate::parameter::Contents;
+use crate::parameter_info::Domain;
+use crate::shape_rule::ShapeRule;
 use crate::simd::{Scratch, vectorised};
-use crate::{DType, Error, Number, Parameter, Result, Sampler};
+use crate::{DType, Error, Number, Parameter, Result};
 
+/// What a method is told of the call that it serves. A parameter is named by its `position`.
 #[derive(Clone, Copy)]
 pub(crate) struct Arguments<'a> {
-    pub(crate) sampler: &'a Sampler<'a>,
+    /// The parameters, with their descriptions.
+    pub(crate) rule: ShapeRule<'a>,
+    /// What the sampler prepared once from scalar parameters.
+    pub(crate) table: Option<&'a Table>,
     /// The output type; `None` while a new sampler is checked.
     pub(crate) dtype: Option<DType>,
     /// The shape of the whole output.
@@ -20,8 +26,23 @@ pub(crate) struct Arguments<'a> {
 }
 
 impl Arguments<'_> {
+    /// The arguments of the elements that come `count` later.
+    pub(crate) fn skipping(&self, count: usize) -> Self {
+        Arguments { start: self.start + count, ..*self }
+    }
+
+    /// How many elements of the output are drawn together.
+    pub(crate) fn unit_len(&self) -> usize {
+        self.rule.unit_len(self.shape)
+    }
+
     pub(crate) fn parameter(&self, position: usize) -> &Parameter<'_> {
-        &self.sampler.parameters()[position]
+        &self.rule.parameters[position]
+    }
+
+    /// Refuses an output type that cannot hold this index.
+    pub(crate) fn check_type_holds(&self, index: usize) -> Result<()> {
+        self.dtype.map_or(Ok(()), |dtype| dtype.check_holds(index as i128))
     }
 
     /// The output type of a continuous distribution.
@@ -30,10 +51,11 @@ impl Arguments<'_> {
     }
 
     fn domain(&self, position: usize) -> Domain {
-        self.sampler.distribution().parameters[position].domain
+        self.rule.infos[position].domain
     }
 
-    fn offset(&self, batch: &Batch, position: usize, lane: usize) -> usize {
+    /// The offset, in a parameter, of the element that `lane` reads.
+    fn offset_of_lane(&self, batch: &Batch, position: usize, lane: usize) -> usize {
         source_offset(
             self.parameter(position).shape(),
             self.shape,
@@ -43,7 +65,7 @@ impl Arguments<'_> {
 
     /// The value that `lane` has for a parameter.
     pub(crate) fn value(&self, batch: &Batch, position: usize, lane: usize) -> Number {
-        self.parameter(position).at(self.offset(batch, position, lane))
+        self.parameter(position).at(self.offset_of_lane(batch, position, lane))
     }
 
     /// The error for the element of a parameter that `lane` reads.
@@ -54,7 +76,7 @@ impl Arguments<'_> {
         lane: usize,
         requirement: String,
     ) -> Error {
-        self.refuse_at(position, self.offset(batch, position, lane), requirement)
+        self.refuse_at(position, self.offset_of_lane(batch, position, lane), requirement)
     }
 
     #[cold]
@@ -66,7 +88,7 @@ impl Arguments<'_> {
             }
             (value, _) => value.to_string(),
         };
-        let name = self.sampler.distribution().parameters[position].name;
+        let name = self.rule.infos[position].name;
         Error::Parameter { name, index: coordinates(parameter.shape(), offset), value, requirement }
     }
 
@@ -78,13 +100,13 @@ impl Arguments<'_> {
         lane: usize,
         relation: &str,
     ) -> Error {
-        let upper = self.sampler.distribution().parameters[position + 1].name;
+        let upper = self.rule.infos[position + 1].name;
         let requirement = format!("{relation} {upper} = {}", self.value(batch, position + 1, lane));
         self.refuse(batch, position, lane, requirement)
     }
 
-    /// A parameter that can only be a scalar.
-    pub(crate) fn setting(&self, position: usize) -> Result<i128> {
+    /// A whole parameter that is a scalar, such as a flag or an axis.
+    pub(crate) fn whole_scalar(&self, position: usize) -> Result<i128> {
         self.whole(position, 0)
     }
 
@@ -95,14 +117,14 @@ impl Arguments<'_> {
         valid.ok_or_else(|| self.refuse_at(position, offset, format!("must be {}", domain.text)))
     }
 
-    fn scalars<const N: usize>(&self, batch: &Batch) -> bool {
+    fn are_scalars<const N: usize>(&self, batch: &Batch) -> bool {
         batch.live.is_empty()
-            || self.sampler.parameters()[..N].iter().all(|parameter| parameter.shape().is_empty())
+            || self.rule.parameters[..N].iter().all(|parameter| parameter.shape().is_empty())
     }
 
     /// The first `N` parameters, exactly. Each must have a domain of whole numbers.
     pub(crate) fn wholes<const N: usize>(&self, batch: &Batch) -> Result<Constants<i128, N>> {
-        if self.scalars::<N>(batch) {
+        if self.are_scalars::<N>(batch) {
             let mut row = [0; N];
             for (position, value) in row.iter_mut().enumerate() {
                 *value = self.whole(position, 0)?;
@@ -112,7 +134,7 @@ impl Arguments<'_> {
         let mut columns = Scratch::<[Column<i128>; N]>::new();
         for (position, column) in columns.iter_mut().enumerate() {
             for lane in batch.live.clone() {
-                column[lane] = self.whole(position, self.offset(batch, position, lane))?;
+                column[lane] = self.whole(position, self.offset_of_lane(batch, position, lane))?;
             }
             batch.pad(column);
         }
@@ -121,7 +143,7 @@ impl Arguments<'_> {
 
     /// The first `N` parameters as `f64`.
     pub(crate) fn reals<const N: usize>(&self, batch: &Batch) -> Result<Constants<f64, N>> {
-        if self.scalars::<N>(batch) {
+        if self.are_scalars::<N>(batch) {
             let mut row = [0.0; N];
             for (position, value) in row.iter_mut().enumerate() {
                 *value = self.real(position, 0)?;
@@ -189,20 +211,13 @@ impl Arguments<'_> {
 
         let (domain, limit) = (self.domain(position), self.limit(position));
         let (min, max) = (domain.min.max(-limit), domain.max.min(limit));
-        let plainly_valid = vectorised(
-            column,
-            #[inline(always)]
-            |column| {
-                let mut valid = true;
-                for &value in &column[..batch.width()] {
-                    valid &= (value >= min) & (value <= max);
-                }
-                valid
-            },
-        );
-        if domain.whole || !plainly_valid {
+        let all_in_range = fold_slice!(&column[..batch.width()], true, |valid, value| valid
+            & (value >= min)
+            & (value <= max));
+        // The slow way finds the element to name, and lets the infinities pass that the domain has.
+        if domain.whole || !all_in_range {
             for lane in batch.live.clone() {
-                self.real(position, self.offset(batch, position, lane))?;
+                self.real(position, self.offset_of_lane(batch, position, lane))?;
             }
         }
         Ok(())

@@ -17,6 +17,8 @@
 //! ```
 
 #[macro_use]
+mod simd;
+#[macro_use]
 mod batch;
 
 mod arguments;
@@ -28,22 +30,27 @@ mod error;
 mod generator;
 pub mod keys;
 mod math;
+mod method;
 mod methods;
 mod output;
 mod parameter;
+mod parameter_info;
+mod proposal;
 mod rng;
 mod sampler;
-mod simd;
+mod shape_rule;
 mod stream;
 #[cfg(feature = "parallel")]
 pub mod testdata;
 
-pub use description::{Distribution, ParameterInfo, Role, Support, Unit};
+pub use description::{Distribution, Support};
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};
 pub use parameter::{Number, Parameter};
+pub use parameter_info::{ParameterInfo, Role};
 pub use rng::{StreamRng, fill_from_rand};
 pub use sampler::Sampler;
+pub use shape_rule::Unit;
 pub use simd::InstructionSet;
 pub use stream::{Generator, Stream};
 pub use {half, ndarray, rand, rand_distr};

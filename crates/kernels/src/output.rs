@@ -3,8 +3,7 @@
 use half::slice::HalfFloatSliceExt;
 
 use crate::dtype::{Output, dtype_of, typed};
-use crate::math::Real;
-use crate::simd::vectorised;
+use crate::simd::Float;
 use crate::{DType, Element, Result};
 
 impl Output<'_> {
@@ -27,15 +26,7 @@ impl Output<'_> {
     pub(crate) fn store_singles(self, values: &mut [f32]) {
         let largest = self.dtype().largest() as f32;
         let saturate = |values: &mut [f32]| {
-            vectorised(
-                values,
-                #[inline(always)]
-                |values| {
-                    for value in values {
-                        *value = value.lesser(largest).greater(-largest);
-                    }
-                },
-            );
+            map_slice!(values, |value| value.lesser(largest).greater(-largest))
         };
         match self {
             Output::F32(out) => out.copy_from_slice(values),
@@ -55,16 +46,10 @@ impl Output<'_> {
     pub(crate) fn store_checking<W: Element + Ord + Into<i64>>(self, values: &[W]) -> Result<()> {
         let (held, possible) = (self.dtype().whole_range(), W::DTYPE.whole_range());
         if !held.contains(possible.start()) || !held.contains(possible.end()) {
-            let (least, most) = vectorised(
-                &mut (),
-                #[inline(always)]
-                |()| {
-                    let (mut least, mut most) = (W::default(), W::default());
-                    for &value in values {
-                        (least, most) = (least.min(value), most.max(value));
-                    }
-                    (least, most)
-                },
+            let (least, most) = fold_slice!(
+                values,
+                (W::default(), W::default()),
+                |(least, most), value| (least.min(value), most.max(value))
             );
             self.dtype().check_holds(most.into().into())?;
             self.dtype().check_holds(least.into().into())?;
@@ -76,15 +61,7 @@ impl Output<'_> {
     /// Stores values that are known to fit. A `u64` is given by its bits.
     pub(crate) fn store_fitting<W: Copy + Into<i64>>(self, values: &[W]) {
         fn convert<W: Copy + Into<i64>, T: Element>(values: &[W], out: &mut [T]) {
-            vectorised(
-                out,
-                #[inline(always)]
-                |out| {
-                    for (out, &value) in out.iter_mut().zip(values) {
-                        *out = T::from_whole(value.into());
-                    }
-                },
-            );
+            map_slice!(out, values, |_, value| T::from_whole(value.into()));
         }
         typed!(Output, self, |out| convert(values, out));
     }

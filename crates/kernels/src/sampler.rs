@@ -1,19 +1,20 @@
 //! A distribution with its parameters, and the calls that fill memory from it.
 
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use ndarray::ArrayD;
 
 use crate::arguments::Arguments;
-use crate::batch::{Batch, Column, Lanes};
-use crate::broadcast::{broadcasts, volume};
-use crate::description::{DrawReals, Method};
-use crate::dtype::Output;
+use crate::batch::{BATCH, Batch};
 use crate::error::try_vec;
 use crate::generator::ADDRESSES;
-use crate::math::Real;
 use crate::methods::table::Table;
-use crate::{DType, Distribution, Element, Error, Number, Parameter, Result, Role, Stream, Unit};
+use crate::shape_rule::ShapeRule;
+use crate::simd::zeroed;
+use crate::{
+    DType, Distribution, Element, Error, Number, Parameter, Result, Stream, Support, Unit,
+};
 
 /// A distribution with values for its parameters, made by a function of [`distributions`].
 ///
@@ -25,7 +26,7 @@ use crate::{DType, Distribution, Element, Error, Number, Parameter, Result, Role
 pub struct Sampler<'a> {
     distribution: &'static Distribution,
     parameters: Vec<Parameter<'a>>,
-    pub(crate) table: Option<Arc<Table>>,
+    table: Option<Arc<Table>>,
 }
 
 impl<'a> Sampler<'a> {
@@ -41,22 +42,12 @@ impl<'a> Sampler<'a> {
                 "{distribution} takes {wanted} parameters, not {given}"
             )));
         }
-        for (info, parameter) in distribution.parameters.iter().zip(&parameters) {
-            let needed = match info.role {
-                Role::Classes | Role::Data if parameter.shape().is_empty() => {
-                    "a tensor with an axis or more"
-                }
-                Role::Flag | Role::Axis if !parameter.shape().is_empty() => "a single number",
-                _ => continue,
-            };
-            return Err(Error::Shape(format!("{} must be {needed}", info.name)));
-        }
         let mut sampler = Sampler { distribution, parameters, table: None };
+        sampler.rule().check_ranks()?;
         sampler.check_scalars(None)?;
-        if let (Method::Tabulated(_, tabulate), Some(numbers)) =
-            (&distribution.method, sampler.numbers())
-        {
-            sampler.table = tabulate(&numbers).map(Arc::new);
+        if distribution.support() == Support::Discrete {
+            let table = sampler.numbers().and_then(|all| (distribution.method.prepare_table)(&all));
+            sampler.table = table.map(Arc::new);
         }
         Ok(sampler)
     }
@@ -96,78 +87,44 @@ impl<'a> Sampler<'a> {
         self.check_scalars(Some(dtype))
     }
 
+    fn rule(&self) -> ShapeRule<'_> {
+        let Distribution { core, parameters, .. } = self.distribution;
+        ShapeRule { output: *core, infos: parameters, parameters: &self.parameters }
+    }
+
+    fn arguments<'s>(
+        &'s self,
+        dtype: Option<DType>,
+        shape: &'s [usize],
+        start: usize,
+    ) -> Arguments<'s> {
+        Arguments { rule: self.rule(), table: self.table.as_deref(), dtype, shape, start }
+    }
+
+    /// Checks each scalar parameter, and if there is no tensor, how they go together.
     fn check_scalars(&self, dtype: Option<DType>) -> Result<()> {
-        let arguments = Arguments { sampler: self, dtype, shape: &[], start: 0 };
+        let (arguments, mut has_tensor) = (self.arguments(dtype, &[], 0), false);
         for (position, info) in self.distribution.parameters.iter().enumerate() {
-            if self.parameters[position].shape().is_empty() {
-                if info.domain.whole {
-                    arguments.setting(position).map(drop)
-                } else {
-                    arguments.real(position, 0).map(drop)
-                }?;
+            if !self.parameters[position].shape().is_empty() {
+                has_tensor = true;
+            } else if info.domain.whole {
+                arguments.whole_scalar(position)?;
+            } else {
+                arguments.real(position, 0)?;
             }
         }
-        if self.parameters.iter().any(|parameter| !parameter.shape().is_empty()) {
-            return Ok(());
-        }
-        let empty = Batch::run(Stream::new(0), 0, 0);
-        match self.distribution.method {
-            Method::Reals(_, double) if arguments.float_type() == DType::F64 => {
-                double(&empty, &arguments, &mut Lanes::new())
-            }
-            Method::Reals(single, _) => single(&empty, &arguments, &mut Lanes::new()),
-            Method::Wholes(draw) | Method::Tabulated(draw, _) => {
-                draw(&empty, &arguments, Output::I64(&mut []))
-            }
-            Method::Units(..) => Ok(()),
-        }
+        if has_tensor { Ok(()) } else { (self.distribution.method.check_scalars)(&arguments) }
     }
 
     /// Refuses an output shape that the parameters do not fit, and returns its number of elements.
     pub fn check_shape(&self, shape: &[usize]) -> Result<usize> {
-        let len = volume(shape)?;
-        for (info, parameter) in self.distribution.parameters.iter().zip(&self.parameters) {
-            let given = parameter.shape();
-            if given.is_empty() {
-                continue;
-            }
-            let fits = match info.role {
-                Role::Classes => broadcasts(&given[..given.len() - 1], self.rows(shape)),
-                Role::Data => given == shape,
-                _ => broadcasts(given, shape),
-            };
-            if !fits {
-                return Err(Error::Shape(format!(
-                    "{} has the shape {given:?}, which does not fit the output's {shape:?}",
-                    info.name
-                )));
-            }
-        }
-        Ok(len)
+        self.rule().check_output(shape)
     }
 
-    /// The axes of the output that count rows: all but the last, or all of them if there are
-    /// classes along one more axis, which asks for one sample per row.
-    pub(crate) fn rows<'s>(&self, shape: &'s [usize]) -> &'s [usize] {
-        let mut parameters = self.distribution.parameters.iter().zip(&self.parameters);
-        if parameters.any(|(info, parameter)| {
-            info.role == Role::Classes && parameter.shape().len() > shape.len()
-        }) {
-            shape
-        } else {
-            &shape[..shape.len().saturating_sub(1)]
-        }
-    }
-
-    /// How many consecutive elements of such an output are drawn together. A range that cuts
-    /// through such a unit pays for all of it.
+    /// How many consecutive elements of such an output are drawn together. A range that holds only
+    /// a part of such a unit takes the time of the whole unit.
     pub fn unit_len(&self, shape: &[usize]) -> usize {
-        let together = match self.distribution.unit() {
-            Unit::Element => &[],
-            Unit::Row => &shape[self.rows(shape).len()..],
-            Unit::Tensor => shape,
-        };
-        together.iter().fold(1usize, |len, &dim| len.saturating_mul(dim.max(1)))
+        self.rule().unit_len(shape)
     }
 
     /// A new array of this shape.
@@ -237,31 +194,71 @@ impl<'a> Sampler<'a> {
             return self.check_scalars(Some(T::DTYPE));
         }
         if unit == 1 {
-            return self.fill_units(stream, shape, start, T::as_output(out));
+            return self.fill_units(stream, shape, start, out);
         }
+        // A unit that the range cuts through is drawn whole, and its part is copied.
         let (mut start, mut out) = (start, out);
         while !out.is_empty() {
             let skipped = start % unit;
-            let cut = skipped > 0 || out.len() < unit;
-            let (piece, rest) = out.split_at_mut(if cut {
+            let is_partial = skipped > 0 || out.len() < unit;
+            let (piece, rest) = out.split_at_mut(if is_partial {
                 out.len().min(unit - skipped)
             } else {
                 out.len() / unit * unit
             });
-            if cut {
+            if is_partial {
                 let mut whole = try_vec(T::default(), unit)?;
                 self.fill_units(
                     stream.with_offset(stream.offset - skipped as u64),
                     shape,
                     start - skipped,
-                    T::as_output(&mut whole),
+                    &mut whole,
                 )?;
                 piece.copy_from_slice(&whole[skipped..][..piece.len()]);
             } else {
-                self.fill_units(stream, shape, start, T::as_output(piece))?;
+                self.fill_units(stream, shape, start, piece)?;
             }
             stream.offset += piece.len() as u64;
             (start, out) = (start + piece.len(), rest);
+        }
+        Ok(())
+    }
+
+    /// [`fill_segment`](Self::fill_segment) for memory that is not initialised. Unless it fails, it
+    /// writes every element.
+    #[doc(hidden)]
+    pub fn fill_segment_uninit<T: Element>(
+        &self,
+        stream: Stream,
+        shape: &[usize],
+        start: usize,
+        out: &mut [MaybeUninit<T>],
+    ) -> Result<()> {
+        if out.len() < BATCH || self.distribution.unit() != Unit::Element {
+            return self.fill_segment(stream, shape, start, zeroed(out));
+        }
+        self.check_range(stream, shape, start, out.len(), 1)?;
+        self.distribution.check_dtype(T::DTYPE)?;
+        // Each batch is initialised just before it is filled, so that memory is fetched only once.
+        let on_words = self
+            .distribution
+            .method
+            .run_on_words
+            .filter(|_| matches!(T::DTYPE, DType::F32 | DType::F64));
+        for (done, batch) in Batch::cover(stream, stream.offset, out.len()) {
+            let (start, piece) = (start + done, &mut out[done..][..batch.live.len()]);
+            match on_words.filter(|_| piece.len() == BATCH) {
+                Some(run) => {
+                    let arguments = self.arguments(Some(T::DTYPE), shape, start);
+                    run(&batch, &arguments, T::as_output(batch.start_from_words(piece)))?
+                }
+                None => self.fill_units(
+                    stream.with_offset(stream.offset + done as u64),
+                    shape,
+                    start,
+                    zeroed(piece),
+                )?,
+            }
         }
         Ok(())
     }
@@ -281,8 +278,7 @@ impl<'a> Sampler<'a> {
                 out.len()
             )));
         }
-        let (stream, piece) =
-            (stream.into(), (8 * crate::batch::BATCH).next_multiple_of(self.unit_len(shape)));
+        let (stream, piece) = (stream.into(), (8 * BATCH).next_multiple_of(self.unit_len(shape)));
         if out.len() <= piece {
             return self.fill_range(stream, shape, 0, out);
         }
@@ -313,54 +309,15 @@ impl<'a> Sampler<'a> {
         Err(Error::Shape(problem))
     }
 
-    /// Draws whole units, the first of which has the stream's offset as its address.
-    fn fill_units(
+    /// Fills a range that starts and ends on the edge of a unit.
+    fn fill_units<T: Element>(
         &self,
         stream: Stream,
         shape: &[usize],
         start: usize,
-        mut out: Output,
+        out: &mut [T],
     ) -> Result<()> {
-        let whole = Arguments { sampler: self, dtype: Some(out.dtype()), shape, start };
-        if let Method::Units(_, draw) = self.distribution.method {
-            return draw(stream, &whole, out);
-        }
-        for (done, batch) in Batch::cover(stream, stream.offset, out.len()) {
-            let arguments = Arguments { start: start + done, ..whole };
-            match (&self.distribution.method, out.part(done, batch.live.len())) {
-                (Method::Reals(_, double), Output::F64(out)) => {
-                    draw_in_place(*double, &batch, &arguments, out)?
-                }
-                (Method::Reals(single, _), Output::F32(out)) => {
-                    draw_in_place(*single, &batch, &arguments, out)?
-                }
-                (Method::Reals(single, _), out) => {
-                    let mut lanes = Lanes::new();
-                    single(&batch, &arguments, &mut lanes)?;
-                    out.store_singles(&mut lanes[batch.live.clone()]);
-                }
-                (Method::Wholes(draw) | Method::Tabulated(draw, _), out) => {
-                    draw(&batch, &arguments, out)?
-                }
-                (Method::Units(..), _) => unreachable!("handled above"),
-            }
-        }
-        Ok(())
+        let arguments = self.arguments(Some(T::DTYPE), shape, start);
+        (self.distribution.method.run)(stream, &arguments, T::as_output(out))
     }
-}
-
-/// Lets the method's last pass write a full batch straight to the output.
-fn draw_in_place<F: Real>(
-    draw: DrawReals<F>,
-    batch: &Batch,
-    arguments: &Arguments,
-    out: &mut [F],
-) -> Result<()> {
-    if let Ok(full) = <&mut Column<F>>::try_from(&mut *out) {
-        return draw(batch, arguments, full);
-    }
-    let mut lanes = Lanes::new();
-    draw(batch, arguments, &mut lanes)?;
-    out.copy_from_slice(&lanes[batch.live.clone()]);
-    Ok(())
 }

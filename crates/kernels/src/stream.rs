@@ -45,7 +45,7 @@ impl FromStr for Generator {
     }
 }
 
-/// The address of one tensor's worth of noise.
+/// Says which noise a tensor gets: a generator, a key, and the number of a draw.
 ///
 /// A stream is a value, not a cursor: filling from it twice gives the same numbers twice. Take the
 /// next [`draw`](Stream::with_draw) for fresh ones.

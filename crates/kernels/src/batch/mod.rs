@@ -1,55 +1,8 @@
 //! The unit of work: up to 4096 elements, which a sampler takes through a few vector passes while
 //! they stay in the cache.
 
-/// Writes `$body` to every lane of `$out`. With `$constants`, the closure also gets the lane's.
-macro_rules! pass {
-    ($batch:expr, $out:expr, |$lane:pat_param| $body:expr) => {
-        pass!($batch, $out, &$crate::batch::Constants::<u8, 0>::Shared([]), |$lane, []| $body)
-    };
-    ($batch:expr, $out:expr, $constants:expr, |$lane:pat_param, $row:pat_param| $body:expr) => {
-        $batch.pass(
-            $out,
-            $constants,
-            #[inline(always)]
-            |$lane, _, $row| $body,
-        )
-    };
-}
-
-/// Replaces every lane of `$out` by `$body`, which gets its value and its constants.
-macro_rules! update {
-    ($batch:expr, $out:expr, |$value:pat_param| $body:expr) => {
-        update!($batch, $out, &$crate::batch::Constants::<u8, 0>::Shared([]), |$value, []| $body)
-    };
-    ($batch:expr, $out:expr, $constants:expr, |$value:pat_param, $row:pat_param| $body:expr) => {
-        $batch.pass(
-            $out,
-            $constants,
-            #[inline(always)]
-            |_, $value, $row| $body,
-        )
-    };
-}
-
-/// [`pass!`] into new lanes.
-macro_rules! lanes {
-    ($batch:expr, $($pass:tt)*) => {{
-        let mut lanes = $crate::batch::Lanes::new();
-        pass!($batch, &mut *lanes, $($pass)*);
-        lanes
-    }};
-}
-
-/// Marks a closure over one lane's constants for inlining into `$batch.$method`'s vector loop.
-macro_rules! per_lane {
-    ($batch:ident.$method:ident($constants:expr, |$row:pat_param| $body:expr)) => {
-        $batch.$method(
-            $constants,
-            #[inline(always)]
-            |$row| $body,
-        )
-    };
-}
+#[macro_use]
+mod passes;
 
 mod constants;
 mod subsets;
@@ -58,7 +11,6 @@ mod variates;
 use std::ops::Range;
 
 pub(crate) use constants::Constants;
-pub(crate) use subsets::Proposal;
 pub(crate) use variates::exponential;
 
 use crate::Stream;
@@ -73,19 +25,22 @@ pub(crate) const PADDING: usize = 16;
 /// One value per element of a batch. Those past the batch's width are arbitrary.
 pub(crate) type Column<T> = [T; BATCH];
 
-/// A recycled [`Column`].
+/// A [`Column`] in recycled memory.
 pub(crate) type Lanes<T> = Scratch<Column<T>>;
 
-/// Which elements the lanes stand for, and which attempt they are at.
+/// Says which element each lane stands for. A *run* is a batch of consecutive elements. A *subset*
+/// holds some lanes of a run, such as those that a rejection sampler must try again.
 pub(crate) struct Batch {
     stream: Stream,
     /// The address of the first element of the run, a multiple of `PADDING`.
     base: u64,
+    /// The number of lanes of the run, with its padding.
     run_width: usize,
     /// For a subset of the run: each lane's place in it.
     places: Option<Lanes<u16>>,
     /// The lanes whose values are wanted. The rest of the width is padding.
     pub(crate) live: Range<usize>,
+    /// How many times a rejection sampler has already rejected these lanes.
     attempt: u8,
 }
 
@@ -111,6 +66,11 @@ impl Batch {
         let live = skipped..skipped + count;
         let run_width = live.end.next_multiple_of(PADDING);
         Batch { stream, base: address - skipped as u64, run_width, places: None, live, attempt: 0 }
+    }
+
+    /// A batch without elements, on which a method's `check` sees only scalar parameters.
+    pub(crate) fn empty() -> Batch {
+        Batch::run(Stream::new(0), 0, 0)
     }
 
     /// The number of lanes that a pass computes.

@@ -1,43 +1,16 @@
 //! Work on some of a batch's lanes: retrying the rejected, and choosing a method per element.
 
+use bytemuck::Pod;
+
 use super::{BATCH, Batch, Column, Constants, Lanes, PADDING};
-use crate::math::select;
-use crate::simd::{Plain, Scratch, vectorised};
+use crate::proposal::Proposal;
+use crate::simd::{Scratch, select, vectorised};
 
-/// What an attempt of a rejection sampler writes: a value, or a mark that there is none.
-pub(crate) trait Proposal: Plain {
-    const REJECTED: Self;
-    /// Whether a whole batch is usually accepted.
-    const RARELY_REJECTED: bool;
-    fn is_rejected(self) -> bool;
-}
-
-macro_rules! proposals {
-    ($($type:ty: $mark:expr, $rarely:expr, $test:expr;)*) => {$(
-        impl Proposal for $type {
-            const REJECTED: Self = $mark;
-            const RARELY_REJECTED: bool = $rarely;
-
-            #[inline(always)]
-            fn is_rejected(self) -> bool {
-                $test(self)
-            }
-        }
-    )*};
-}
-
-proposals! {
-    f32: f32::NAN, false, f32::is_nan;
-    f64: f64::NAN, false, f64::is_nan;
-    u32: u32::MAX, true, |value| value == u32::MAX;
-    u64: u64::MAX, true, |value| value == u64::MAX;
-}
-
-/// Writes one value per lane.
+/// Draws one value for each lane, from that lane's constants.
 type Step<T, C, const N: usize> = fn(&Batch, &Constants<C, N>, &mut Column<T>);
 
-/// Changes some lanes, given `K` inputs.
-type Amendment<T, C, const N: usize, const K: usize> =
+/// A costly pass that only the flagged lanes of a batch need. It reads `K` further columns.
+type FlaggedPass<T, C, const N: usize, const K: usize> =
     fn(&Batch, &Constants<C, N>, [&Column<T>; K], &mut Column<T>);
 
 /// Some lanes of a batch, as a batch.
@@ -126,15 +99,15 @@ impl Batch {
 
     /// Lets a costly `step` change the lanes of `out` whose flag is 1. It gets their constants and
     /// `inputs`, and must leave any other lane that it is given as it is.
-    pub(crate) fn amend<T: Plain, C: Plain + Default, const N: usize, const K: usize>(
+    pub(crate) fn on_flagged<T: Pod, C: Pod + Default, const N: usize, const K: usize>(
         &self,
         flags: &mut Column<u8>,
         constants: &Constants<C, N>,
         inputs: [&Column<T>; K],
         out: &mut Column<T>,
-        step: Amendment<T, C, N, K>,
+        step: FlaggedPass<T, C, N, K>,
     ) {
-        // Neither a few lanes nor most of them are worth sorting out.
+        // Packing the flagged lanes together does not pay in a small batch, or if most are flagged.
         if self.width() <= 4 * PADDING
             || 2 * flags[..self.width()].iter().map(|&flag| u16::from(flag)).sum::<u16>() as usize
                 > self.width()
@@ -157,6 +130,35 @@ impl Batch {
         batch.scatter(&values, &lanes, out);
     }
 
+    /// Picks a parent batch's constants for this subset, whose lanes are the parent's `lanes`.
+    fn gather<C: Pod, const N: usize>(
+        &self,
+        constants: &Constants<C, N>,
+        lanes: &Column<u16>,
+    ) -> Constants<C, N> {
+        match constants {
+            Constants::Shared(row) => Constants::Shared(*row),
+            Constants::PerLane(columns) => {
+                let mut gathered = Scratch::<[Column<C>; N]>::new();
+                for (to, from) in gathered.iter_mut().zip(columns.iter()) {
+                    self.gather_column(from, lanes, to);
+                }
+                Constants::PerLane(gathered)
+            }
+        }
+    }
+
+    pub(super) fn gather_column<T: Copy>(
+        &self,
+        from: &Column<T>,
+        lanes: &Column<u16>,
+        to: &mut Column<T>,
+    ) {
+        for index in 0..self.width() {
+            to[index] = from[usize::from(lanes[index]) % BATCH];
+        }
+    }
+
     fn scatter<T: Copy>(&self, from: &Column<T>, lanes: &Column<u16>, to: &mut Column<T>) {
         for (&lane, &value) in lanes.iter().zip(&from[..self.live.end]) {
             to[usize::from(lane) % BATCH] = value;
@@ -165,7 +167,7 @@ impl Batch {
 
     /// Runs `attempt` on the batch, then on the rejected lanes alone, until none is left. A lane
     /// that fails all 256 attempts gets `fallback`. Padding may stay rejected.
-    pub(crate) fn until_accepted<T: Proposal, C: Plain + Default, const N: usize>(
+    pub(crate) fn until_accepted<T: Proposal, C: Pod + Default, const N: usize>(
         &self,
         constants: &Constants<C, N>,
         fallback: T,
@@ -198,7 +200,7 @@ impl Batch {
     }
 
     /// Draws the lanes whose flag is 1 by `special`, and the others by `general`.
-    pub(crate) fn either<T: Plain, C: Plain + Default, const N: usize>(
+    pub(crate) fn either<T: Pod, C: Pod + Default, const N: usize>(
         &self,
         constants: &Constants<C, N>,
         flags: &mut Column<u8>,
@@ -211,7 +213,8 @@ impl Batch {
         let Some(Subset { batch, lanes }) = self.subset(flags, self.attempt) else {
             return general(self, constants, out);
         };
-        // Running the general method on stand-ins costs less than packing its lanes together.
+        // The general method runs on every lane, which costs less than packing its own together. The
+        // special lanes borrow an ordinary lane's constants for it, and are overwritten below.
         let stand_in = constants.lane(ordinary);
         let mut harmless = Scratch::<[Column<C>; N]>::new();
         for (k, column) in harmless.iter_mut().enumerate() {

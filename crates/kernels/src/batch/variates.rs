@@ -1,10 +1,17 @@
-//! A batch's random inputs. `slot` tells a sampler's inputs apart.
+//! The random words, exponentials and normals that samplers start from.
+//!
+//! A sampler that needs several independent inputs per element takes each from another `slot`.
+
+use std::mem::MaybeUninit;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use super::{BATCH, Batch, Column, Lanes, PADDING};
+use crate::Element;
 use crate::generator::{block_number, fill_words, philox};
-use crate::math::{Real, ln_with, select, sin_cos};
+use crate::math::{Real, ln_with, sin_cos};
 use crate::rng::ElementRng;
-use crate::simd::{Plain, Scratch, cast, cast_mut, vectorised};
+use crate::simd::{Scratch, select, vectorised, written_as_words};
 
 /// The standard exponential variate of a word: positive, and precise near 0 too.
 #[inline(always)]
@@ -16,8 +23,8 @@ pub(crate) fn exponential<F: Real>(word: F::Word) -> F {
 /// The radius of a Box-Muller pair.
 #[inline(always)]
 fn radius<F: Real>(word: F::Word) -> F {
-    let energy = exponential::<F>(word);
-    (energy + energy).sqrt()
+    let half_square = exponential::<F>(word);
+    (half_square + half_square).sqrt()
 }
 
 /// The two independent standard normals at this radius and at the angle of `word`.
@@ -46,14 +53,16 @@ impl Batch {
     }
 
     /// Fills each lane with one, two or four random words.
-    ///
-    /// Drawn straight into the output and transformed there, they hide the wait for its memory
-    /// behind the generator's work.
-    pub(crate) fn fill_words<W: Plain>(&self, slot: u8, out: &mut Column<W>) {
+    pub(crate) fn fill_words<W: Pod>(&self, slot: u8, out: &mut Column<W>) {
         match &self.places {
             None => {
                 let first = self.base * (size_of::<W>() / size_of::<u32>()) as u64;
-                fill_words(&self.stream, slot, first, cast_mut(&mut out[..self.width()]));
+                fill_words(
+                    &self.stream,
+                    slot,
+                    first,
+                    cast_slice_mut::<_, u32>(&mut out[..self.width()]),
+                );
             }
             Some(places) if self.attempt == 0 => {
                 self.gather_column(&self.whole_run().words(slot), places, out)
@@ -66,17 +75,29 @@ impl Batch {
                     &self.stream,
                     first,
                     &places[..self.width()],
-                    cast_mut(&mut blocks[..self.width()]),
+                    cast_slice_mut(&mut blocks[..self.width()]),
                 );
                 for lane in 0..self.width() {
-                    out[lane] = cast(&blocks[lane..=lane])[0];
+                    out[lane] = cast_slice(&blocks[lane..=lane])[0];
                 }
             }
         }
     }
 
+    /// Initialises the `f32` or `f64` output of a full batch with the words of slot 0.
+    #[allow(unsafe_code)]
+    pub(crate) fn start_from_words<'m, T: Element>(
+        &self,
+        memory: &'m mut [MaybeUninit<T>],
+    ) -> &'m mut [T] {
+        assert!(self.places.is_none() && self.live == (0..BATCH) && memory.len() == BATCH);
+        let first = self.base * (size_of::<T>() / size_of::<u32>()) as u64;
+        // SAFETY: the length is a multiple of 16, so `fill_words` writes every word.
+        unsafe { written_as_words(memory, |words| fill_words(&self.stream, 0, first, words)) }
+    }
+
     /// [`fill_words`](Self::fill_words) into new lanes.
-    pub(crate) fn words<W: Plain>(&self, slot: u8) -> Lanes<W> {
+    pub(crate) fn words<W: Pod>(&self, slot: u8) -> Lanes<W> {
         let mut words = Lanes::new();
         self.fill_words(slot, &mut words);
         words
@@ -91,32 +112,11 @@ impl Batch {
 
     /// One standard normal per lane. At the first attempt, elements `2k` and `2k + 1` are a
     /// Box-Muller pair; a retry takes the first half of a pair of its own.
-    pub(crate) fn fill_normals<F: Real>(&self, slot: u8, out: &mut Column<F>) {
+    fn fill_normals<F: Real>(&self, slot: u8, out: &mut Column<F>) {
         match &self.places {
             None => {
-                // Two short passes keep more vectors in flight than a long one.
                 self.fill_words(slot, out);
-                let (mut radii, words) = (Lanes::<F>::new(), &*out);
-                vectorised(
-                    &mut *radii,
-                    #[inline(always)]
-                    |radii| {
-                        for pair in 0..self.pairs() {
-                            radii[pair] = radius(words[2 * pair].word());
-                        }
-                    },
-                );
-                vectorised(
-                    out,
-                    #[inline(always)]
-                    |out| {
-                        for pair in 0..self.pairs() {
-                            let [even, odd] = normal_pair(radii[pair], out[2 * pair + 1].word());
-                            out[2 * pair] = even;
-                            out[2 * pair + 1] = odd;
-                        }
-                    },
-                );
+                self.words_to_normals(out);
             }
             Some(places) if self.attempt == 0 => {
                 let mut all = Lanes::new();
@@ -128,6 +128,32 @@ impl Batch {
                 pass!(self, out, |lane| normal_pair(radius(words[lane][0]), words[lane][1])[0]);
             }
         }
+    }
+
+    /// Replaces the words in the lanes of a run by standard normals.
+    pub(crate) fn words_to_normals<F: Real>(&self, out: &mut Column<F>) {
+        // Two short passes keep more vectors in flight than a long one.
+        let (mut radii, words) = (Lanes::<F>::new(), &*out);
+        vectorised(
+            &mut *radii,
+            #[inline(always)]
+            |radii| {
+                for pair in 0..self.pairs() {
+                    radii[pair] = radius(words[2 * pair].word());
+                }
+            },
+        );
+        vectorised(
+            out,
+            #[inline(always)]
+            |out| {
+                for pair in 0..self.pairs() {
+                    let [even, odd] = normal_pair(radii[pair], out[2 * pair + 1].word());
+                    out[2 * pair] = even;
+                    out[2 * pair + 1] = odd;
+                }
+            },
+        );
     }
 
     /// [`fill_normals`](Self::fill_normals) into new lanes.

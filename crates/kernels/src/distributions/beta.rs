@@ -10,7 +10,8 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
         ParameterInfo::new("beta", Domain::POSITIVE),
     ],
     support: Support::Continuous,
-    method: Method::Reals(draw, draw),
+    core: OutputCore::Scalar,
+    method: Method::continuous::<Beta, 2>(),
 };
 
 /// The beta distribution, with density ∝ x^(`alpha` - 1) (1 - x)^(`beta` - 1).
@@ -31,27 +32,41 @@ pub fn beta<'a>(
     Sampler::new(&DISTRIBUTION, [alpha.into(), beta.into()])
 }
 
-fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
-    let parameters = arguments.reals::<2>(batch)?;
-    let first = factors::<F, 0>(
-        batch,
-        &per_lane!(batch.derive(&parameters, |[alpha, _]| prepare::<F>(alpha))),
-    );
-    let second = factors::<F, 3>(
-        batch,
-        &per_lane!(batch.derive(&parameters, |[_, beta]| prepare::<F>(beta))),
-    );
-    let centres = per_lane!(batch.derive(&parameters, |[alpha, beta]| weights::<F>(alpha, beta)));
-    pass!(batch, out, &centres, |lane, [a, b]| share(a * first[lane], b * second[lane]));
-    if per_lane!(batch.any(&parameters, |[alpha, beta]| alpha.lesser(beta) < 1.0)) {
-        let mut small =
-            lanes!(batch, &parameters, |_, [alpha, beta]| u8::from(alpha.lesser(beta) < 1.0));
-        batch.amend(&mut small, &parameters, [&first, &second], out, with_small_parameters);
+struct Beta;
+
+impl<F: Real> Continuous<F, 2> for Beta {
+    type Prepared = Prepared<F>;
+
+    fn prepare(batch: &Batch, parameters: Constants<f64, 2>, _: DType) -> Self::Prepared {
+        Prepared {
+            first: per_lane!(batch.derive(&parameters, |[alpha, _]| prepare(alpha))),
+            second: per_lane!(batch.derive(&parameters, |[_, beta]| prepare(beta))),
+            weights: per_lane!(batch.derive(&parameters, |[alpha, beta]| weights(alpha, beta))),
+            parameters,
+        }
     }
-    Ok(())
+
+    fn fill(batch: &Batch, prepared: &Self::Prepared, out: &mut Column<F>) {
+        let Prepared { parameters, first, second, weights } = prepared;
+        let (x, y) = (factors::<F, 0>(batch, first), factors::<F, 3>(batch, second));
+        pass!(batch, out, weights, |lane, [a, b]| share(a * x[lane], b * y[lane]));
+        if per_lane!(batch.any(parameters, |[alpha, beta]| alpha.lesser(beta) < 1.0)) {
+            let mut small =
+                lanes!(batch, parameters, |_, [alpha, beta]| u8::from(alpha.lesser(beta) < 1.0));
+            batch.on_flagged(&mut small, parameters, [&x, &y], out, with_small_parameters);
+        }
+    }
 }
 
-/// The two centres over the larger one, so that neither variate overflows.
+struct Prepared<F: Real> {
+    parameters: Constants<f64, 2>,
+    /// The constants of each of the two gamma variates.
+    first: Constants<F, 2>,
+    second: Constants<F, 2>,
+    weights: Constants<F, 2>,
+}
+
+/// Each variate's `centre`, divided by the larger of the two so that neither variate overflows.
 #[inline(always)]
 fn weights<F: Real>(alpha: f64, beta: f64) -> [F; 2] {
     let (a, b) = (centre(alpha), centre(beta));
@@ -59,6 +74,8 @@ fn weights<F: Real>(alpha: f64, beta: f64) -> [F; 2] {
     [select(a < b, ratio, F::ONE), select(a < b, F::ONE, ratio)]
 }
 
+/// A gamma variate with a parameter below 1 has a further factor `exp(-E / parameter)`. Only the
+/// ratio of the two factors matters here, so the smaller variate alone is shrunk by it.
 fn with_small_parameters<F: Real>(
     batch: &Batch,
     parameters: &Constants<f64, 2>,
@@ -72,9 +89,9 @@ fn with_small_parameters<F: Real>(
         let scale = select(least < 1.0, (F::ONE / F::of(least)).lesser(F::MAX), F::ZERO);
         [select(alpha < beta, F::ONE, ratio), select(alpha < beta, ratio, F::ONE), scale]
     }));
-    let energies = [batch.exponentials::<F>(2), batch.exponentials::<F>(5)];
-    let gaps = lanes!(batch, &powers, |lane, [a, b, scale]| (energies[0][lane] * a
-        - energies[1][lane] * b)
+    let exponentials = [batch.exponentials::<F>(2), batch.exponentials::<F>(5)];
+    let gaps = lanes!(batch, &powers, |lane, [a, b, scale]| (exponentials[0][lane] * a
+        - exponentials[1][lane] * b)
         * scale);
     pass!(
         batch,

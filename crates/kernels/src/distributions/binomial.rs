@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::Number;
 use crate::math::{exp, ln, ln_with, round_to_i64, whole_to_i64};
 use crate::methods::counts::{SMALL_MEAN, hat, poisson_mass, search};
-use crate::methods::table::{LARGEST_MEAN, Table};
+use crate::methods::table::LARGEST_MEAN;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "binomial",
@@ -12,7 +12,8 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
         ParameterInfo::new("p", Domain::PROBABILITY),
     ],
     support: Support::Discrete,
-    method: Method::Tabulated(draw, tabulate),
+    core: OutputCore::Scalar,
+    method: Method::discrete::<Binomial>(),
 };
 
 /// The binomial distribution, with P(k) = C(`n`, k) `p`^k (1 - `p`)^(`n` - k).
@@ -40,30 +41,58 @@ fn rarer(p: f64) -> f64 {
     p.lesser(1.0 - p)
 }
 
-fn tabulate(parameters: &[Number]) -> Option<Table> {
-    let (n, p) = (parameters[0].to_f64(), rarer(parameters[1].to_f64()));
-    (n * p <= LARGEST_MEAN)
-        .then(|| Table::new((n * p) as u16, |k| (n - k) / (k + 1.0) * (p / (1.0 - p))))
+struct Binomial;
+
+impl Discrete for Binomial {
+    /// `n` as an exact integer, and both parameters as floats.
+    type Parameters = (Constants<i128, 1>, Constants<f64, 2>);
+    type Prepared = Prepared;
+
+    fn check(batch: &Batch, arguments: &Arguments) -> Result<Self::Parameters> {
+        Ok((arguments.wholes(batch)?, arguments.reals(batch)?))
+    }
+
+    fn prepare(batch: &Batch, (trials, parameters): Self::Parameters) -> Prepared {
+        Prepared {
+            rare: per_lane!(batch.derive(&parameters, |[n, p]| [n, rarer(p)])),
+            trials: lanes!(batch, &trials, |_, [n]| n as i64),
+            parameters,
+        }
+    }
+
+    fn prepare_table(parameters: &[Number]) -> Option<Table> {
+        let (n, p) = (parameters[0].to_f64(), rarer(parameters[1].to_f64()));
+        (n * p <= LARGEST_MEAN)
+            .then(|| Table::new((n * p) as u16, |k| (n - k) / (k + 1.0) * (p / (1.0 - p))))
+    }
+
+    fn fill(
+        batch: &Batch,
+        prepared: &Self::Prepared,
+        table: Option<&Table>,
+        out: Output,
+    ) -> Result<()> {
+        let Prepared { parameters, rare, trials } = prepared;
+        let mut counts = Lanes::new();
+        if let Some(table) = table {
+            let narrow = table.draw(batch);
+            pass!(batch, &mut counts, |lane| narrow[lane].into());
+        } else {
+            let mut small = lanes!(batch, rare, |_, [n, p]| u8::from(n * p < SMALL_MEAN));
+            batch.either(rare, &mut small, &mut counts, [by_search, by_rejection]);
+        }
+        let successes = lanes!(batch, parameters, |lane, [_, p]| {
+            select(p > 0.5, trials[lane].wrapping_sub(counts[lane]), counts[lane])
+        });
+        out.store_checking(&successes[batch.live.clone()])
+    }
 }
 
-fn draw(batch: &Batch, arguments: &Arguments, out: Output) -> Result<()> {
-    let (trials, parameters) = (arguments.wholes::<1>(batch)?, arguments.reals::<2>(batch)?);
-    let mut counts = Lanes::new();
-    if let Some(table) = &arguments.sampler.table {
-        let narrow = table.draw(batch);
-        pass!(batch, &mut counts, |lane| narrow[lane].into());
-    } else {
-        let rare = per_lane!(batch.derive(&parameters, |[n, p]| [n, rarer(p)]));
-        let mut small = lanes!(batch, &rare, |_, [n, p]| u8::from(n * p < SMALL_MEAN));
-        batch.either(&rare, &mut small, &mut counts, [by_search, by_rejection]);
-    }
-    let trials = lanes!(batch, &trials, |_, [n]| n as i64);
-    let successes = lanes!(batch, &parameters, |lane, [_, p]| select(
-        p > 0.5,
-        trials[lane].wrapping_sub(counts[lane]),
-        counts[lane]
-    ));
-    out.store_checking(&successes[batch.live.clone()])
+struct Prepared {
+    parameters: Constants<f64, 2>,
+    /// `n`, and the probability of the rarer outcome.
+    rare: Constants<f64, 2>,
+    trials: Lanes<i64>,
 }
 
 fn by_search(batch: &Batch, parameters: &Constants<f64, 2>, out: &mut Column<i64>) {

@@ -3,20 +3,23 @@ use crate::Element;
 use crate::broadcast::source_offset;
 use crate::dtype::{Values, typed};
 use crate::generator::ADDRESSES;
-use crate::methods::logits::{Race, Weights};
+use crate::methods::logits::{CumulativeWeights, GumbelTopK};
 use crate::parameter::Contents;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "categorical",
     summary: "Class indices, with probabilities softmax(logits)",
     parameters: &[
-        ParameterInfo::new("logits", Domain::EXTENDED).with_role(Role::Classes),
+        ParameterInfo::new("logits", Domain::EXTENDED)
+            .with_role(Role::Classes)
+            .with_core(&["classes"]),
         ParameterInfo::new("replacement", Domain::whole(0.0, 1.0, "true or false"))
-            .or(1.0)
+            .with_default(1.0)
             .with_role(Role::Flag),
     ],
     support: Support::Discrete,
-    method: Method::Units(Unit::Row, draw),
+    core: OutputCore::Samples,
+    method: Method::joint::<Categorical>(),
 };
 
 /// Indices into the last axis of `logits`, with probabilities softmax(`logits`).
@@ -40,14 +43,62 @@ pub fn categorical<'a>(logits: impl Into<Parameter<'a>>, replacement: bool) -> R
     Sampler::new(&DISTRIBUTION, [logits.into(), replacement.into()])
 }
 
-fn draw(stream: Stream, arguments: &Arguments, out: Output) -> Result<()> {
-    let Contents::Tensor(logits) = &arguments.parameter(0).contents else {
-        unreachable!("logits have an axis")
-    };
-    match logits {
-        Values::F32(logits) => draw_rows(stream, arguments, out, logits, |row, _| row),
-        Values::F64(logits) => draw_rows(stream, arguments, out, logits, |row, _| row),
-        other => typed!(Values, other, |logits| draw_rows(stream, arguments, out, logits, widened)),
+struct Categorical;
+
+/// The rows that one call draws.
+struct Rows {
+    classes: usize,
+    samples: usize,
+    /// The number of the first row in the output, and in the stream.
+    first: usize,
+    first_address: u64,
+    count: usize,
+}
+
+impl Rows {
+    fn of(stream: Stream, arguments: &Arguments, len: usize) -> Rows {
+        let samples = arguments.unit_len();
+        Rows {
+            classes: *arguments.parameter(0).shape().last().expect("logits have an axis"),
+            samples,
+            first: arguments.start / samples,
+            first_address: stream.offset / samples as u64,
+            count: len / samples,
+        }
+    }
+}
+
+impl Joint for Categorical {
+    type Prepared = Rows;
+
+    fn check(stream: Stream, arguments: &Arguments, len: usize) -> Result<()> {
+        let Rows { classes, samples, first_address, count, .. } = Rows::of(stream, arguments, len);
+        let end = first_address + count as u64;
+        if end.max(samples as u64).max(classes as u64) > u32::MAX.into()
+            || end * classes as u64 > ADDRESSES
+        {
+            return Err(Error::Shape(
+                "rows, samples and classes must each be below 2^32, and logits at most 2^48".into(),
+            ));
+        }
+        arguments.check_type_holds(classes.saturating_sub(1))
+    }
+
+    fn prepare(stream: Stream, arguments: &Arguments, len: usize) -> Result<Rows> {
+        Ok(Rows::of(stream, arguments, len))
+    }
+
+    fn fill(stream: Stream, arguments: &Arguments, rows: Rows, out: Output) -> Result<()> {
+        let Contents::Tensor(logits) = &arguments.parameter(0).contents else {
+            unreachable!("logits have an axis")
+        };
+        match logits {
+            Values::F32(logits) => fill_rows(stream, arguments, rows, out, logits, |row, _| row),
+            Values::F64(logits) => fill_rows(stream, arguments, rows, out, logits, |row, _| row),
+            other => typed!(Values, other, |logits| fill_rows(
+                stream, arguments, rows, out, logits, widened
+            )),
+        }
     }
 }
 
@@ -57,39 +108,31 @@ fn widened<'r, T: Element>(row: &'r [T], scratch: &'r mut Vec<f64>) -> &'r [f64]
     scratch
 }
 
-fn draw_rows<T, F: Real>(
+/// `as_reals` gives a row of logits as `f32` or `f64`, in the vector if it has to convert them.
+fn fill_rows<T, F: Real>(
     stream: Stream,
     arguments: &Arguments,
+    rows: Rows,
     mut out: Output,
     logits: &[T],
     as_reals: for<'r> fn(&'r [T], &'r mut Vec<F>) -> &'r [F],
 ) -> Result<()> {
-    let (&classes, given_rows) =
-        arguments.parameter(0).shape().split_last().expect("logits have an axis");
-    let (rows, samples) =
-        (arguments.sampler.rows(arguments.shape), arguments.sampler.unit_len(arguments.shape));
-    let (first_row, rows_before) = (arguments.start / samples, stream.offset / samples as u64);
-    let end_row = rows_before + (out.len() / samples) as u64;
-    if end_row.max(samples as u64).max(classes as u64) > u32::MAX.into()
-        || end_row * classes as u64 > ADDRESSES
-    {
-        return Err(Error::Shape(
-            "rows, samples and classes must each be below 2^32, and logits at most 2^48".into(),
-        ));
-    }
-    out.dtype().check_holds(classes.saturating_sub(1) as i128)?;
-
-    let replacement = arguments.setting(1)? == 1;
-    let (mut scratch, mut weights, mut race) = (Vec::new(), Weights::new(samples), Race::default());
-    let mut weighed = None;
-    for done in 0..out.len() / samples {
-        let source = source_offset(given_rows, rows, first_row + done);
+    let Rows { classes, samples, .. } = rows;
+    let logits_shape = arguments.parameter(0).shape();
+    let given_rows = &logits_shape[..logits_shape.len() - 1];
+    let output_rows = arguments.rule.split(arguments.shape).0;
+    let replacement = arguments.whole_scalar(1)? == 1;
+    let (mut weights, mut top_k) = (CumulativeWeights::new(samples), GumbelTopK::default());
+    let (mut scratch, mut weighed) = (Vec::new(), None);
+    for done in 0..rows.count {
+        let source = source_offset(given_rows, output_rows, rows.first + done);
         let row = as_reals(&logits[source * classes..][..classes], &mut scratch);
-        let (address, out) = (rows_before + done as u64, out.part(done * samples, samples));
+        let (address, out) = (rows.first_address + done as u64, out.part(done * samples, samples));
         if !replacement {
-            race.run(stream, address, row, source, out)?;
+            top_k.draw(stream, address, row, source, out)?;
             continue;
         }
+        // A row of logits that is broadcast to many rows of the output is weighed once.
         if weighed.replace(source) != Some(source) {
             weights.weigh(row, source)?;
         }

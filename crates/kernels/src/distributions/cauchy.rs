@@ -1,18 +1,21 @@
+use rand_distr::Distribution as _;
+
 use super::prelude::*;
-use crate::methods::foreign;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "cauchy",
     summary: "A bell with tails too heavy for a mean (by rand_distr)",
     parameters: &[
-        ParameterInfo::new("loc", Domain::LOCATION).or(0.0),
-        ParameterInfo::new("scale", Domain::POSITIVE).or(1.0),
+        ParameterInfo::new("loc", Domain::LOCATION).with_default(0.0),
+        ParameterInfo::new("scale", Domain::NON_NEGATIVE).with_default(1.0),
     ],
     support: Support::Continuous,
-    method: Method::Reals(draw, draw),
+    core: OutputCore::Scalar,
+    method: Method::continuous::<ByRand<Cauchy, 2>, 2>(),
 };
 
-/// The Cauchy distribution, with density ∝ 1 / (1 + ((x - `loc`) / `scale`)²).
+/// The Cauchy distribution, with density ∝ 1 / (1 + ((x - `loc`) / `scale`)²). A `scale` of 0
+/// gives `loc`.
 ///
 /// It is sampled by `rand_distr`, so its values may differ between platforms.
 ///
@@ -29,6 +32,12 @@ pub fn cauchy<'a>(
     Sampler::new(&DISTRIBUTION, [loc.into(), scale.into()])
 }
 
-fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
-    foreign::reals(batch, arguments, out, |[loc, scale]| rand_distr::Cauchy::new(loc, scale))
+struct Cauchy;
+
+impl RandLaw<f64, 2> for Cauchy {
+    fn law([loc, scale]: [f64; 2]) -> Option<impl rand_distr::Distribution<f64>> {
+        // rand_distr refuses a scale of 0.
+        let law = rand_distr::Cauchy::new(loc, select(scale == 0.0, 1.0, scale)).ok()?;
+        Some(law.map(move |x| select(scale == 0.0, loc, x)))
+    }
 }

@@ -1,12 +1,12 @@
 use super::prelude::*;
-use crate::methods::foreign;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "chi_squared",
     summary: "The sum of df squared normals (by rand_distr)",
     parameters: &[ParameterInfo::new("df", Domain::real(1e-300, 1e300, "from 1e-300 to 1e300"))],
     support: Support::Continuous,
-    method: Method::Reals(draw, draw),
+    core: OutputCore::Scalar,
+    method: Method::continuous::<ByRand<ChiSquared, 1>, 1>(),
 };
 
 /// The chi-squared distribution, with density ∝ x^(`df` / 2 - 1) exp(-x / 2).
@@ -23,6 +23,10 @@ pub fn chi_squared<'a>(df: impl Into<Parameter<'a>>) -> Result<Sampler<'a>> {
     Sampler::new(&DISTRIBUTION, [df.into()])
 }
 
-fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
-    foreign::reals(batch, arguments, out, |[df]| rand_distr::ChiSquared::new(df))
+struct ChiSquared;
+
+impl RandLaw<f64, 1> for ChiSquared {
+    fn law([df]: [f64; 1]) -> Option<impl rand_distr::Distribution<f64>> {
+        rand_distr::ChiSquared::new(df).ok()
+    }
 }

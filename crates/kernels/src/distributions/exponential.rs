@@ -4,15 +4,16 @@ use crate::batch::exponential as standard;
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "exponential",
     summary: "Waiting times with mean 1 / rate",
-    parameters: &[ParameterInfo::new("rate", Domain::POSITIVE).or(1.0)],
+    parameters: &[ParameterInfo::new("rate", Domain::POSITIVE_OR_INFINITE).with_default(1.0)],
     support: Support::Continuous,
-    method: Method::Reals(draw, draw),
+    core: OutputCore::Scalar,
+    method: Method::continuous::<Exponential, 1>(),
 };
 
 /// The exponential distribution, with density `rate` exp(-`rate` x) for x > 0.
 ///
 /// It is sampled by inversion. The tail ends at 21.5 / `rate` in `f32` and at 36.7 / `rate` in
-/// `f64`.
+/// `f64`. An infinite `rate` gives 0.
 ///
 /// ```
 /// # use tract_random_kernels::distributions::exponential;
@@ -24,15 +25,24 @@ pub fn exponential<'a>(rate: impl Into<Parameter<'a>>) -> Result<Sampler<'a>> {
     Sampler::new(&DISTRIBUTION, [rate.into()])
 }
 
-fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
-    let parameters = arguments.reals::<1>(batch)?;
-    // A mean that overflows is applied in two steps, since a small variate brings it back.
-    let means = per_lane!(batch.derive(&parameters, |[rate]| {
-        let grow = select(1.0 / rate > F::MAX.to_f64(), (1u64 << 60) as f64, 1.0);
-        [F::of(1.0 / (rate * grow)), F::of(grow)]
-    }));
-    batch.fill_words(0, out);
-    update!(batch, out, &means, |bits, [mean, grow]| (standard::<F>(bits.word()) * mean * grow)
-        .lesser(F::MAX));
-    Ok(())
+struct Exponential;
+
+impl<F: Real> Continuous<F, 1> for Exponential {
+    const STARTS_FROM_WORDS: bool = true;
+
+    /// The mean, as two factors: one that overflows alone may still give a finite product.
+    type Prepared = Constants<F, 2>;
+
+    fn prepare(batch: &Batch, parameters: Constants<f64, 1>, _: DType) -> Self::Prepared {
+        per_lane!(batch.derive(&parameters, |[rate]| {
+            let grow = select(1.0 / rate > F::MAX.to_f64(), (1u64 << 60) as f64, 1.0);
+            [F::of(1.0 / (rate * grow)), F::of(grow)]
+        }))
+    }
+
+    fn fill(batch: &Batch, means: &Self::Prepared, out: &mut Column<F>) {
+        update!(batch, out, means, |bits, [mean, grow]| {
+            (standard::<F>(bits.word()) * mean * grow).lesser(F::MAX)
+        });
+    }
 }

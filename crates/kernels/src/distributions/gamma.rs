@@ -7,10 +7,11 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
     summary: "Gamma with shape alpha and mean alpha * scale",
     parameters: &[
         ParameterInfo::new("alpha", Domain::NON_NEGATIVE),
-        ParameterInfo::new("scale", Domain::NON_NEGATIVE).or(1.0),
+        ParameterInfo::new("scale", Domain::NON_NEGATIVE).with_default(1.0),
     ],
     support: Support::Continuous,
-    method: Method::Reals(draw, draw),
+    core: OutputCore::Scalar,
+    method: Method::continuous::<Gamma, 2>(),
 };
 
 /// The gamma distribution, with density ∝ x^(`alpha` - 1) exp(-x / `scale`). `alpha` = 0 gives 0.
@@ -31,38 +32,48 @@ pub fn gamma<'a>(
     Sampler::new(&DISTRIBUTION, [alpha.into(), scale.into()])
 }
 
-fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
-    let parameters = arguments.reals::<2>(batch)?;
-    let constants = per_lane!(batch.derive(&parameters, |[alpha, _]| prepare::<F>(alpha)));
-    let factors = factors::<F, 0>(batch, &constants);
-    pass!(batch, out, &parameters, |lane, parameters| value(parameters, factors[lane], F::ONE));
-    if per_lane!(batch.any(&parameters, |[alpha, _]| alpha < 1.0)) {
-        let mut small = lanes!(batch, &parameters, |_, [alpha, _]| u8::from(alpha < 1.0));
-        batch.amend(&mut small, &parameters, [&factors], out, with_small_alpha);
+struct Gamma;
+
+impl<F: Real> Continuous<F, 2> for Gamma {
+    /// The parameters, and the constants of the rejection sampler.
+    type Prepared = (Constants<f64, 2>, Constants<F, 2>);
+
+    fn prepare(batch: &Batch, parameters: Constants<f64, 2>, _: DType) -> Self::Prepared {
+        let constants = per_lane!(batch.derive(&parameters, |[alpha, _]| prepare(alpha)));
+        (parameters, constants)
     }
-    Ok(())
+
+    fn fill(batch: &Batch, (parameters, constants): &Self::Prepared, out: &mut Column<F>) {
+        let factors = factors::<F, 0>(batch, constants);
+        pass!(batch, out, parameters, |lane, parameters| value(parameters, factors[lane], F::ONE));
+        if per_lane!(batch.any(parameters, |[alpha, _]| alpha < 1.0)) {
+            let mut small = lanes!(batch, parameters, |_, [alpha, _]| u8::from(alpha < 1.0));
+            batch.on_flagged(&mut small, parameters, [&factors], out, with_small_alpha);
+        }
+    }
 }
 
-/// `factor centre scale root²`. In `f64`, and with the scale between the roots, because the parts
-/// need not fit the output type where their product does.
+/// The product `factor * centre * root * scale * root`. It is computed in `f64` and in this order,
+/// because a partial product may overflow or underflow where the whole does not.
 #[inline(always)]
 fn value<F: Real>([alpha, scale]: [f64; 2], factor: F, root: F) -> F {
     let standard = (factor.to_f64() * centre(alpha)).lesser(f64::MAX);
     F::of((standard * root.to_f64() * scale).lesser(f64::MAX) * root.to_f64()).lesser(F::MAX)
 }
 
+/// For `alpha` < 1, multiplies by `exp(-E / alpha)`, with E exponential, as two square roots.
 fn with_small_alpha<F: Real>(
     batch: &Batch,
     parameters: &Constants<f64, 2>,
     [factors]: [&Column<F>; 1],
     out: &mut Column<F>,
 ) {
-    let energies = batch.exponentials::<F>(2);
+    let exponentials = batch.exponentials::<F>(2);
     let divisors = per_lane!(batch.derive(parameters, |[alpha, _]| [F::of(select(
         alpha < 1.0,
         2.0 * alpha.abs(),
         f64::INFINITY
     ))]));
-    let roots = lanes!(batch, &divisors, |lane, [divisor]| exp(-energies[lane] / divisor));
+    let roots = lanes!(batch, &divisors, |lane, [divisor]| exp(-exponentials[lane] / divisor));
     pass!(batch, out, parameters, |lane, parameters| value(parameters, factors[lane], roots[lane]));
 }

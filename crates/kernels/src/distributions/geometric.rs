@@ -1,13 +1,14 @@
+use rand_distr::Distribution as _;
+
 use super::prelude::*;
-use crate::methods::foreign;
-use rand::distr::Distribution as _;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "geometric",
     summary: "Trials up to and including the first success (by rand_distr)",
     parameters: &[ParameterInfo::new("p", Domain::real(1e-12, 1.0, "from 1e-12 to 1"))],
     support: Support::Discrete,
-    method: Method::Wholes(draw),
+    core: OutputCore::Scalar,
+    method: Method::discrete::<ByRand<Geometric, 1>>(),
 };
 
 /// The geometric distribution on 1, 2, 3..., with P(k) = (1 - `p`)^(k - 1) `p`, as in NumPy.
@@ -24,8 +25,11 @@ pub fn geometric<'a>(p: impl Into<Parameter<'a>>) -> Result<Sampler<'a>> {
     Sampler::new(&DISTRIBUTION, [p.into()])
 }
 
-fn draw(batch: &Batch, arguments: &Arguments, out: Output) -> Result<()> {
-    foreign::wholes(batch, arguments, out, |[p]| {
-        rand_distr::Geometric::new(p).map(|failures| failures.map(|count| i128::from(count) + 1))
-    })
+struct Geometric;
+
+impl RandLaw<i128, 1> for Geometric {
+    fn law([p]: [f64; 1]) -> Option<impl rand_distr::Distribution<i128>> {
+        let failures = rand_distr::Geometric::new(p).ok()?;
+        Some(failures.map(|count| i128::from(count) + 1))
+    }
 }

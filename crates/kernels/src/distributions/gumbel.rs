@@ -6,11 +6,12 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "gumbel",
     summary: "The law of maxima; the noise of the Gumbel-max trick",
     parameters: &[
-        ParameterInfo::new("loc", Domain::LOCATION).or(0.0),
-        ParameterInfo::new("scale", Domain::NON_NEGATIVE).or(1.0),
+        ParameterInfo::new("loc", Domain::LOCATION).with_default(0.0),
+        ParameterInfo::new("scale", Domain::NON_NEGATIVE).with_default(1.0),
     ],
     support: Support::Continuous,
-    method: Method::Reals(draw, draw),
+    core: OutputCore::Scalar,
+    method: Method::continuous::<Gumbel, 2>(),
 };
 
 /// The Gumbel distribution, with the distribution function exp(-exp(-(x - `loc`) / `scale`)).
@@ -31,10 +32,19 @@ pub fn gumbel<'a>(
     Sampler::new(&DISTRIBUTION, [loc.into(), scale.into()])
 }
 
-fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
-    let parameters = arguments.reals::<2>(batch)?;
-    let (constants, energies) =
-        (affine::prepare::<F>(batch, &parameters), batch.exponentials::<F>(0));
-    pass!(batch, out, &constants, |lane, constants| affine::apply(constants, -ln(energies[lane])));
-    Ok(())
+struct Gumbel;
+
+impl<F: Real> Continuous<F, 2> for Gumbel {
+    type Prepared = Constants<F, 3>;
+
+    fn prepare(batch: &Batch, parameters: Constants<f64, 2>, _: DType) -> Self::Prepared {
+        affine::prepare(batch, &parameters)
+    }
+
+    fn fill(batch: &Batch, constants: &Self::Prepared, out: &mut Column<F>) {
+        let exponentials = batch.exponentials::<F>(0);
+        pass!(batch, out, constants, |lane, constants| {
+            affine::apply(constants, -ln(exponentials[lane]))
+        });
+    }
 }

@@ -1,14 +1,19 @@
+use bytemuck::cast_slice_mut;
+
 use super::prelude::*;
 use crate::batch::BATCH;
 use crate::math::wide_product;
-use crate::simd::cast_mut;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "integer",
     summary: "Whole numbers from low up to, not including, high",
-    parameters: &[ParameterInfo::new("low", BOUNDS).or(0.0), ParameterInfo::new("high", BOUNDS)],
+    parameters: &[
+        ParameterInfo::new("low", BOUNDS).with_default(0.0),
+        ParameterInfo::new("high", BOUNDS),
+    ],
     support: Support::Discrete,
-    method: Method::Wholes(draw),
+    core: OutputCore::Scalar,
+    method: Method::discrete::<Integer>(),
 };
 
 /// The uniform distribution on the whole numbers in [`low`, `high`), for ranges up to 2^64.
@@ -32,53 +37,72 @@ pub fn integer<'a>(
 const BOUNDS: Domain =
     Domain::whole(i64::MIN as f64, u64::MAX as f64, "a whole number from -2^63 to 2^64");
 
-fn draw(batch: &Batch, arguments: &Arguments, out: Output) -> Result<()> {
-    let bounds = arguments.wholes::<2>(batch)?;
-    if let Some(lane) = per_lane!(batch.find(&bounds, |[low, high]| low >= high)) {
-        return Err(arguments.refuse_bounds(batch, 0, lane, "must be below"));
-    }
-    if let Some(dtype) = arguments.dtype {
-        let (least, most) = dtype.whole_range().into_inner();
-        let too_low = per_lane!(batch.find(&bounds, |[low, _]| low < least)).map(|lane| (0, lane));
-        let too_high =
-            per_lane!(batch.find(&bounds, |[_, high]| high - 1 > most)).map(|lane| (1, lane));
-        if let Some((position, lane)) = too_low.or(too_high) {
-            let requirement =
-                format!("{dtype} holds only the whole numbers from {least} to {most}");
-            return Err(arguments.refuse(batch, position, lane, requirement));
+struct Integer;
+
+impl Discrete for Integer {
+    type Parameters = Constants<i128, 2>;
+    /// The bits of `low`, and the largest offset from it.
+    type Prepared = Constants<u64, 2>;
+
+    fn check(batch: &Batch, arguments: &Arguments) -> Result<Self::Parameters> {
+        let bounds = arguments.wholes::<2>(batch)?;
+        if let Some(lane) = per_lane!(batch.find(&bounds, |[low, high]| low >= high)) {
+            return Err(arguments.refuse_bounds(batch, 0, lane, "must be below"));
         }
-    }
-    let ranges =
-        per_lane!(batch.derive(&bounds, |[low, high]| [low as u64, (high - low - 1) as u64]));
-    let is_narrow = |last: u64| last <= u32::MAX.into();
-    let out = match out {
-        // The commonest case is drawn in place.
-        Output::I32(out) if out.len() == BATCH => {
-            let out = cast_mut::<_, Column<u32>>(out).first_mut().expect("it holds a batch");
-            fill_offsets(batch, &ranges, out);
-            update!(batch, out, &ranges, |offset, [low, _]| offset.wrapping_add(low as u32));
-            return Ok(());
+        if let Some(dtype) = arguments.dtype {
+            let (least, most) = dtype.whole_range().into_inner();
+            let too_low =
+                per_lane!(batch.find(&bounds, |[low, _]| low < least)).map(|lane| (0, lane));
+            let too_high =
+                per_lane!(batch.find(&bounds, |[_, high]| high - 1 > most)).map(|lane| (1, lane));
+            if let Some((position, lane)) = too_low.or(too_high) {
+                let requirement =
+                    format!("{dtype} holds only the whole numbers from {least} to {most}");
+                return Err(arguments.refuse(batch, position, lane, requirement));
+            }
         }
-        other => other,
-    };
-    // Lanes that are not drawn are never selected.
-    let (mut narrow, mut wide) = (Lanes::<u32>::new(), Lanes::<u64>::new());
-    if per_lane!(batch.any(&ranges, |[_, last]| is_narrow(last))) {
-        fill_offsets(batch, &ranges, &mut narrow);
+        Ok(bounds)
     }
-    if per_lane!(batch.any(&ranges, |[_, last]| !is_narrow(last))) {
-        fill_offsets(batch, &ranges, &mut wide);
+
+    fn prepare(batch: &Batch, bounds: Self::Parameters) -> Self::Prepared {
+        per_lane!(batch.derive(&bounds, |[low, high]| [low as u64, (high - low - 1) as u64]))
     }
-    let values = lanes!(batch, &ranges, |lane, [low, last]| low
-        .wrapping_add(select(is_narrow(last), narrow[lane].into(), wide[lane]))
-        .cast_signed());
-    out.store_fitting(&values[batch.live.clone()]);
-    Ok(())
+
+    fn fill(batch: &Batch, ranges: &Self::Prepared, _: Option<&Table>, out: Output) -> Result<()> {
+        let is_narrow = |last: u64| last <= u32::MAX.into();
+        let out = match out {
+            // The commonest case is drawn in place.
+            Output::I32(out) if out.len() == BATCH => {
+                let out =
+                    cast_slice_mut::<_, Column<u32>>(out).first_mut().expect("it holds a batch");
+                fill_offsets(batch, ranges, out);
+                update!(batch, out, ranges, |offset, [low, _]| offset.wrapping_add(low as u32));
+                return Ok(());
+            }
+            other => other,
+        };
+        // A column that no lane needs is left unfilled, and is then never selected.
+        let (mut narrow, mut wide) = (Lanes::<u32>::new(), Lanes::<u64>::new());
+        if per_lane!(batch.any(ranges, |[_, last]| is_narrow(last))) {
+            fill_offsets(batch, ranges, &mut narrow);
+        }
+        if per_lane!(batch.any(ranges, |[_, last]| !is_narrow(last))) {
+            fill_offsets(batch, ranges, &mut wide);
+        }
+        let values = lanes!(batch, ranges, |lane, [low, last]| low
+            .wrapping_add(select(is_narrow(last), narrow[lane].into(), wide[lane]))
+            .cast_signed());
+        out.store_fitting(&values[batch.live.clone()]);
+        Ok(())
+    }
 }
 
+/// A random word of 32 or 64 bits, for Lemire's method.
 trait Word: Proposal + Default + Ord {
-    /// The number of values and the products' threshold, both modulo the word's range.
+    /// The number of values, and the least low half of a product that is accepted. Both wrap around
+    /// at the word's range.
     fn prepare(last: u64) -> [Self; 2];
+    /// The high and the low half of the full product.
     fn product(self, other: Self) -> (Self, Self);
 }
 

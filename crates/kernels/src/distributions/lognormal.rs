@@ -6,11 +6,12 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "lognormal",
     summary: "The exponential of a normal with this mean and std",
     parameters: &[
-        ParameterInfo::new("mean", Domain::LOCATION).or(0.0),
-        ParameterInfo::new("std", Domain::NON_NEGATIVE).or(1.0),
+        ParameterInfo::new("mean", Domain::LOCATION).with_default(0.0),
+        ParameterInfo::new("std", Domain::NON_NEGATIVE).with_default(1.0),
     ],
     support: Support::Continuous,
-    method: Method::Reals(draw, draw),
+    core: OutputCore::Scalar,
+    method: Method::continuous::<Lognormal, 2>(),
 };
 
 /// The distribution of exp(x), for x drawn from [`normal(mean, std)`](super::normal).
@@ -28,10 +29,19 @@ pub fn lognormal<'a>(
     Sampler::new(&DISTRIBUTION, [mean.into(), std.into()])
 }
 
-fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
-    let parameters = arguments.reals::<2>(batch)?;
-    let (constants, normals) = (affine::prepare::<F>(batch, &parameters), batch.normals::<F>(0));
-    pass!(batch, out, &constants, |lane, constants| exp(affine::apply(constants, normals[lane]))
-        .lesser(F::MAX));
-    Ok(())
+struct Lognormal;
+
+impl<F: Real> Continuous<F, 2> for Lognormal {
+    type Prepared = Constants<F, 3>;
+
+    fn prepare(batch: &Batch, parameters: Constants<f64, 2>, _: DType) -> Self::Prepared {
+        affine::prepare(batch, &parameters)
+    }
+
+    fn fill(batch: &Batch, constants: &Self::Prepared, out: &mut Column<F>) {
+        let normals = batch.normals::<F>(0);
+        pass!(batch, out, constants, |lane, constants| {
+            exp(affine::apply(constants, normals[lane])).lesser(F::MAX)
+        });
+    }
 }

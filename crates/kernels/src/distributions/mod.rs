@@ -6,13 +6,37 @@
 /// What every distribution's file uses.
 mod prelude {
     pub(super) use crate::arguments::Arguments;
-    pub(super) use crate::batch::{Batch, Column, Constants, Lanes, Proposal};
-    pub(super) use crate::description::{Domain, Method};
+    pub(super) use crate::batch::{Batch, Column, Constants, Lanes};
     pub(super) use crate::dtype::Output;
-    pub(super) use crate::math::{Real, select};
+    pub(super) use crate::math::Real;
+    pub(super) use crate::method::{Continuous, Discrete, Joint, Method};
+    pub(super) use crate::methods::long_tail::{ByRand, RandLaw};
+    pub(super) use crate::methods::table::Table;
+    pub(super) use crate::parameter_info::Domain;
+    pub(super) use crate::proposal::Proposal;
+    pub(super) use crate::shape_rule::OutputCore;
+    pub(super) use crate::simd::{Float, select};
     pub(super) use crate::{
-        Distribution, Error, Parameter, ParameterInfo, Result, Role, Sampler, Stream, Support, Unit,
+        DType, Distribution, Error, Parameter, ParameterInfo, Result, Role, Sampler, Stream,
+        Support,
     };
+}
+
+use crate::{Distribution, Error, Result};
+
+impl Distribution {
+    /// Every distribution.
+    pub fn all() -> &'static [&'static Distribution] {
+        ALL
+    }
+
+    /// The distribution with this name.
+    pub fn named(name: &str) -> Result<&'static Distribution> {
+        let found = Self::all().iter().find(|distribution| distribution.name == name);
+        found
+            .copied()
+            .ok_or_else(|| Error::unknown("distribution", name, Self::all().iter().map(|d| d.name)))
+    }
 }
 
 /// Each name is a file that holds a `DISTRIBUTION` and a constructor of that name.
@@ -22,7 +46,7 @@ macro_rules! distributions {
             mod $name;
             pub use $name::$name;
         )*
-        pub(crate) static ALL: &[&crate::Distribution] = &[$(&$name::DISTRIBUTION),*];
+        static ALL: &[&Distribution] = &[$(&$name::DISTRIBUTION),*];
     };
 }
 

@@ -5,11 +5,12 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "normal",
     summary: "The Gaussian bell",
     parameters: &[
-        ParameterInfo::new("mean", Domain::LOCATION).or(0.0),
-        ParameterInfo::new("std", Domain::NON_NEGATIVE).or(1.0),
+        ParameterInfo::new("mean", Domain::LOCATION).with_default(0.0),
+        ParameterInfo::new("std", Domain::NON_NEGATIVE).with_default(1.0),
     ],
     support: Support::Continuous,
-    method: Method::Reals(draw, draw),
+    core: OutputCore::Scalar,
+    method: Method::continuous::<Normal, 2>(),
 };
 
 /// The normal distribution, with density ∝ exp(-(x - `mean`)² / (2 `std`²)).
@@ -30,13 +31,23 @@ pub fn normal<'a>(
     Sampler::new(&DISTRIBUTION, [mean.into(), std.into()])
 }
 
-fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
-    let parameters = arguments.reals::<2>(batch)?;
-    batch.fill_normals(0, out);
-    if !matches!(parameters, Constants::Shared([0.0, 1.0])) {
-        update!(batch, out, &affine::prepare::<F>(batch, &parameters), |z, constants| {
-            affine::apply(constants, z)
-        });
+struct Normal;
+
+impl<F: Real> Continuous<F, 2> for Normal {
+    const STARTS_FROM_WORDS: bool = true;
+
+    /// `None` for the standard normal, which needs no further pass.
+    type Prepared = Option<Constants<F, 3>>;
+
+    fn prepare(batch: &Batch, parameters: Constants<f64, 2>, _: DType) -> Self::Prepared {
+        let is_standard = matches!(parameters, Constants::Shared([0.0, 1.0]));
+        (!is_standard).then(|| affine::prepare(batch, &parameters))
     }
-    Ok(())
+
+    fn fill(batch: &Batch, constants: &Self::Prepared, out: &mut Column<F>) {
+        batch.words_to_normals(out);
+        if let Some(constants) = constants {
+            update!(batch, out, constants, |z, constants| affine::apply(constants, z));
+        }
+    }
 }

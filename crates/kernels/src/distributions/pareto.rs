@@ -1,18 +1,19 @@
 use super::prelude::*;
-use crate::methods::foreign;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "pareto",
     summary: "A power law from scale upwards (by rand_distr)",
     parameters: &[
-        ParameterInfo::new("alpha", Domain::POSITIVE),
-        ParameterInfo::new("scale", Domain::POSITIVE).or(1.0),
+        ParameterInfo::new("alpha", Domain::POSITIVE_OR_INFINITE),
+        ParameterInfo::new("scale", Domain::POSITIVE).with_default(1.0),
     ],
     support: Support::Continuous,
-    method: Method::Reals(draw, draw),
+    core: OutputCore::Scalar,
+    method: Method::continuous::<ByRand<Pareto, 2>, 2>(),
 };
 
-/// The Pareto distribution, with P(X > x) = (`scale` / x)^`alpha` for x ≥ `scale`.
+/// The Pareto distribution, with P(X > x) = (`scale` / x)^`alpha` for x ≥ `scale`. An infinite
+/// `alpha` gives `scale`.
 ///
 /// It is sampled by `rand_distr`, so its values may differ between platforms.
 ///
@@ -29,6 +30,10 @@ pub fn pareto<'a>(
     Sampler::new(&DISTRIBUTION, [alpha.into(), scale.into()])
 }
 
-fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
-    foreign::reals(batch, arguments, out, |[alpha, scale]| rand_distr::Pareto::new(scale, alpha))
+struct Pareto;
+
+impl RandLaw<f64, 2> for Pareto {
+    fn law([alpha, scale]: [f64; 2]) -> Option<impl rand_distr::Distribution<f64>> {
+        rand_distr::Pareto::new(scale, alpha).ok()
+    }
 }

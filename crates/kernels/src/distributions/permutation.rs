@@ -10,7 +10,8 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
     summary: "Each row along the last axis is 0, 1, 2... in a random order",
     parameters: &[],
     support: Support::Discrete,
-    method: Method::Units(Unit::Row, draw),
+    core: OutputCore::Row,
+    method: Method::joint::<Permutation>(),
 };
 
 /// Each row along the last axis, of length n, is the numbers 0 to n - 1 in a random order.
@@ -28,14 +29,28 @@ pub fn permutation() -> Sampler<'static> {
     Sampler::new(&DISTRIBUTION, []).expect("there is no parameter to refuse")
 }
 
-fn draw(stream: Stream, arguments: &Arguments, out: Output) -> Result<()> {
-    let len = arguments.sampler.unit_len(arguments.shape);
-    out.dtype().check_holds(len as i128 - 1)?;
-    typed!(Output, out, |out| fill(stream, len, out))
+struct Permutation;
+
+impl Joint for Permutation {
+    /// The length of a row.
+    type Prepared = usize;
+
+    fn check(_: Stream, arguments: &Arguments, _: usize) -> Result<()> {
+        arguments.check_type_holds(arguments.unit_len() - 1)
+    }
+
+    fn prepare(_: Stream, arguments: &Arguments, _: usize) -> Result<usize> {
+        Ok(arguments.unit_len())
+    }
+
+    fn fill(stream: Stream, _: &Arguments, row_len: usize, out: Output) -> Result<()> {
+        typed!(Output, out, |out| fill_rows(stream, row_len, out))
+    }
 }
 
-/// Fills `out` with permutations of `len`, by moving each new index to a random place so far.
-pub(super) fn fill<T: Element>(stream: Stream, len: usize, out: &mut [T]) -> Result<()> {
+/// Fills `out` with rows of `len` indices. Each index in turn takes a random place among those filled
+/// so far, and that place's index moves to the end (the "inside-out" shuffle).
+pub(super) fn fill_rows<T: Element>(stream: Stream, len: usize, out: &mut [T]) -> Result<()> {
     if u32::try_from(len).is_err() {
         return Err(Error::Shape("a permutation has fewer than 2^32 elements".into()));
     }
@@ -64,7 +79,8 @@ pub(super) fn fill<T: Element>(stream: Stream, len: usize, out: &mut [T]) -> Res
     Ok(())
 }
 
-/// Cuts the lanes of the elements from `start` on at the ends of rows, each piece with its start.
+/// Splits `lanes`, which stand for the elements from `start` on, where a row ends. Gives each piece's
+/// first element and its lanes.
 fn row_pieces(
     mut start: usize,
     mut lanes: Range<usize>,

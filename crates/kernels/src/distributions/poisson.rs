@@ -2,7 +2,7 @@ use super::prelude::*;
 use crate::Number;
 use crate::math::{exp, ln, round_to_i64, whole_to_i64};
 use crate::methods::counts::{SMALL_MEAN, hat, poisson_mass, search};
-use crate::methods::table::{LARGEST_MEAN, Table};
+use crate::methods::table::LARGEST_MEAN;
 use crate::simd::Scratch;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
@@ -10,7 +10,8 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
     summary: "Counts of events that come at this mean rate",
     parameters: &[ParameterInfo::new("rate", Domain::real(0.0, 1e18, "from 0 to 1e18"))],
     support: Support::Discrete,
-    method: Method::Tabulated(draw, tabulate),
+    core: OutputCore::Scalar,
+    method: Method::discrete::<Poisson>(),
 };
 
 /// The Poisson distribution, with P(k) = `rate`^k exp(-`rate`) / k!, for a `rate` up to 1e18.
@@ -33,20 +34,40 @@ pub fn poisson<'a>(rate: impl Into<Parameter<'a>>) -> Result<Sampler<'a>> {
 /// From this rate on, the rejection test is computed in `f64`.
 const DOUBLE_FROM: f64 = 1024.0;
 
-fn tabulate(parameters: &[Number]) -> Option<Table> {
-    let rate = parameters[0].to_f64();
-    (rate <= LARGEST_MEAN).then(|| Table::new(rate as u16, |k| rate / (k + 1.0)))
-}
+struct Poisson;
 
-fn draw(batch: &Batch, arguments: &Arguments, out: Output) -> Result<()> {
-    if let Some(table) = &arguments.sampler.table {
-        return out.store_checking(&table.draw(batch)[batch.live.clone()]);
+impl Discrete for Poisson {
+    type Parameters = Constants<f64, 1>;
+    type Prepared = Constants<f64, 1>;
+
+    fn check(batch: &Batch, arguments: &Arguments) -> Result<Self::Parameters> {
+        arguments.reals(batch)
     }
-    let rates = arguments.reals::<1>(batch)?;
-    let mut small = lanes!(batch, &rates, |_, [rate]| u8::from(rate < SMALL_MEAN));
-    let mut counts = Lanes::new();
-    batch.either(&rates, &mut small, &mut counts, [by_search, by_rejection]);
-    out.store_checking(&counts[batch.live.clone()])
+
+    /// Each lane's rate chooses its algorithm, so the constants are left to those.
+    fn prepare(_: &Batch, rates: Self::Parameters) -> Self::Prepared {
+        rates
+    }
+
+    fn prepare_table(parameters: &[Number]) -> Option<Table> {
+        let rate = parameters[0].to_f64();
+        (rate <= LARGEST_MEAN).then(|| Table::new(rate as u16, |k| rate / (k + 1.0)))
+    }
+
+    fn fill(
+        batch: &Batch,
+        rates: &Self::Prepared,
+        table: Option<&Table>,
+        out: Output,
+    ) -> Result<()> {
+        if let Some(table) = table {
+            return out.store_checking(&table.draw(batch)[batch.live.clone()]);
+        }
+        let mut small = lanes!(batch, rates, |_, [rate]| u8::from(rate < SMALL_MEAN));
+        let mut counts = Lanes::new();
+        batch.either(rates, &mut small, &mut counts, [by_search, by_rejection]);
+        out.store_checking(&counts[batch.live.clone()])
+    }
 }
 
 fn by_search(batch: &Batch, rates: &Constants<f64, 1>, out: &mut Column<i64>) {

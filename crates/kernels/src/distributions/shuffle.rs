@@ -10,11 +10,12 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
     parameters: &[
         ParameterInfo::new("x", Domain::EXTENDED).with_role(Role::Data),
         ParameterInfo::new("axis", Domain::whole(-64.0, 64.0, "an axis of x"))
-            .or(0.0)
+            .with_default(0.0)
             .with_role(Role::Axis),
     ],
     support: Support::Data,
-    method: Method::Units(Unit::Tensor, draw),
+    core: OutputCore::Tensor,
+    method: Method::joint::<Shuffle>(),
 };
 
 /// The slices of `x` along `axis` in a random order, each kept whole. The output has the shape and
@@ -34,21 +35,37 @@ pub fn shuffle<'a>(x: impl Into<Parameter<'a>>, axis: i32) -> Result<Sampler<'a>
     Sampler::new(&DISTRIBUTION, [x.into(), axis.into()])
 }
 
-fn draw(stream: Stream, arguments: &Arguments, out: Output) -> Result<()> {
-    let (axis, rank) = (arguments.setting(1)?, arguments.shape.len() as i128);
-    if !(-rank..rank).contains(&axis) {
-        return Err(arguments.refuse_at(1, 0, format!("x has {rank} axes")));
+struct Shuffle;
+
+/// The index of the slice that each place gets, and the number of elements in a slice.
+struct Order {
+    sources: Vec<u32>,
+    slice_len: usize,
+}
+
+impl Joint for Shuffle {
+    type Prepared = Order;
+
+    fn check(_: Stream, arguments: &Arguments, _: usize) -> Result<()> {
+        let (axis, rank) = (arguments.whole_scalar(1)?, arguments.shape.len() as i128);
+        if !(-rank..rank).contains(&axis) {
+            return Err(arguments.refuse_at(1, 0, format!("x has {rank} axes")));
+        }
+        Ok(())
     }
-    let (&len, inner) =
-        arguments.shape[axis.rem_euclid(rank) as usize..].split_first().expect("the axis exists");
-    let mut order = try_vec(0u32, len)?;
-    super::permutation::fill(stream, len, &mut order)?;
-    typed!(Output, out, |out| rearrange(
-        arguments.parameter(0),
-        &order,
-        inner.iter().product(),
-        out
-    ))
+
+    fn prepare(stream: Stream, arguments: &Arguments, _: usize) -> Result<Order> {
+        let shape = arguments.shape;
+        let axis = arguments.whole_scalar(1)?.rem_euclid(shape.len() as i128) as usize;
+        let mut sources = try_vec(0u32, shape[axis])?;
+        super::permutation::fill_rows(stream, shape[axis], &mut sources)?;
+        Ok(Order { sources, slice_len: shape[axis + 1..].iter().product() })
+    }
+
+    fn fill(_: Stream, arguments: &Arguments, order: Order, out: Output) -> Result<()> {
+        let x = arguments.parameter(0);
+        typed!(Output, out, |out| rearrange(x, &order.sources, order.slice_len, out))
+    }
 }
 
 fn rearrange<T: Element>(

@@ -1,15 +1,16 @@
 use super::prelude::*;
-use crate::methods::foreign;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "student_t",
     summary: "Student's t with df degrees of freedom (by rand_distr)",
-    parameters: &[ParameterInfo::new("df", Domain::real(1e-300, 1e300, "from 1e-300 to 1e300"))],
+    parameters: &[ParameterInfo::new("df", Domain::real(1e-300, f64::INFINITY, "at least 1e-300"))],
     support: Support::Continuous,
-    method: Method::Reals(draw, draw),
+    core: OutputCore::Scalar,
+    method: Method::continuous::<ByRand<StudentT, 1>, 1>(),
 };
 
-/// Student's t distribution, with density ∝ (1 + x² / `df`)^(-(`df` + 1) / 2).
+/// Student's t distribution, with density ∝ (1 + x² / `df`)^(-(`df` + 1) / 2). An infinite `df`
+/// gives the standard normal.
 ///
 /// It is sampled by `rand_distr`, so its values may differ between platforms.
 ///
@@ -23,6 +24,11 @@ pub fn student_t<'a>(df: impl Into<Parameter<'a>>) -> Result<Sampler<'a>> {
     Sampler::new(&DISTRIBUTION, [df.into()])
 }
 
-fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
-    foreign::reals(batch, arguments, out, |[df]| rand_distr::StudentT::new(df))
+struct StudentT;
+
+impl RandLaw<f64, 1> for StudentT {
+    fn law([df]: [f64; 1]) -> Option<impl rand_distr::Distribution<f64>> {
+        // From here on the values are normal to the last bit.
+        rand_distr::StudentT::new(df.min(1e300)).ok()
+    }
 }

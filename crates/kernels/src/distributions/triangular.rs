@@ -1,5 +1,6 @@
+use rand_distr::Distribution as _;
+
 use super::prelude::*;
-use crate::methods::foreign;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "triangular",
@@ -10,7 +11,8 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
         ParameterInfo::new("high", Domain::LOCATION),
     ],
     support: Support::Continuous,
-    method: Method::Reals(draw, draw),
+    core: OutputCore::Scalar,
+    method: Method::continuous::<ByRand<Triangular, 3>, 3>(),
 };
 
 /// The triangular distribution, whose density rises from `low` to `mode` and falls to `high`.
@@ -31,20 +33,25 @@ pub fn triangular<'a>(
     Sampler::new(&DISTRIBUTION, [low.into(), mode.into(), high.into()])
 }
 
-fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
-    foreign::reals(batch, arguments, out, |[low, mode, high]| {
-        if mode < low || mode > high {
-            return Err(format!(
-                "low ≤ mode ≤ high must hold, with mode = {mode:?} and high = {high:?}"
-            ));
-        }
-        // On the unit interval no product overflows or underflows.
+struct Triangular;
+
+impl RandLaw<f64, 3> for Triangular {
+    fn check(batch: &Batch, arguments: &Arguments, parameters: &Constants<f64, 3>) -> Result<()> {
+        let unordered =
+            per_lane!(batch.find(parameters, |[low, mode, high]| (mode < low) | (mode > high)));
+        unordered.map_or(Ok(()), |lane| {
+            let [_, mode, high] = parameters.lane(lane);
+            let requirement =
+                format!("low ≤ mode ≤ high must hold, with mode = {mode:?} and high = {high:?}");
+            Err(arguments.refuse(batch, 0, lane, requirement))
+        })
+    }
+
+    fn law([low, mode, high]: [f64; 3]) -> Option<impl rand_distr::Distribution<f64>> {
+        // It is drawn on the unit interval, where no product overflows or underflows.
         let (half_low, half_width) = (0.5 * low, 0.5 * high - 0.5 * low);
         let peak = if half_width > 0.0 { (0.5 * mode - half_low) / half_width } else { 0.0 };
-        let unit =
-            rand_distr::Triangular::new(0.0, 1.0, peak).map_err(|error| error.to_string())?;
-        Ok(rand::distr::Distribution::map(unit, move |t: f64| {
-            (2.0 * (half_low + half_width * t)).clamp(low, high)
-        }))
-    })
+        let unit = rand_distr::Triangular::new(0.0, 1.0, peak).ok()?;
+        Some(unit.map(move |t: f64| (2.0 * (half_low + half_width * t)).clamp(low, high)))
+    }
 }

@@ -6,13 +6,14 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "truncated_normal",
     summary: "A normal, kept to [low, high]",
     parameters: &[
-        ParameterInfo::new("mean", Domain::LOCATION).or(0.0),
-        ParameterInfo::new("std", Domain::POSITIVE).or(1.0),
-        ParameterInfo::new("low", Domain::BOUND).or(f64::NEG_INFINITY),
-        ParameterInfo::new("high", Domain::BOUND).or(f64::INFINITY),
+        ParameterInfo::new("mean", Domain::LOCATION).with_default(0.0),
+        ParameterInfo::new("std", Domain::POSITIVE).with_default(1.0),
+        ParameterInfo::new("low", Domain::BOUND).with_default(f64::NEG_INFINITY),
+        ParameterInfo::new("high", Domain::BOUND).with_default(f64::INFINITY),
     ],
     support: Support::Continuous,
-    method: Method::Reals(draw, draw),
+    core: OutputCore::Scalar,
+    method: Method::continuous::<TruncatedNormal, 4>(),
 };
 
 /// The normal distribution conditioned on [`low`, `high`]. Either bound may be infinite.
@@ -36,6 +37,7 @@ pub fn truncated_normal<'a>(
     Sampler::new(&DISTRIBUTION, [mean.into(), std.into(), low.into(), high.into()])
 }
 
+// The kinds of proposal. They are floats so that they fit among a lane's constants.
 const NORMAL: f64 = 0.0;
 const EXPONENTIAL: f64 = 1.0;
 const UNIFORM: f64 = 2.0;
@@ -46,6 +48,7 @@ struct Plan {
     proposal: f64,
     range: [f64; 2],
     cost: [f64; 3],
+    /// The origin and the step are halved, so that their sum cannot overflow on the way.
     half_origin: f64,
     half_step: f64,
 }
@@ -86,41 +89,71 @@ fn plan([mean, std, low, high]: [f64; 4]) -> Plan {
     }
 }
 
-fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
-    let parameters = arguments.reals::<4>(batch)?;
-    let empty = per_lane!(batch.find(&parameters, |[_, _, low, high]| (low > high)
-        | (low > f64::MAX)
-        | (high < f64::MIN)));
-    if let Some(lane) = empty {
-        return Err(arguments.refuse_bounds(batch, 2, lane, "leaves no number up to"));
-    }
-    let grid = Grid::of(arguments.float_type());
-    let limits = per_lane!(batch.derive(&parameters, |[_, _, low, high]| {
-        let (least, most) = (F::of(low).saturated(), F::of(high).saturated());
-        let rounded = grid.map_or([least, most], |grid| [grid.ceil(least), grid.floor(most)]);
-        [select(low == high, least, rounded[0]), select(low == high, most, rounded[1])]
-    }));
-    if let Some(lane) = per_lane!(batch.find(&limits, |[least, most]| least > most)) {
-        let relation = format!("leaves no {} value up to", arguments.float_type());
-        return Err(arguments.refuse_bounds(batch, 2, lane, &relation));
+struct TruncatedNormal;
+
+impl<F: Real> Continuous<F, 4> for TruncatedNormal {
+    type Prepared = Prepared<F>;
+
+    fn check(batch: &Batch, arguments: &Arguments, parameters: &Constants<f64, 4>) -> Result<()> {
+        let empty = per_lane!(batch.find(parameters, |[_, _, low, high]| {
+            (low > high) | (low > f64::MAX) | (high < f64::MIN)
+        }));
+        if let Some(lane) = empty {
+            return Err(arguments.refuse_bounds(batch, 2, lane, "leaves no number up to"));
+        }
+        let grid = Grid::of(arguments.float_type());
+        let without_values = per_lane!(batch.find(parameters, |parameters| {
+            let [least, most] = limits::<F>(parameters, grid);
+            least > most
+        }));
+        without_values.map_or(Ok(()), |lane| {
+            let relation = format!("leaves no {} value up to", arguments.float_type());
+            Err(arguments.refuse_bounds(batch, 2, lane, &relation))
+        })
     }
 
-    let constants = per_lane!(batch.derive(&parameters, |parameters| {
-        let Plan { proposal, range: [least, most], cost: [c0, c1, c2], .. } = plan(parameters);
-        [F::of(proposal), F::of(least), F::of(most), F::of(c0), F::of(c1), F::of(c2)]
-    }));
-    let mut variates = Lanes::new();
-    batch.until_accepted(&constants, F::ZERO, &mut variates, attempt);
+    fn prepare(batch: &Batch, parameters: Constants<f64, 4>, dtype: DType) -> Self::Prepared {
+        let grid = Grid::of(dtype);
+        Prepared {
+            rejection: per_lane!(batch.derive(&parameters, |parameters| {
+                let Plan { proposal, range: [least, most], cost: [c0, c1, c2], .. } =
+                    plan(parameters);
+                [F::of(proposal), F::of(least), F::of(most), F::of(c0), F::of(c1), F::of(c2)]
+            })),
+            placement: per_lane!(batch.derive(&parameters, |parameters| {
+                let plan = plan(parameters);
+                [plan.half_origin, plan.half_step]
+            })),
+            limits: per_lane!(batch.derive(&parameters, |parameters| limits(parameters, grid))),
+        }
+    }
 
-    let placement = per_lane!(batch.derive(&parameters, |parameters| {
-        let plan = plan(parameters);
-        [plan.half_origin, plan.half_step]
-    }));
-    let values = lanes!(batch, &placement, |lane, [origin, step]| F::of(
-        2.0 * (origin + step * variates[lane].to_f64())
-    ));
-    pass!(batch, out, &limits, |lane, [least, most]| values[lane].greater(least).lesser(most));
-    Ok(())
+    fn fill(batch: &Batch, prepared: &Self::Prepared, out: &mut Column<F>) {
+        let mut variates = Lanes::new();
+        batch.until_accepted(&prepared.rejection, F::ZERO, &mut variates, attempt);
+        let values = lanes!(batch, &prepared.placement, |lane, [origin, step]| {
+            F::of(2.0 * (origin + step * variates[lane].to_f64()))
+        });
+        pass!(batch, out, &prepared.limits, |lane, [least, most]| {
+            values[lane].greater(least).lesser(most)
+        });
+    }
+}
+
+struct Prepared<F: Real> {
+    /// The proposal, the range and the cost of each lane's [`Plan`].
+    rejection: Constants<F, 6>,
+    /// Its half origin and half step.
+    placement: Constants<f64, 2>,
+    limits: Constants<F, 2>,
+}
+
+/// The least and the largest value that may be drawn.
+#[inline(always)]
+fn limits<F: Real>([_, _, low, high]: [f64; 4], grid: Option<Grid>) -> [F; 2] {
+    let (least, most) = (F::of(low).saturated(), F::of(high).saturated());
+    let rounded = grid.map_or([least, most], |grid| [grid.ceil(least), grid.floor(most)]);
+    [select(low == high, least, rounded[0]), select(low == high, most, rounded[1])]
 }
 
 fn attempt<F: Real>(batch: &Batch, constants: &Constants<F, 6>, out: &mut Column<F>) {
@@ -134,7 +167,7 @@ fn attempt<F: Real>(batch: &Batch, constants: &Constants<F, 6>, out: &mut Column
         });
     }
     let (words, budgets) = (batch.words::<F::Word>(0), batch.exponentials::<F>(1));
-    // Without normal proposals, any lanes will do in their place.
+    // If no lane has a normal proposal, this column is never selected, so any other stands in.
     let normals = normals.as_ref().unwrap_or(&budgets);
     pass!(batch, out, constants, |lane, [proposal, least, most, c0, c1, c2]| {
         let other =

@@ -1,18 +1,21 @@
+use rand_distr::Distribution as _;
+
 use super::prelude::*;
-use crate::methods::foreign;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "weibull",
     summary: "Lifetimes with shape k (by rand_distr)",
     parameters: &[
-        ParameterInfo::new("k", Domain::POSITIVE),
-        ParameterInfo::new("scale", Domain::POSITIVE).or(1.0),
+        ParameterInfo::new("k", Domain::POSITIVE_OR_INFINITE),
+        ParameterInfo::new("scale", Domain::NON_NEGATIVE).with_default(1.0),
     ],
     support: Support::Continuous,
-    method: Method::Reals(draw, draw),
+    core: OutputCore::Scalar,
+    method: Method::continuous::<ByRand<Weibull, 2>, 2>(),
 };
 
-/// The Weibull distribution, with P(X > x) = exp(-(x / `scale`)^`k`).
+/// The Weibull distribution, with P(X > x) = exp(-(x / `scale`)^`k`). An infinite `k`, or a
+/// `scale` of 0, gives `scale`.
 ///
 /// It is sampled by `rand_distr`, so its values may differ between platforms.
 ///
@@ -29,6 +32,12 @@ pub fn weibull<'a>(
     Sampler::new(&DISTRIBUTION, [k.into(), scale.into()])
 }
 
-fn draw<F: Real>(batch: &Batch, arguments: &Arguments, out: &mut Column<F>) -> Result<()> {
-    foreign::reals(batch, arguments, out, |[k, scale]| rand_distr::Weibull::new(scale, k))
+struct Weibull;
+
+impl RandLaw<f64, 2> for Weibull {
+    fn law([k, scale]: [f64; 2]) -> Option<impl rand_distr::Distribution<f64>> {
+        // rand_distr refuses a scale of 0.
+        let law = rand_distr::Weibull::new(select(scale == 0.0, 1.0, scale), k).ok()?;
+        Some(law.map(move |x| select(scale == 0.0, 0.0, x)))
+    }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod philox;
 pub(crate) mod xoshiro;
 
+use crate::simd::WordSlot;
 use crate::{Generator, Stream};
 
 /// Addresses end here, so that two words per element fit the 48 index bits of a block number.
@@ -15,8 +16,8 @@ pub(crate) fn block_number(index: u64, slot: u8, attempt: u8) -> u64 {
 }
 
 /// Writes the first attempt's words of `slot`, from word `first` on. Both `first` and the length
-/// are multiples of 16.
-pub(crate) fn fill_words(stream: &Stream, slot: u8, first: u64, out: &mut [u32]) {
+/// are multiples of 16, and every word of `out` is written.
+pub(crate) fn fill_words<S: WordSlot>(stream: &Stream, slot: u8, first: u64, out: &mut [S]) {
     match stream.generator {
         Generator::Philox => {
             philox::fill_run(stream, block_number(first / 4, slot, 0), out.as_chunks_mut().0)

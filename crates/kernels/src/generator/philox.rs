@@ -1,7 +1,7 @@
 //! Philox4x32-10 (Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3").
 
 use crate::Stream;
-use crate::simd::{Vector, VectorKernel, dispatch};
+use crate::simd::{Vector, VectorKernel, WordSlot, dispatch};
 
 const MULTIPLIERS: [u64; 2] = [0xd251_1f53, 0xcd9e_8d57];
 const KEY_STEPS: [u64; 2] = [0x9e37_79b9, 0xbb67_ae85];
@@ -94,8 +94,8 @@ impl Vector for Halves {
     }
 
     #[inline(always)]
-    fn store_blocks([a, b, c, d]: [Self; 4], out: &mut [[u32; 4]]) {
-        out[0] = [a.0, b.0, c.0, d.0];
+    fn store_blocks<S: WordSlot>([a, b, c, d]: [Self; 4], out: &mut [[S; 4]]) {
+        out[0] = [a.0, b.0, c.0, d.0].map(S::of);
     }
 }
 
@@ -115,7 +115,7 @@ pub(crate) fn fill_listed(stream: &Stream, first: u64, distances: &[u16], out: &
 }
 
 /// The blocks from number `first` on.
-pub(crate) fn fill_run(stream: &Stream, first: u64, out: &mut [[u32; 4]]) {
+pub(crate) fn fill_run<S: WordSlot>(stream: &Stream, first: u64, out: &mut [[S; 4]]) {
     dispatch(Blocks { stream, numbers: first, out });
 }
 
@@ -140,13 +140,13 @@ impl Numbers for (u64, &[u16]) {
     }
 }
 
-struct Blocks<'a, N> {
+struct Blocks<'a, N, S> {
     stream: &'a Stream,
     numbers: N,
-    out: &'a mut [[u32; 4]],
+    out: &'a mut [[S; 4]],
 }
 
-impl<N: Numbers> Blocks<'_, N> {
+impl<N: Numbers, S: WordSlot> Blocks<'_, N, S> {
     /// Fills as many groups of `G` vectors as fit after `done`, and returns the new `done`.
     #[inline(always)]
     fn groups<V: Vector, const G: usize>(
@@ -174,13 +174,14 @@ impl<N: Numbers> Blocks<'_, N> {
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn last<V: Vector>(&mut self, token: V::Token, keys: &RoundKeys, done: usize) {
-        let (numbers, mut blocks) = (self.numbers.vector::<V>(token, done), [[0; 4]; WIDEST]);
+        let (numbers, mut blocks) =
+            (self.numbers.vector::<V>(token, done), [[S::of(0); 4]; WIDEST]);
         V::store_blocks(rounds(token, keys, self.stream.draw, [numbers])[0], &mut blocks);
         self.out[done..].iter_mut().zip(&blocks).for_each(|(out, block)| *out = *block);
     }
 }
 
-impl<N: Numbers> VectorKernel for Blocks<'_, N> {
+impl<N: Numbers, S: WordSlot> VectorKernel for Blocks<'_, N, S> {
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn run<V: Vector>(mut self, token: V::Token) {

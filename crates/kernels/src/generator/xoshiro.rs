@@ -5,7 +5,7 @@
 
 use super::{block_number, philox};
 use crate::Stream;
-use crate::simd::vectorised;
+use crate::simd::{WordSlot, vectorised};
 
 const LANES: usize = 16;
 const STEPS_PER_TILE: usize = 256;
@@ -13,13 +13,13 @@ const STEPS_PER_TILE: usize = 256;
 type Row = [u32; LANES];
 
 /// Writes the words from `first` on, a multiple of 16.
-pub(super) fn fill(stream: &Stream, slot: u8, first: u64, mut out: &mut [Row]) {
+pub(super) fn fill<S: WordSlot>(stream: &Stream, slot: u8, first: u64, mut out: &mut [[S; LANES]]) {
     let step = first / LANES as u64;
     let (mut tile, mut skipped) =
         (step / STEPS_PER_TILE as u64, (step % STEPS_PER_TILE as u64) as usize);
     while !out.is_empty() {
         let (rows, rest) = out.split_at_mut(out.len().min(STEPS_PER_TILE - skipped));
-        let mut seeds = [[0; 4]; LANES];
+        let mut seeds = [[0u32; 4]; LANES];
         philox::fill_run(stream, block_number(tile * LANES as u64, slot, 0), &mut seeds);
         vectorised(
             rows,
@@ -42,9 +42,9 @@ pub(super) fn fill(stream: &Stream, slot: u8, first: u64, mut out: &mut [Row]) {
 }
 
 #[inline(always)]
-fn advance([a, b, c, d]: &mut [Row; 4], out: &mut Row) {
+fn advance<S: WordSlot>([a, b, c, d]: &mut [Row; 4], out: &mut [S; LANES]) {
     for lane in 0..LANES {
-        out[lane] = a[lane].wrapping_add(d[lane]).rotate_left(7).wrapping_add(a[lane]);
+        out[lane] = S::of(a[lane].wrapping_add(d[lane]).rotate_left(7).wrapping_add(a[lane]));
         let (ac, bd) = (a[lane] ^ c[lane], b[lane] ^ d[lane]);
         (a[lane], b[lane], c[lane], d[lane]) =
             (a[lane] ^ bd, b[lane] ^ ac, ac ^ (b[lane] << 9), bd.rotate_left(11));

@@ -67,11 +67,11 @@ error_bounds!(double_precision_error_bounds, f64, (-750.0, 709.7));
 
 #[test]
 fn the_tails_end_where_the_docs_say() {
-    let energies = [
+    let exponentials = [
         [0, u32::MAX].map(|word| exponential::<f32>(word).into()),
         [0, u64::MAX].map(exponential::<f64>),
     ];
-    let ends = energies.map(|[most, least]: [f64; 2]| {
+    let ends = exponentials.map(|[most, least]: [f64; 2]| {
         format!("{most:.2} {:.2} {:.2} {:.2}", (2.0 * most).sqrt(), -most.ln(), -least.ln())
     });
     // The exponential's end, the normal's, and the Gumbel's two.

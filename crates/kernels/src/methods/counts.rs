@@ -1,8 +1,8 @@
 //! What the Poisson and binomial samplers share.
 
 use crate::batch::{BATCH, Batch, Column, Constants};
-use crate::math::{Real, ln_1p_minus, select};
-use crate::simd::{Scratch, vectorised};
+use crate::math::{Real, ln_1p_minus};
+use crate::simd::{Scratch, select, vectorised};
 
 /// Below this mean a count is found by search, and from it on by transformed rejection.
 pub(crate) const SMALL_MEAN: f64 = 10.0;
@@ -68,8 +68,8 @@ pub(crate) fn poisson_mass<F: Real>(k: F, excess: F) -> (F, F) {
     )
 }
 
-/// Hörmann's transformation of a word: the offset from the hat's centre, and the reciprocal of
-/// the hat's density there.
+/// Draws from the *hat*, the envelope that covers the law in Hörmann's transformed rejection. Gives
+/// the offset from the hat's centre, and the reciprocal of the hat's density there.
 #[inline(always)]
 pub(crate) fn hat<F: Real>(word: F::Word, a: F, b: F) -> (F, F) {
     let (u, u_minus_one) = F::open_unit(word);

@@ -1,7 +1,8 @@
 //! Directed rounding to the values of a 16-bit float type, which keeps samples within bounds.
 
 use crate::DType;
-use crate::math::{Real, select};
+use crate::math::Real;
+use crate::simd::{Float, select};
 
 /// The values that an output type holds, among those of the type that it is sampled in.
 #[derive(Clone, Copy)]

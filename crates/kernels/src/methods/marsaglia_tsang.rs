@@ -3,22 +3,24 @@
 //! A Gamma(α) variate is `d v` for α ≥ 1, and `d v exp(-E / α)` below, with E exponential.
 
 use crate::batch::{Batch, Column, Constants, Lanes, exponential};
-use crate::math::{Real, ln_1p_minus, select};
+use crate::math::{Real, ln_1p_minus};
+use crate::simd::{Float, select};
 
-/// The method's `d`.
+/// The paper's `d`. For α < 1 it is that of α + 1.
 #[inline(always)]
 pub(crate) fn centre(alpha: f64) -> f64 {
     alpha + select(alpha < 1.0, 2.0 / 3.0, -1.0 / 3.0)
 }
 
-/// The constants of [`factors`]. Beyond the cap, `v` is 1 to the last bit.
+/// The paper's `d` and `c`, for [`factors`]. `d` is capped so that `9 d` fits an `f32`; from the cap
+/// on, `v` rounds to 1 anyway.
 #[inline(always)]
 pub(crate) fn prepare<F: Real>(alpha: f64) -> [F; 2] {
     let d = F::of(centre(alpha).lesser(1e36));
     [d, F::ONE / (F::of(9.0) * d).sqrt()]
 }
 
-/// The method's `v`, from the slots `SLOT` and `SLOT + 1`. At least 95% of attempts succeed.
+/// The paper's `v`, from the slots `SLOT` and `SLOT + 1`. At least 95% of attempts succeed.
 pub(crate) fn factors<F: Real, const SLOT: u8>(
     batch: &Batch,
     constants: &Constants<F, 2>,
@@ -47,9 +49,10 @@ fn attempt<F: Real, const SLOT: u8>(
         let room = -F::open_unit(words[lane].word()).1 * (F::ONE + t).lesser(F::ONE);
         select(room > F::of(0.75) * d * (t * t) * (t * t), cube_of_one_plus(t), F::REJECTED)
     });
-    batch.amend(&mut batch.rejected(out), constants, [&normals, &words], out, exact_test);
+    batch.on_flagged(&mut batch.rejected(out), constants, [&normals, &words], out, exact_test);
 }
 
+/// The paper's full acceptance test, for the lanes that the bound in [`attempt`] left open.
 fn exact_test<F: Real>(
     batch: &Batch,
     constants: &Constants<F, 2>,

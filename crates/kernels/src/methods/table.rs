@@ -1,6 +1,6 @@
 //! Inversion of a discrete law by one table look-up per word (Chen and Asau's guide table).
 
-use crate::batch::{Batch, Lanes};
+use crate::batch::{Batch, Lanes, PADDING};
 
 /// Scalar laws with a mean up to this are tabulated.
 pub(crate) const LARGEST_MEAN: f64 = 4096.0;
@@ -13,7 +13,7 @@ const CELL_BITS: u32 = 32 - GUIDE_BITS;
 /// Marks a cell of the guide that holds more than one value.
 const MIXED: u16 = 1 << 15;
 
-/// A word gives `first` plus the number of thresholds that it reaches.
+/// The value for a word is `first` plus the number of thresholds that are at most that word.
 #[derive(Debug)]
 pub(crate) struct Table {
     first: u16,
@@ -62,14 +62,29 @@ impl Table {
     /// One value per lane, from slot 0.
     pub(crate) fn draw(&self, batch: &Batch) -> Lanes<i32> {
         let (words, mut values) = (batch.words::<u32>(0), Lanes::<i32>::new());
-        for (value, &word) in values.iter_mut().zip(&words[..batch.width()]) {
-            let cell = self.guide[(word >> CELL_BITS) as usize];
-            *value = if cell < MIXED { cell.into() } else { self.search(cell - MIXED, word) };
+        let groups = words[..batch.width()].as_chunks::<PADDING>().0;
+        // Few cells are mixed, so one test serves a whole group of lanes.
+        for (values, words) in values.as_chunks_mut::<PADDING>().0.iter_mut().zip(groups) {
+            let mut marks = 0;
+            for lane in 0..PADDING {
+                let cell = self.guide[(words[lane] >> CELL_BITS) as usize];
+                (values[lane], marks) = (cell.into(), marks | cell);
+            }
+            if marks >= MIXED {
+                self.resolve_mixed(values, words);
+            }
         }
         values
     }
 
     #[cold]
+    fn resolve_mixed(&self, cells: &mut [i32], words: &[u32]) {
+        for (cell, &word) in cells.iter_mut().zip(words).filter(|(cell, _)| **cell >= MIXED.into())
+        {
+            *cell = self.search(*cell as u16 - MIXED, word);
+        }
+    }
+
     fn search(&self, least: u16, word: u32) -> i32 {
         let reached = self.thresholds[usize::from(least - self.first)..]
             .iter()

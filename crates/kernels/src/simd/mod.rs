@@ -1,17 +1,25 @@
-//! Run-time dispatch, and all of the crate's `unsafe`.
+//! The layer between the samplers and the processor, and the home of the crate's `unsafe`.
 //!
-//! Samplers are written as branch-free functions of one lane. [`vectorised`] compiles a loop over
-//! such a function once per instruction set. Rust never fuses or reorders float operations, so
-//! every copy gives the same bits.
+//! A sampler is written as branch-free functions of one lane, from the operations of [`Float`].
+//! [`vectorised`] compiles a loop over such a function once per instruction set, and chooses among
+//! the copies at run time. Rust never fuses or reorders float operations, so every copy gives the
+//! same bits.
 #![allow(unsafe_code)]
 
+#[macro_use]
+mod slices;
+
+mod float;
 mod scratch;
+mod uninit;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 use std::cell::Cell;
 
-pub(crate) use scratch::{Plain, Scratch, cast, cast_mut};
+pub(crate) use float::{Float, select};
+pub(crate) use scratch::Scratch;
+pub(crate) use uninit::{WordSlot, written_as_words, zeroed};
 
 /// A set of vector instructions that the kernels are compiled for. The widest one that the
 /// processor has is chosen at run time; all give the same values.
@@ -120,7 +128,7 @@ pub(crate) trait Vector: Copy {
     /// Moves each lane's high half to its low half. The high half is then unspecified.
     fn high_half(self) -> Self;
     /// Writes the low halves of the four vectors' first lanes, then of their second lanes...
-    fn store_blocks(words: [Self; 4], out: &mut [[u32; 4]]);
+    fn store_blocks<S: WordSlot>(words: [Self; 4], out: &mut [[S; 4]]);
 }
 
 /// An algorithm written over [`Vector`].

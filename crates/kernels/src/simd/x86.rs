@@ -3,7 +3,7 @@
 use std::arch::is_x86_feature_detected as has;
 use std::arch::x86_64::*;
 
-use super::{Level, Vector, VectorKernel};
+use super::{Level, Vector, VectorKernel, WordSlot};
 
 pub(super) fn detect() -> Vec<Level> {
     let avx2 = has!("avx2") && has!("bmi1") && has!("bmi2") && has!("popcnt");
@@ -91,7 +91,7 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
-    fn store_blocks([a, b, c, d]: [Self; 4], out: &mut [[u32; 4]]) {
+    fn store_blocks<S: WordSlot>([a, b, c, d]: [Self; 4], out: &mut [[S; 4]]) {
         let out = out[..Self::LANES].as_mut_ptr().cast::<__m256i>();
         // SAFETY: AVX2 was detected, and the slice is checked to hold two vectors.
         unsafe {
@@ -145,7 +145,7 @@ impl Vector for Avx512 {
     }
 
     #[inline(always)]
-    fn store_blocks([a, b, c, d]: [Self; 4], out: &mut [[u32; 4]]) {
+    fn store_blocks<S: WordSlot>([a, b, c, d]: [Self; 4], out: &mut [[S; 4]]) {
         let out = out[..Self::LANES].as_mut_ptr().cast::<__m512i>();
         // SAFETY: AVX-512 was detected, and the slice is checked to hold two vectors.
         unsafe {

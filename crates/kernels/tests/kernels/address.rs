@@ -1,27 +1,45 @@
 //! A value depends only on its address.
 
+use std::mem::MaybeUninit;
+
 use tract_random_kernels::distributions::*;
 use tract_random_kernels::rand::{Rng, RngExt};
 use tract_random_kernels::{
-    DType, Distribution, Generator, Sampler, Stream, StreamRng, Support, Unit,
+    DType, Distribution, Element, Generator, Sampler, Stream, StreamRng, Support, Unit,
 };
 
-use crate::catalogue::{SHAPE, bits, ours};
+use crate::catalogue::{SHAPE, bits, long_tail, ours};
+use crate::vectors::has_vector;
 
 const LEN: usize = SHAPE[0] * SHAPE[1];
 
 fn all() -> Vec<(&'static str, Sampler<'static>)> {
-    let long_tail = [
-        cauchy(0, 1),
-        student_t(3),
-        chi_squared(vec![1, 2, 3, 4, 5]),
-        weibull(2, 1),
-        pareto(2, 1),
-        triangular(0, 1, 2),
-        geometric(0.1),
-        zipf(9, 1),
-    ];
-    ours().into_iter().chain(long_tail.map(|sampler| ("long tail", sampler.unwrap()))).collect()
+    ours().into_iter().chain(long_tail()).collect()
+}
+
+/// The whole tensor, if the sampler gives this type. The committed vectors say which types it gives,
+/// so that a refusal cannot pass for success.
+fn whole(name: &str, sampler: &Sampler, dtype: DType, stream: Stream) -> Option<Vec<u64>> {
+    let drawn = bits(sampler, dtype, stream, 0..LEN);
+    assert_eq!(drawn.is_ok(), has_vector(name, dtype), "{name} {dtype}: {:?}", drawn.err());
+    drawn.ok()
+}
+
+/// The samplers that give `f64`, each with a shape that holds `SHAPE` this many times.
+fn repeated(times: usize) -> impl Iterator<Item = (&'static str, Sampler<'static>, Vec<usize>)> {
+    let fits = |(name, sampler): &(&str, Sampler)| {
+        sampler.distribution().unit() != Unit::Tensor && has_vector(name, DType::F64)
+    };
+    all().into_iter().filter(fits).map(move |(name, sampler)| {
+        // Its logits have one axis more than the output, which so cannot gain one.
+        let one_per_row = name == "categorical one of many";
+        let shape = if one_per_row {
+            vec![times * SHAPE[0], SHAPE[1]]
+        } else {
+            vec![times, SHAPE[0], SHAPE[1]]
+        };
+        (name, sampler, shape)
+    })
 }
 
 #[test]
@@ -44,7 +62,7 @@ fn any_prefix_and_any_range_can_be_filled_alone() {
         }) {
             let stream =
                 Stream::new(rng.next_u64()).with_draw(rng.next_u64()).with_generator(generator);
-            let Ok(whole) = bits(&sampler, dtype, stream, 0..LEN) else { continue };
+            let Some(whole) = whole(name, &sampler, dtype, stream) else { continue };
             for trial in 0..12 {
                 let start = if trial < 3 { 0 } else { rng.random_range(0..LEN) };
                 let end = LEN.min(start + (rng.random_range(0..LEN) >> rng.random_range(0..12)));
@@ -61,13 +79,11 @@ fn any_prefix_and_any_range_can_be_filled_alone() {
 #[cfg(feature = "parallel")]
 #[test]
 fn any_number_of_threads_gives_the_same_values() {
-    let shape = [30, SHAPE[0], SHAPE[1]];
     let pools = [1, 2, 7]
         .map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
-    let mut compared = 0;
-    for (name, sampler) in all() {
+    for (name, sampler, shape) in repeated(30) {
         let stream = Stream::new(2).with_generator(Generator::Xoshiro);
-        let Ok(alone) = sampler.sample::<f64>(stream, &shape) else { continue };
+        let alone = sampler.sample::<f64>(stream, &shape).unwrap();
         for pool in &pools {
             assert_eq!(
                 pool.install(|| sampler.par_sample::<f64>(stream, &shape)).unwrap(),
@@ -75,9 +91,7 @@ fn any_number_of_threads_gives_the_same_values() {
                 "{name}"
             );
         }
-        compared += 1;
     }
-    assert!(compared > 45);
 }
 
 #[test]
@@ -102,13 +116,9 @@ fn a_smaller_tensor_is_a_prefix_of_a_larger() {
 
 #[test]
 fn an_offset_continues_a_tensor() {
-    for (name, sampler) in
-        all().into_iter().filter(|(_, sampler)| sampler.distribution().unit() != Unit::Tensor)
-    {
-        let Ok(twice) = sampler.sample::<f64>(5, &[2, SHAPE[0], SHAPE[1]]) else { continue };
-        let second = sampler
-            .sample::<f64>(Stream::new(5).with_offset(LEN as u64), &[1, SHAPE[0], SHAPE[1]])
-            .unwrap();
+    for (name, sampler, shape) in repeated(2) {
+        let twice = sampler.sample::<f64>(5, &shape).unwrap();
+        let second = sampler.sample::<f64>(Stream::new(5).with_offset(LEN as u64), &SHAPE).unwrap();
         assert!(second.iter().eq(twice.iter().skip(LEN)), "{name}");
     }
 }
@@ -134,13 +144,14 @@ fn a_discrete_value_does_not_depend_on_its_type() {
     for (name, sampler) in all().into_iter().filter(|(_, sampler)| {
         matches!(sampler.distribution().support(), Support::Discrete | Support::Binary)
     }) {
-        let Ok(wide) = bits(&sampler, DType::I64, Stream::new(7), 0..LEN) else { continue };
+        // Only the widest ranges are beyond an i64, and then no narrower type holds them either.
+        let Some(wide) = whole(name, &sampler, DType::I64, Stream::new(7)) else { continue };
         for &dtype in DType::ALL {
-            let Ok(values) = bits(&sampler, dtype, Stream::new(7), 0..LEN) else { continue };
-            let whole = |bits: u64| {
+            let Some(values) = whole(name, &sampler, dtype, Stream::new(7)) else { continue };
+            let as_whole = |bits: u64| {
                 if dtype.is_float() { f64::from_bits(bits) as i64 as u64 } else { bits }
             };
-            assert!(values.into_iter().map(whole).eq(wide.iter().copied()), "{name} {dtype}");
+            assert!(values.into_iter().map(as_whole).eq(wide.iter().copied()), "{name} {dtype}");
         }
     }
 }
@@ -154,4 +165,34 @@ fn a_shuffle_is_the_permutation_of_its_stream() {
         permutation().sample::<u8>(8, &[9]).unwrap().iter().map(|&index| index.into()).collect();
     let expected = x.select(tract_random_kernels::ndarray::Axis(1), &order).into_dyn();
     assert_eq!(shuffle(&x, -2).unwrap().sample::<i32>(8, x.shape()).unwrap(), expected);
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn memory_that_is_not_initialised_gets_the_same_values() {
+    fn compare<T: Element>(
+        name: &str,
+        sampler: &Sampler,
+        shape: &[usize],
+        stream: Stream,
+        unwritten: T,
+    ) {
+        let expected = sampler.sample::<T>(stream, shape).unwrap();
+        let mut memory = vec![MaybeUninit::new(unwritten); expected.len() - SHAPE[1]];
+        sampler
+            .fill_segment_uninit(stream.with_offset(SHAPE[1] as u64), shape, SHAPE[1], &mut memory)
+            .unwrap();
+        // SAFETY: the memory was made of values.
+        let values = memory.into_iter().map(|value| unsafe { value.assume_init() });
+        assert!(values.eq(expected.into_iter().skip(SHAPE[1])), "{name} {}", T::DTYPE);
+    }
+    for (name, sampler, shape) in repeated(4) {
+        for &generator in Generator::ALL {
+            let stream = Stream::new(3).with_generator(generator);
+            compare(name, &sampler, &shape, stream, f64::NAN);
+            if has_vector(name, DType::F32) {
+                compare(name, &sampler, &shape, stream, f32::NAN);
+            }
+        }
+    }
 }

@@ -74,6 +74,24 @@ pub fn ours() -> Vec<(&'static str, Sampler<'static>)> {
     cases.into_iter().map(|(name, sampler)| (name, sampler.unwrap())).collect()
 }
 
+/// The samplers of `rand_distr`, whose bits we promise on x86-64 Linux.
+pub fn long_tail() -> Vec<(&'static str, Sampler<'static>)> {
+    let cases = [
+        ("cauchy", cauchy(0.5, 2)),
+        ("student_t", student_t(3)),
+        ("student_t tensor", student_t(vec![0.5, 1.0, 2.0, 30.0, 1e300])),
+        ("chi_squared tensor", chi_squared(vec![0.5, 1.0, 2.0, 3.0, 50.0])),
+        ("weibull", weibull(2, 3)),
+        ("pareto", pareto(2, 3)),
+        ("triangular", triangular(-1, 1, 2)),
+        ("geometric tensor", geometric(vec![0.3, 0.5, 0.7, 0.9, 1.0])),
+        ("geometric rare", geometric(1e-9)),
+        ("zipf", zipf(9, 1)),
+        ("zipf tensor", zipf(100, vec![0.0, 0.5, 1.5, 4.0, 1000.0])),
+    ];
+    cases.into_iter().map(|(name, sampler)| (name, sampler.unwrap())).collect()
+}
+
 /// Evaluates `$body` with `$T` standing for the Rust type of `$dtype`.
 macro_rules! with_type {
     ($dtype:expr, |$T:ident| $body:expr) => {

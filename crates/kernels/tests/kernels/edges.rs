@@ -91,6 +91,23 @@ fn degenerate_laws_are_constants() {
 }
 
 #[test]
+fn the_limits_of_a_family_are_its_members() {
+    assert_eq!(draw::<f32>(exponential(INF), &[99]).unwrap(), [0.0; 99]);
+    assert_eq!(draw::<f32>(cauchy(3, 0), &[99]).unwrap(), [3.0; 99]);
+    assert_eq!(draw::<f32>(weibull(INF, 2), &[99]).unwrap(), [2.0; 99]);
+    assert_eq!(draw::<f32>(weibull(1e-9, 0), &[99]).unwrap(), [0.0; 99]);
+    assert_eq!(draw::<f32>(pareto(INF, 2), &[99]).unwrap(), [2.0; 99]);
+    assert_eq!(draw::<i32>(zipf(10, &[2000.0, INF]), &[50, 2]).unwrap(), [1; 100]);
+    assert_eq!(draw::<f64>(student_t(INF), &[99]), draw::<f64>(student_t(1e300), &[99]));
+
+    for alphas in [[2.0, 0.0, 2.0], [1e-300, -0.0, 1e-300]] {
+        let rows = draw::<f64>(dirichlet(&alphas), &[99, 3]).unwrap();
+        assert!(rows.chunks(3).all(|row| row[1] == 0.0 && (row[0] + row[2] - 1.0).abs() < 1e-15));
+    }
+    refused::<f32>(dirichlet(array![[1, 0], [0, 0]]), &[2, 2], &["alpha[1, 0]", "whole row is 0"]);
+}
+
+#[test]
 fn a_bernoulli_probability_is_exact_to_32_bits() {
     use tract_random_kernels::rand::Rng;
     // An element is 1 just if its word is below p 2^32, so p counts to the last word.

@@ -2,11 +2,12 @@
 
 use std::fmt::Write;
 
-use tract_random_kernels::{DType, Generator, InstructionSet, Stream};
+use tract_random_kernels::{DType, Generator, InstructionSet, Sampler, Stream};
 
-use crate::catalogue::{SHAPE, bits, ours};
+use crate::catalogue::{SHAPE, bits, long_tail, ours};
 
 const COMMITTED: &str = include_str!("../vectors.txt");
+const COMMITTED_LONG_TAIL: &str = include_str!("../long_tail_vectors.txt");
 
 const HEADER: &str = "\
 # Test vectors, version 1. The samplers are those of kernels/catalogue.rs, on the shape [700, 5].
@@ -16,10 +17,30 @@ const HEADER: &str = "\
 # sampler | generator | type | first value | hash
 ";
 
+const LONG_TAIL_HEADER: &str = "\
+# Test vectors of the long tail, version 1, in the form of vectors.txt. They hold on x86-64 Linux.
+";
+
 /// The vectors as this machine computes them.
 pub fn computed() -> String {
-    let (len, mut text) = (SHAPE[0] * SHAPE[1], String::from(HEADER));
-    for (name, sampler) in ours() {
+    lines(HEADER, ours())
+}
+
+/// The long tail's vectors as this machine computes them.
+pub fn computed_long_tail() -> String {
+    lines(LONG_TAIL_HEADER, long_tail())
+}
+
+/// Whether the committed vectors have this sampler in this type.
+#[allow(dead_code, reason = "the example that shares this file has no use for it")]
+pub fn has_vector(name: &str, dtype: DType) -> bool {
+    let start = format!("{name} | philox | {dtype} |");
+    COMMITTED.lines().chain(COMMITTED_LONG_TAIL.lines()).any(|line| line.starts_with(&start))
+}
+
+fn lines(header: &str, samplers: Vec<(&str, Sampler)>) -> String {
+    let (len, mut text) = (SHAPE[0] * SHAPE[1], String::from(header));
+    for (name, sampler) in samplers {
         for (&generator, &dtype) in Generator::ALL
             .iter()
             .flat_map(|generator| DType::ALL.iter().map(move |dtype| (generator, dtype)))
@@ -71,4 +92,10 @@ pub fn differences() -> Vec<String> {
 #[test]
 fn every_instruction_set_gives_the_committed_vectors() {
     assert_eq!(differences(), Vec::<String>::new());
+}
+
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+#[test]
+fn the_long_tail_gives_its_committed_vectors() {
+    assert_eq!(computed_long_tail(), COMMITTED_LONG_TAIL);
 }

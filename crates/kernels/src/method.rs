@@ -1,0 +1,222 @@
+//! How a distribution is sampled. Every method has three steps:
+//!
+//! 1. `check` refuses parameters that lie in their domains but do not go together, or that the
+//!    output type cannot serve.
+//! 2. `prepare` computes the method's constants from the parameters.
+//! 3. `fill` draws the values.
+//!
+//! A distribution implements one of the three traits here, by what it gives. [`Method`] runs the
+//! steps, and hides which trait that was.
+
+use crate::arguments::Arguments;
+use crate::batch::{Batch, Column, Constants, Lanes};
+use crate::dtype::Output;
+use crate::math::Real;
+use crate::methods::table::Table;
+use crate::{DType, Number, Result, Stream};
+
+/// A method for real values that are drawn one by one, from `N` parameters. It computes in `F`:
+/// in `f64` for an `f64` output, and else in `f32`. The steps run once per batch.
+pub(crate) trait Continuous<F: Real, const N: usize> {
+    /// Whether `fill` finds the words of slot 0 in its output, and transforms them there. This suits
+    /// a cheap method: the processor fetches the output's memory while the generator computes.
+    const STARTS_FROM_WORDS: bool = false;
+
+    type Prepared;
+
+    fn check(_: &Batch, _: &Arguments, _parameters: &Constants<f64, N>) -> Result<()> {
+        Ok(())
+    }
+
+    fn prepare(batch: &Batch, parameters: Constants<f64, N>, dtype: DType) -> Self::Prepared;
+
+    fn fill(batch: &Batch, prepared: &Self::Prepared, out: &mut Column<F>);
+}
+
+/// A method for whole numbers that are drawn one by one. The steps run once per batch.
+pub(crate) trait Discrete {
+    type Parameters;
+    type Prepared;
+
+    /// Reads the parameters too, since some methods need them as exact integers.
+    fn check(batch: &Batch, arguments: &Arguments) -> Result<Self::Parameters>;
+
+    fn prepare(batch: &Batch, parameters: Self::Parameters) -> Self::Prepared;
+
+    /// The part of `prepare` that runs once per sampler, if all its parameters are scalars.
+    fn prepare_table(_parameters: &[Number]) -> Option<Table> {
+        None
+    }
+
+    /// Fails on a value that the output type cannot hold.
+    fn fill(
+        batch: &Batch,
+        prepared: &Self::Prepared,
+        table: Option<&Table>,
+        out: Output,
+    ) -> Result<()>;
+}
+
+/// A method for units of values that are drawn together, such as rows. The steps run once for a
+/// range of whole units, which has `len` elements and starts at the stream's offset.
+pub(crate) trait Joint {
+    type Prepared;
+
+    fn check(_: Stream, _: &Arguments, _len: usize) -> Result<()> {
+        Ok(())
+    }
+
+    fn prepare(stream: Stream, arguments: &Arguments, len: usize) -> Result<Self::Prepared>;
+
+    /// Fails on a bad row of a tensor parameter, which is only found when it is read.
+    fn fill(
+        stream: Stream,
+        arguments: &Arguments,
+        prepared: Self::Prepared,
+        out: Output,
+    ) -> Result<()>;
+}
+
+type RunBatch = fn(&Batch, &Arguments, Output) -> Result<()>;
+
+/// A method, as a sampler calls it.
+pub(crate) struct Method {
+    /// Runs `check` alone, on parameters that are all scalars.
+    pub(crate) check_scalars: fn(&Arguments) -> Result<()>,
+    pub(crate) prepare_table: fn(&[Number]) -> Option<Table>,
+    /// Runs all three steps for whole units, of which the first has the stream's offset.
+    pub(crate) run: fn(Stream, &Arguments, Output) -> Result<()>,
+    /// If the method starts from words, this runs the steps for one full batch of `f32` or `f64`
+    /// that holds them already.
+    pub(crate) run_on_words: Option<RunBatch>,
+}
+
+impl Method {
+    pub(crate) const fn continuous<M, const N: usize>() -> Method
+    where
+        M: Continuous<f32, N> + Continuous<f64, N>,
+    {
+        Method {
+            check_scalars: |arguments| match arguments.float_type() {
+                DType::F64 => check_continuous::<M, f64, N>(&Batch::empty(), arguments).map(drop),
+                _ => check_continuous::<M, f32, N>(&Batch::empty(), arguments).map(drop),
+            },
+            prepare_table: |_| None,
+            run: |stream, arguments, out| {
+                for_each_batch(stream, arguments, out, |batch, arguments, out| {
+                    run_continuous::<M, N>(batch, arguments, out, false)
+                })
+            },
+            run_on_words: match <M as Continuous<f32, N>>::STARTS_FROM_WORDS {
+                true => Some(|batch, arguments, out| {
+                    run_continuous::<M, N>(batch, arguments, out, true)
+                }),
+                false => None,
+            },
+        }
+    }
+
+    pub(crate) const fn discrete<M: Discrete>() -> Method {
+        Method {
+            check_scalars: |arguments| M::check(&Batch::empty(), arguments).map(drop),
+            prepare_table: M::prepare_table,
+            run_on_words: None,
+            run: |stream, arguments, out| {
+                for_each_batch(stream, arguments, out, |batch, arguments, out| {
+                    let prepared = M::prepare(batch, M::check(batch, arguments)?);
+                    M::fill(batch, &prepared, arguments.table, out)
+                })
+            },
+        }
+    }
+
+    pub(crate) const fn joint<M: Joint>() -> Method {
+        Method {
+            // Its checks need the output's shape.
+            check_scalars: |_| Ok(()),
+            run_on_words: None,
+            prepare_table: |_| None,
+            run: |stream, arguments, out| {
+                M::check(stream, arguments, out.len())?;
+                M::fill(stream, arguments, M::prepare(stream, arguments, out.len())?, out)
+            },
+        }
+    }
+}
+
+#[inline(always)]
+fn for_each_batch(
+    stream: Stream,
+    arguments: &Arguments,
+    mut out: Output,
+    run: impl Fn(&Batch, &Arguments, Output) -> Result<()>,
+) -> Result<()> {
+    for (done, batch) in Batch::cover(stream, stream.offset, out.len()) {
+        run(&batch, &arguments.skipping(done), out.part(done, batch.live.len()))?;
+    }
+    Ok(())
+}
+
+fn check_continuous<M: Continuous<F, N>, F: Real, const N: usize>(
+    batch: &Batch,
+    arguments: &Arguments,
+) -> Result<Constants<f64, N>> {
+    let parameters = arguments.reals(batch)?;
+    M::check(batch, arguments, &parameters)?;
+    Ok(parameters)
+}
+
+fn run_continuous<M, const N: usize>(
+    batch: &Batch,
+    arguments: &Arguments,
+    out: Output,
+    has_words: bool,
+) -> Result<()>
+where
+    M: Continuous<f32, N> + Continuous<f64, N>,
+{
+    match out {
+        Output::F64(out) => {
+            fill_slice(batch, out, |out| steps::<M, f64, N>(batch, arguments, out, has_words))
+        }
+        Output::F32(out) => {
+            fill_slice(batch, out, |out| steps::<M, f32, N>(batch, arguments, out, has_words))
+        }
+        sixteen_bits => {
+            let mut singles = Lanes::new();
+            steps::<M, f32, N>(batch, arguments, &mut singles, false)?;
+            sixteen_bits.store_singles(&mut singles[batch.live.clone()]);
+            Ok(())
+        }
+    }
+}
+
+fn steps<M: Continuous<F, N>, F: Real, const N: usize>(
+    batch: &Batch,
+    arguments: &Arguments,
+    out: &mut Column<F>,
+    has_words: bool,
+) -> Result<()> {
+    let parameters = check_continuous::<M, F, N>(batch, arguments)?;
+    if M::STARTS_FROM_WORDS && !has_words {
+        batch.fill_words(0, out);
+    }
+    M::fill(batch, &M::prepare(batch, parameters, arguments.float_type()), out);
+    Ok(())
+}
+
+/// A full batch is written straight to the output. A shorter one goes through a column of its own,
+/// because passes write the padding too.
+fn fill_slice<F: Real>(
+    batch: &Batch,
+    out: &mut [F],
+    fill: impl Fn(&mut Column<F>) -> Result<()>,
+) -> Result<()> {
+    if let Ok(full) = <&mut Column<F>>::try_from(&mut *out) {
+        return fill(full);
+    }
+    let mut column = Lanes::new();
+    fill(&mut column)?;
+    out.copy_from_slice(&column[batch.live.clone()]);
+    Ok(())
+}
