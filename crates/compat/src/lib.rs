@@ -45,7 +45,8 @@ pub enum Imitation {
     /// PyTorch on a CPU. The session seed is the argument of `torch.manual_seed`.
     Torch,
     /// ONNX Runtime on a CPU under Linux. A node keeps its own seed. The first node without one
-    /// takes the session seed, the second that seed plus 1, and so on.
+    /// takes the session seed, the second that seed plus 1, and so on. A standard Bernoulli
+    /// node gives 1 with the probability `1 - p`, as it does there.
     OnnxRuntime,
     /// Stock tract 0.23, for nodes that have their own seed. A session seed still wins.
     Tract,
@@ -99,16 +100,22 @@ impl Imitation {
 ///
 /// Call it before the model is decluttered, which may drop a draw that the other engine makes.
 pub fn imitate(model: &mut TypedModel, engine: Imitation) -> TractResult<()> {
-    for info in streams(model)? {
+    let mut changed = model.clone();
+    if engine == Imitation::OnnxRuntime {
+        onnxruntime::expand_bernoulli(&mut changed)?;
+    }
+    for info in streams(&changed)? {
         engine.check(&info).with_context(|| info.draw.to_string())?;
     }
     match engine {
-        Imitation::Torch => torch::apply(model),
-        Imitation::OnnxRuntime => onnxruntime::apply(model),
-        Imitation::Tract => map_draws(model, &mut |draw, _| {
+        Imitation::Torch => torch::apply(&mut changed),
+        Imitation::OnnxRuntime => onnxruntime::apply(&mut changed),
+        Imitation::Tract => map_draws(&mut changed, &mut |draw, _| {
             Ok(if draw.seed().is_some() { draw.with_engine(Arc::new(StockTract)) } else { draw })
         }),
-    }
+    }?;
+    *model = changed;
+    Ok(())
 }
 
 /// Completes a model that was read from NNEF with the generator `torch` or `onnxruntime`. Other

@@ -140,7 +140,7 @@ impl Lowering<'_> {
                 seed: draw.seed().map(StockTract::seed_bits),
             }
         };
-        // tract merges equal ops, so each twin gets a scale of its own, which is then undone.
+        // tract would merge two equal ops into one. So each gets another scale, which is then undone.
         let mut scales = (0..).map(|twin| 1.0 + twin as f32 / 4096.0);
         let scale = scales
             .find(|&scale| !self.emitted.contains(&with_scale(scale)))
@@ -241,7 +241,7 @@ impl Lowering<'_> {
         self.op(min(), &[values, top])
     }
 
-    /// The largest of the logits plus Gumbel noise, which no size of logit upsets.
+    /// The largest of the logits plus Gumbel noise, which is right for logits of any size.
     fn categorical(
         &mut self,
         draw: &Draw,

@@ -1,10 +1,15 @@
 //! ONNX Runtime's CPU generator under Linux: `minstd_rand0` behind libstdc++'s distributions.
 
 use tract_nnef::internal::*;
+use tract_nnef::tract_core::ops::array::MultiBroadcastTo;
+use tract_nnef::tract_core::ops::binary::TypedBinOp;
+use tract_nnef::tract_core::ops::cast::cast as cast_op;
+use tract_nnef::tract_core::ops::logic::comp_gt;
+use tract_random::control_flow::bodies_mut;
 use tract_random::engine::{BasicLaw, Engine, EngineState, SessionSeed};
 use tract_random::kernels::rand_distr::num_traits::{Float, cast};
 use tract_random::transforms::map_draws;
-use tract_random::{Draw, Seed, streams};
+use tract_random::{Draw, RandomLike, Seed, streams};
 
 use crate::Imitation;
 
@@ -12,16 +17,61 @@ const MODULUS: u32 = (1 << 31) - 1;
 const MULTIPLIER: u64 = 16807;
 
 pub(crate) fn apply(model: &mut TypedModel) -> TractResult<()> {
-    let unseeded: Vec<String> = streams(model)?
-        .iter()
-        .filter(|info| info.draw.seed().is_none())
-        .map(|info| info.draw.stream().into())
-        .collect();
+    let streams = streams(model)?;
+    let unseeded = streams.iter().filter(|info| info.draw.seed().is_none());
+    let places: HashMap<String, u64> =
+        unseeded.map(|info| info.draw.stream().into()).zip(0..).collect();
     map_draws(model, &mut |draw, _| {
-        let unseeded_before =
-            unseeded.iter().position(|name| name == draw.stream()).unwrap_or(0) as u64;
+        let unseeded_before = places.get(draw.stream()).copied().unwrap_or(0);
         Ok(draw.with_engine(Arc::new(OnnxRuntime { unseeded_before })))
     })
+}
+
+/// Rewrites each standard Bernoulli node as ONNX Runtime computes it: `uniform > p`. That gives 1
+/// with the probability `1 - p`, and exporters that were tested against it rely on that.
+pub(crate) fn expand_bernoulli(model: &mut TypedModel) -> TractResult<()> {
+    for id in 0..model.nodes.len() {
+        bodies_mut(model.node_mut(id))?.into_iter().try_for_each(expand_bernoulli)?;
+        let node = model.node(id);
+        // With a time axis or a seed input it stays as it is, and is then refused.
+        let is_expanded = |draw: &&Draw| {
+            draw.onnx_op() == Some("Bernoulli")
+                && draw.time_axis().is_none()
+                && !draw.has_seed_input()
+        };
+        let Some(draw) = Draw::of(node.op()).filter(is_expanded) else { continue };
+
+        let (mut patch, fact) = (TypedModelPatch::default(), &node.outputs[0].fact);
+        let mut inputs = patch.taps(model, &node.inputs)?;
+        let p = match draw.constants() {
+            Some(p) => {
+                let p = tensor0(p[0].to_f64() as f32);
+                let p = patch.add_const(format!("{}.p", node.name), p)?;
+                patch.wire_node(
+                    format!("{}.all", node.name),
+                    MultiBroadcastTo::new(fact.shape.clone()),
+                    &[p],
+                )?[0]
+            }
+            None => inputs.remove(draw.argument_inputs().start),
+        };
+        inputs.insert(0, p);
+        let uniform = Draw::new(draw.stream(), "uniform", [])?
+            .with_seed(draw.seed())
+            .with_order(draw.order());
+        let uniform =
+            patch.wire_node(format!("{}.uniform", node.name), RandomLike::new(uniform), &inputs)?
+                [0];
+        let above = patch.wire_node(
+            format!("{}.above", node.name),
+            TypedBinOp(comp_gt(), None),
+            &[uniform, p],
+        )?;
+        let output = patch.wire_node(&node.name, cast_op(fact.datum_type), &above)?[0];
+        patch.shunt_outside(model, id.into(), output)?;
+        patch.apply(model)?;
+    }
+    Ok(())
 }
 
 #[derive(Debug)]
@@ -41,7 +91,7 @@ impl Engine for OnnxRuntime {
         session: &SessionSeed,
     ) -> TractResult<Option<Box<dyn EngineState>>> {
         let seed = match draw.seed() {
-            // As x86-64 truncates a float to 32 bits: through 64, where overflow leaves no low bit.
+            // x86-64 converts a float to 64 bits and keeps the low 32, which are 0 after an overflow.
             Some(Seed::Float(seed)) => {
                 if seed.abs() < i64::MAX as f32 {
                     seed as i64 as u32
@@ -50,10 +100,22 @@ impl Engine for OnnxRuntime {
                 }
             }
             Some(seed) => seed.key() as u32,
-            None => session.given_or_entropy()?.wrapping_add(self.unseeded_before) as u32,
+            None => node_seed(session.given_or_entropy()?, self.unseeded_before),
         };
-        Ok(Some(Box::new(Minstd((seed % MODULUS).max(1)))))
+        Ok(Some(Box::new(Minstd(state_of(seed)))))
     }
+}
+
+/// The generator cannot start from 0, so it takes such a seed for 1.
+fn state_of(seed: u32) -> u32 {
+    (seed % MODULUS).max(1)
+}
+
+/// The seed of a node that has none of its own.
+fn node_seed(session_seed: u64, unseeded_before: u64) -> u32 {
+    // Otherwise the seeds 0 and 0 + 1 would give the first two nodes one stream.
+    let first = if state_of(session_seed as u32) == 1 { 1 } else { session_seed };
+    first.wrapping_add(unseeded_before) as u32
 }
 
 #[derive(Debug, Clone)]

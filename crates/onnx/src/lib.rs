@@ -12,22 +12,14 @@
 //! ```
 
 mod control_flow;
-mod custom;
-mod dropout;
-mod identity;
+mod domains;
+mod fallback;
 mod loading;
-mod node;
-mod standard;
-
-use std::sync::LazyLock;
+mod random;
 
 use tract_onnx::Onnx;
-use tract_onnx::model::ParsingContext;
-use tract_onnx::pb::NodeProto;
-use tract_onnx::tract_hir::internal::*;
-use tract_onnx::tract_hir::ops::unimpl::UnimplementedOp;
 
-pub use custom::DOMAIN;
+pub use domains::DOMAIN;
 pub use loading::{LoadOptions, load};
 pub use {tract_onnx, tract_random};
 
@@ -69,29 +61,7 @@ impl WithTractRandomOnnx for Onnx {
 }
 
 fn register_ops(onnx: &mut Onnx) {
-    custom::register(&mut onnx.op_register);
-    standard::register(&mut onnx.op_register);
+    random::register(&mut onnx.op_register);
     control_flow::register(onnx);
     tract_random::register_pulsifiers();
-}
-
-/// An op, and the names of further values that it takes as inputs.
-type Converted = TractResult<(Box<dyn InferenceOp>, Vec<String>)>;
-
-/// What tract makes of a node without this crate.
-fn stock(ctx: &ParsingContext, node: &NodeProto) -> Converted {
-    static STOCK: LazyLock<Onnx> = LazyLock::new(tract_onnx::onnx);
-    match STOCK.op_register.0.get(&node.op_type) {
-        Some(convert) => convert(ctx, node),
-        None => unsupported(node),
-    }
-}
-
-/// Whether the node's op is of the standard domain. tract looks converters up by name alone.
-fn is_standard(node: &NodeProto) -> bool {
-    matches!(&*node.domain, "" | "ai.onnx")
-}
-
-fn unsupported(node: &NodeProto) -> Converted {
-    Ok((UnimplementedOp::new(node.output.len(), &node.op_type, &node.domain).into(), vec![]))
 }

@@ -46,6 +46,7 @@ impl LoadOptions {
                 false => self.load_with_tract(onnx, path)?,
             };
             tract_random::set_output_names(&mut model, &names)?;
+            tract_random::simplify_draws(&mut model)?;
             if self.no_carry {
                 tract_random::transforms::set_no_carry(&mut model);
             }

@@ -18,56 +18,41 @@
 //! Models come from NNEF through [`WithTractRandom`], or from ONNX through the crate
 //! `tract-random-onnx`.
 
-mod allocation;
-mod anchors;
 #[doc(hidden)]
 pub mod control_flow;
 mod draw;
-mod dropout;
 pub mod engine;
-mod facts;
+mod evaluate;
 #[doc(hidden)]
 pub mod files;
-mod fill;
-mod graph;
-mod interface;
-
+mod habits;
+mod model;
 pub mod nnef;
 mod ops;
-#[cfg(feature = "pulse")]
-mod pulse;
-mod run_counter;
 mod session;
 mod tensor;
 pub mod transforms;
-mod types;
 
 pub use control_flow::{Branch, If, Loop};
 pub use draw::{Argument, Draw, Order, Seed};
-pub use dropout::KeepProbability;
-pub use graph::{StreamInfo, shared_seeds, streams};
-pub use interface::{input_names, output_names, set_output_names};
+#[doc(hidden)]
+pub use habits::declutter::simplify_draws;
+pub use habits::names::{input_names, output_names, set_output_names};
+pub use model::{StreamInfo, check_batch_axes, shared_seeds, streams};
 pub use nnef::{WithTractRandom, tract_random_registry};
-pub use ops::{Random, RandomFrom, RandomLike};
-pub use session::{Noise, RandomSession, SavedState, SavedStream, SpawnSeeded, check_batch_axes};
-pub use tensor::{RandomTensor, parameter};
+#[doc(hidden)]
+pub use ops::register_pulsifiers;
+pub use ops::{KeepProbability, Random, RandomFrom, RandomLike};
+pub use session::{Noise, RandomSession, SavedState, SavedStream, SpawnSeeded};
+pub use tensor::{RandomTensor, datum_type, dtype, parameter};
 pub use tract_nnef;
 pub use tract_random_engine::limit::{
     DEFAULT_MAX_TENSOR_BYTES, check_shape, max_tensor_bytes, set_max_tensor_bytes,
 };
 pub use tract_random_kernels as kernels;
 pub use tract_random_kernels::{Generator, distributions};
-pub use types::{datum_type, dtype};
 
 /// The extension traits.
 pub mod prelude {
     pub use crate::{RandomSession, RandomTensor, SpawnSeeded, WithTractRandom};
-}
-
-/// Tells tract-pulse, if this crate is built with it, about ops that a model is about to get.
-#[doc(hidden)]
-pub fn register_pulsifiers() {
-    // If tract-pulse refuses, the first draw reports it.
-    #[cfg(feature = "pulse")]
-    let _ = pulse::register();
 }

@@ -4,7 +4,7 @@ use rand_mt::Mt;
 use tract_random::engine::BasicLaw;
 use tract_random::kernels::rand_distr::num_traits::{Float, FloatConst, cast};
 
-/// MT19937's period of state: this many outputs determine all later ones.
+/// The size of MT19937's state: this many outputs determine all later ones.
 const BLOCK: usize = 624;
 
 /// From this many elements on, normals are made in groups of this size.

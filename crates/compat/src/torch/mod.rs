@@ -37,12 +37,10 @@ pub(crate) fn apply(model: &mut TypedModel) -> TractResult<()> {
             streams.len()
         );
     }
-    let node_of = |draw: &Draw| {
-        model.nodes().iter().position(|node| {
-            Draw::of(node.op()).is_some_and(|other| other.stream() == draw.stream())
-        })
-    };
-    let chain: Vec<usize> = streams.iter().filter_map(|info| node_of(info.draw)).collect();
+    let random_nodes =
+        model.nodes().iter().filter_map(|node| Some((Draw::of(node.op())?.stream(), node.id)));
+    let ids: HashMap<&str, usize> = random_nodes.collect();
+    let chain: Vec<usize> = streams.iter().map(|info| ids[info.draw.stream()]).collect();
 
     let (mut chained, leaders) = (model.clone(), Arc::default());
     for (position, &id) in chain.iter().enumerate() {
@@ -60,7 +58,8 @@ pub(crate) fn apply(model: &mut TypedModel) -> TractResult<()> {
     Ok(())
 }
 
-/// The generator of each session of one model, as its leader last lent it.
+/// The generator of each session of one model. The leader enters it here when it draws, and the
+/// other nodes look it up.
 type Leaders = Arc<Mutex<HashMap<SessionId, Weak<Mutex<Generator>>>>>;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -90,7 +89,7 @@ impl Engine for Torch {
 #[derive(Debug)]
 struct Node {
     leaders: Leaders,
-    /// The leader's.
+    /// The generator, if this node is the leader.
     own: Option<Arc<Mutex<Generator>>>,
 }
 

@@ -30,7 +30,7 @@ fn holds_any(dim: &TDim, is_wanted: fn(&TDim) -> bool) -> bool {
 }
 
 /// Whether tract writes this dimension, and reads it back with the same value.
-pub(super) fn is_plain(dim: &TDim) -> bool {
+pub fn is_plain(dim: &TDim) -> bool {
     use TDim::*;
     let subtracts_and_divides = holds_any(dim, |part| matches!(part, Div(..)))
         && holds_any(dim, |part| matches!(part, MulInt(..0, _)));

@@ -7,7 +7,7 @@ mod reshape;
 
 use tract_nnef::internal::*;
 
-pub use dims::{spell, spell_all};
+pub use dims::{is_plain, spell, spell_all};
 pub use overrides::register_overrides;
 pub use primitives::register_primitives;
 pub use reshape::register_reshape;

@@ -9,10 +9,11 @@ use tract_random::control_flow::carry_nothing;
 use tract_random::{Branch, If};
 use tract_random_engine::ops::{Assume, Dims, Fitting, Items};
 use tract_random_engine::recurrence::depends_on_values;
-use tract_random_engine_onnx::{Body, Builder, Graph, Lowering, advised, input_symbols, lowered};
+use tract_random_engine_onnx::{
+    Body, Builder, Converted, Graph, Lowering, advised, input_symbols, lowered,
+};
 
 use super::{Named, constant_flag, outer_dims, scalar};
-use crate::Converted;
 
 #[derive(Debug)]
 struct OnnxIf {

@@ -3,11 +3,10 @@
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_hir::internal::*;
-use tract_random_engine_onnx::{Builder, Graph, Lowering, lowered};
+use tract_random_engine_onnx::{Builder, Converted, Graph, Lowering, lowered};
 
 use super::carried::{Start, Varying, wire_loop};
 use super::{Named, scalar, subgraph};
-use crate::Converted;
 
 /// Ops that read only their operands' elements, after broadcasting them.
 const BROADCASTING: [&str; 11] =

@@ -10,9 +10,10 @@ use tract_onnx::Onnx;
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_hir::internal::*;
-use tract_random_engine_onnx::{Builder, Graph, is_registered};
+use tract_random_engine_onnx::{Builder, Converted, Graph, is_registered};
 
-use crate::{Converted, is_standard, unsupported};
+use crate::domains::is_standard;
+use crate::fallback::unsupported;
 
 pub(crate) fn register(onnx: &mut Onnx) {
     for op in ["If", "Loop"].into_iter().chain(is_registered(onnx).then_some("Scan")) {

@@ -4,16 +4,15 @@ use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_core::ops::scan::{InputMapping, OutputMapping, Scan, ScanInfo};
 use tract_onnx::tract_hir::internal::*;
-use tract_random::control_flow::{carry_nothing, mentioned_symbols};
+use tract_random::control_flow::{carry_nothing, mark_scanned, mentioned_symbols};
 use tract_random_engine::guards::GuardRequest;
 use tract_random_engine::kernels::resolve_axis;
 use tract_random_engine::recurrence::depends_on_values;
 use tract_random_engine::trial::declutter_within;
-use tract_random_engine_onnx::{Builder, Graph, Lowering, advised, guarded, lowered};
+use tract_random_engine_onnx::{Builder, Converted, Graph, Lowering, advised, guarded, lowered};
 
 use super::carried::{Start, Varying, wire_loop};
 use super::{Named, subgraph};
-use crate::Converted;
 
 /// How a scanned input or output is walked.
 #[derive(Debug, Clone, Copy)]
@@ -159,6 +158,7 @@ impl OnnxScan {
         input_mapping.resize(inputs.len(), InputMapping::Full);
         let mut body = body.finish()?;
         carry_nothing(&mut body.nodes);
+        mark_scanned(&mut body)?;
         rule_if!(
             suits_stock(&body.clone().into_decluttered()?, &input_mapping)?
                 && keeps_states(&body, self.states)?

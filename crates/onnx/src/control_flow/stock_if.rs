@@ -4,14 +4,14 @@ use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_hir::internal::*;
 use tract_onnx::tract_hir::tract_core::ops::logic::IfThenElse;
+use tract_random_engine_onnx::Converted;
 
-use crate::identity::{random_nodes, subgraphs};
-use crate::{Converted, stock};
+use crate::fallback::stock;
+use crate::random::holds_random_nodes;
 
 pub(super) fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
     let (op, closures) = stock(ctx, node)?;
-    let is_random = subgraphs(node).any(|graph| !random_nodes(graph).is_empty());
-    Ok((if is_random { Box::new(RandomIf(op)) } else { op }, closures))
+    Ok((if holds_random_nodes(node) { Box::new(RandomIf(op)) } else { op }, closures))
 }
 
 /// tract's If for inference, except that it is never evaluated ahead of time and becomes ours.

@@ -137,7 +137,7 @@ impl From<IfThenElse> for If {
     }
 }
 
-/// Never equal, so never merged.
+/// No two compare equal, so tract never merges them.
 impl PartialEq for If {
     fn eq(&self, _: &Self) -> bool {
         false
@@ -182,7 +182,7 @@ impl TypedOp for If {
                 body.inputs.len() == slots.len() && slots.iter().all(|&slot| slot < inputs.len()),
                 "a branch's inputs do not match the If's"
             );
-            // Afresh, since a branch's constant is not the If's.
+            // A new fact, since a value that is constant in one branch is not constant for the If.
             let fresh = |output: &OutletId| {
                 body.outlet_fact(*output).map(|fact| fact.datum_type.fact(fact.shape.clone()))
             };

@@ -176,7 +176,7 @@ impl Planned for Loop {
     }
 }
 
-/// Never equal, so never merged.
+/// No two compare equal, so tract never merges them.
 impl PartialEq for Loop {
     fn eq(&self, _: &Self) -> bool {
         false

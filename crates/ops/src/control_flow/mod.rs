@@ -17,7 +17,8 @@ pub use looping::Loop;
 use running::BodyState;
 pub use running::mentioned_symbols;
 
-use crate::graph::holds_draws;
+use crate::draw::Draw;
+use crate::model::holds_draws;
 
 /// An op that holds subgraphs, as seen by what reads them.
 #[derive(Debug, Clone)]
@@ -135,10 +136,28 @@ pub fn carry_nothing(nodes: &mut [TypedNode]) {
     }
 }
 
+/// Tells the random nodes of a Scan's body where they stand, which they could not tell once tract
+/// has inlined a Scan of one step.
+pub fn mark_scanned(body: &mut TypedModel) -> TractResult<()> {
+    for node in body.nodes.iter_mut().filter(|node| !node.op_is::<SubmodelOp>()) {
+        if let Some(mut draw) = Draw::of(node.op()).cloned() {
+            draw.addressing.from_scan = true;
+            node.op = draw.into_op();
+        } else if holds_draws(node) {
+            bodies_mut(node)?.into_iter().try_for_each(mark_scanned)?;
+        }
+    }
+    Ok(())
+}
+
 /// Gives a model that was not typed by our importer the same recurrent state as one that was.
 pub(crate) fn follow_initial_states(model: &mut TypedModel) -> TractResult<()> {
     for node in model.nodes_mut().iter_mut().filter(|node| !node.op_is::<SubmodelOp>()) {
+        let is_scan = node.op_is::<Scan>();
         for body in bodies_mut(node)? {
+            if is_scan {
+                mark_scanned(body)?;
+            }
             carry_nothing(&mut body.nodes);
             follow_initial_states(body)?;
         }

@@ -80,7 +80,7 @@ pub(super) trait Planned: Editable + TypedOp + Clone {
     }
 }
 
-/// The symbols that a body's ops need. The outer plan runs their definers before the body's node.
+/// The symbols that a body's ops need. The outer plan first runs the nodes that give them values.
 pub fn mentioned_symbols(body: &TypedModel) -> TVec<Symbol> {
     let mut symbols = TVec::new();
     for node in body.nodes() {

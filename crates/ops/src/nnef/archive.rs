@@ -1,23 +1,28 @@
 //! Models as folders and archives.
 
+use std::io::Write;
 use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use tract_nnef::internal::*;
+use tract_nnef::resource::GRAPH_NNEF_FILENAME;
 use tract_random_engine::guards::request_guards;
 
+use super::folder;
 use super::names::{make_names_portable, restore_names};
 use crate::control_flow::follow_initial_states;
-use crate::files::{Staged, folder_of};
-use crate::graph::streams;
-use crate::interface::set_output_names;
+use crate::files::{Format, Staged, extension, folder_of};
+use crate::habits::declutter::simplify_draws;
+use crate::habits::names::set_output_names;
+use crate::model::streams;
 
-/// Reads an NNEF folder or archive, with the original names of its inputs and outputs.
+/// Reads an NNEF folder, its `graph.nnef`, or an archive, with the original names of its inputs and outputs.
 pub fn load(nnef: &Nnef, path: impl AsRef<Path>) -> TractResult<TypedModel> {
     let path = path.as_ref();
     let read = || {
-        let proto = nnef.proto_model_for_path(path)?;
+        let is_graph = path.ends_with(GRAPH_NNEF_FILENAME) && path.is_file();
+        let proto = nnef.proto_model_for_path(if is_graph { folder_of(path) } else { path })?;
         let mut model = nnef.model_for_proto_model(&proto)?;
         let results: Vec<String> =
             proto.doc.graph_def.results.iter().map(|id| id.0.clone()).collect();
@@ -29,71 +34,35 @@ pub fn load(nnef: &Nnef, path: impl AsRef<Path>) -> TractResult<TypedModel> {
         set_output_names(&mut model, &results)?;
         restore_names(&mut model)?;
         streams(&model)?;
+        simplify_draws(&mut model)?;
         TractResult::Ok(model)
     };
     read().with_context(|| format!("cannot read {} as an NNEF model", path.display()))
 }
 
 /// Writes a decluttered model, whatever its names: as an archive if `path` ends in `.tar`, `.tgz`
-/// or `.tar.gz`, and else as a folder.
+/// or `.tar.gz`, and else as a folder. A name that promises another format is refused.
 ///
-/// It appears whole or not at all. An existing folder is replaced only if it is empty or holds
-/// nothing but an NNEF model.
+/// It appears whole or not at all. An existing folder is used only if it is empty or holds nothing
+/// but an NNEF model, which is replaced.
 pub fn save(nnef: &Nnef, model: &TypedModel, path: impl AsRef<Path>) -> TractResult<()> {
     let (path, mut model) = (path.as_ref(), model.clone());
-    streams(&model)?;
+    Format::Nnef.check_name(path)?;
+    for info in streams(&model)? {
+        info.draw.check_time_axis(info.fact).with_context(|| info.draw.to_string())?;
+    }
     make_names_portable(&mut model)?;
-    match path
-        .extension()
-        .map(|extension| extension.to_ascii_lowercase())
-        .as_ref()
-        .and_then(|extension| extension.to_str())
-    {
-        Some("tar") => Staged::write(path, |file| {
-            nnef.write_to_tar_with_config(&model, file, false, true).map(drop)
+    let write_tar =
+        |file: &mut dyn Write| nnef.write_to_tar_with_config(&model, file, false, true).map(drop);
+    match &*extension(path) {
+        "tar" => Staged::write(path, |file| write_tar(file))?.commit(),
+        "tgz" | "gz" => Staged::write(path, |file| {
+            let mut compressed = GzEncoder::new(file, Compression::default());
+            write_tar(&mut compressed)?;
+            Ok(compressed.try_finish()?)
         })?
         .commit(),
-        Some("tgz" | "gz") => Staged::write(path, |file| {
-            nnef.write_to_tar_with_config(
-                &model,
-                GzEncoder::new(file, Compression::default()),
-                false,
-                true,
-            )?
-            .finish()?;
-            Ok(())
-        })?
-        .commit(),
-        _ => save_folder(nnef, &model, path)
+        _ => folder::save(nnef, &model, path)
             .with_context(|| format!("cannot write the folder {}", path.display())),
     }
-}
-
-fn save_folder(nnef: &Nnef, model: &TypedModel, path: &Path) -> TractResult<()> {
-    let exists = path.exists();
-    if exists {
-        let has_graph = path.join("graph.nnef").is_file();
-        for entry in path.read_dir()? {
-            let entry = entry?.path();
-            let of_model = entry.is_file()
-                && entry.extension().is_some_and(|extension| {
-                    ["nnef", "quant", "dat"].iter().any(|known| extension == *known)
-                });
-            ensure!(
-                has_graph && of_model,
-                "it exists and holds {}, which is no part of an NNEF model",
-                entry.display()
-            );
-        }
-    }
-    let stage = tempfile::tempdir_in(folder_of(path))?;
-    let (new, old) = (stage.path().join("new"), stage.path().join("old"));
-    nnef.write_to_dir(model, &new)?;
-    if exists {
-        std::fs::rename(path, &old)?;
-    }
-    std::fs::rename(&new, path).or_else(|error| {
-        if exists { std::fs::rename(&old, path).and(Err(error)) } else { Err(error) }
-    })?;
-    Ok(())
 }

@@ -19,7 +19,7 @@ thread_local! {
     static FRAGMENTS: RefCell<Vec<FragmentDef>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Names a fragment and keeps it for the document.
+/// Gives a body's fragment a unique name, and sets it aside until the document can take it.
 pub(super) fn publish(ast: &IntoAst, kind: &str, mut fragment: FragmentDef) -> RValue {
     let root = std::iter::successors(Some(ast), |ast| ast.parent).last().unwrap_or(ast);
     FRAGMENTS.with_borrow_mut(|fragments| {
@@ -30,7 +30,8 @@ pub(super) fn publish(ast: &IntoAst, kind: &str, mut fragment: FragmentDef) -> R
     })
 }
 
-/// Runs the dumper of a node with bodies. At the top level, it then completes the document.
+/// Runs the dumper of a node with bodies. For a node of the top-level graph, it then adds to the
+/// document the fragments and registries that those bodies need.
 pub(super) fn with_bodies(
     ast: &mut IntoAst,
     node: &TypedNode,

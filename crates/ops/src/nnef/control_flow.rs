@@ -11,7 +11,7 @@ use tract_random_engine::nnef::{inputs, spell_all};
 
 use super::ALWAYS_ENABLED;
 use super::bodies::{self, publish, with_bodies};
-use super::load::Call;
+use super::call::Call;
 use crate::{Branch, If, Loop};
 
 const BRANCHES: [[&str; 2]; 2] = [["then_body", "then_inputs"], ["else_body", "else_inputs"]];

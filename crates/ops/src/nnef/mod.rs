@@ -2,25 +2,29 @@
 
 mod archive;
 mod bodies;
+mod call;
 mod control_flow;
-mod dump;
-mod load;
+mod document;
+mod draws;
+mod folder;
+mod limits;
+mod literals;
 mod names;
+mod options;
 mod stock;
+mod streams;
 mod text;
 
 use tract_nnef::internal::*;
-use tract_random_kernels::Distribution;
 
 pub use archive::{load, save};
-pub(crate) use dump::can_dump;
 pub use names::{make_names_portable, restore_names};
 
-use crate::run_counter::RunCounter;
-use crate::{If, KeepProbability, Loop, Random, RandomFrom, RandomLike};
+use crate::control_flow::{If, Loop};
+use crate::habits::run_counter::RunCounter;
+use crate::ops::{KeepProbability, Random, RandomFrom, RandomLike, register_pulsifiers};
 
 const REGISTRY: &str = "tract_random";
-const PREFIX: &str = "tract_random_";
 
 /// The id of the registry that every file enables.
 const ALWAYS_ENABLED: &str = "tract_nnef";
@@ -43,13 +47,13 @@ pub trait WithTractRandom: Sized {
 
 impl WithTractRandom for Nnef {
     fn enable_tract_random(&mut self) {
-        crate::register_pulsifiers();
+        register_pulsifiers();
         // For writing, the first registry that knows an op wins, and for reading the last.
         let mut writers = Registry::new(ALWAYS_ENABLED);
         control_flow::register_overrides(&mut writers);
         tract_random_engine::nnef::register_overrides(&mut writers);
         self.registries.insert(0, writers);
-        self.resource_loaders.insert(0, stock::GraphLoader.into_boxed());
+        self.resource_loaders.insert(0, document::GraphLoader.into_boxed());
 
         let mut readers = Registry::new(ALWAYS_ENABLED);
         register_primitives(&mut readers);
@@ -70,9 +74,9 @@ pub fn tract_random_registry() -> Registry {
     let mut registry = Registry::new(REGISTRY)
         .with_doc("Extension `tract_random` adds random ops that are seeded per session.");
     register_primitives(&mut registry);
-    registry.register_dumper(|ast, node, op: &Random| dump::draw(ast, node, op.draw()));
-    registry.register_dumper(|ast, node, op: &RandomLike| dump::draw(ast, node, op.draw()));
-    registry.register_dumper(|ast, node, op: &RandomFrom| dump::draw(ast, node, op.draw()));
+    registry.register_dumper(|ast, node, op: &Random| draws::dump(ast, node, op.draw()));
+    registry.register_dumper(|ast, node, op: &RandomLike| draws::dump(ast, node, op.draw()));
+    registry.register_dumper(|ast, node, op: &RandomFrom| draws::dump(ast, node, op.draw()));
     registry.register_dumper::<If>(control_flow::dump_if);
     registry.register_dumper::<Loop>(control_flow::dump_loop);
     registry.register_dumper(|ast, node, _: &KeepProbability| {
@@ -90,12 +94,7 @@ pub fn tract_random_registry() -> Registry {
 
 fn register_primitives(registry: &mut Registry) {
     let output = [("output", TypeName::Scalar.tensor())];
-    for distribution in Distribution::all() {
-        let name = format!("{PREFIX}{distribution}");
-        registry
-            .register_primitive(name, &load::parameters(distribution), &output, load::draw)
-            .with_doc(distribution.summary());
-    }
+    draws::register(registry);
     control_flow::register(registry);
     let inputs = [
         TypeName::Scalar.tensor().named("ratio"),

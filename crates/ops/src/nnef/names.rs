@@ -7,7 +7,7 @@ use tract_nnef::internal::*;
 
 use super::text;
 use crate::control_flow::bodies_mut;
-use crate::interface::{OUTPUT_NAMES, input_names, output_names, set_output_names};
+use crate::habits::names::{OUTPUT_NAMES, input_names, output_names, set_output_names};
 
 const PROPERTY: &str = "tract_random.names";
 

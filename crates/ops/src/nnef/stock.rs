@@ -1,14 +1,10 @@
 //! Reads stock tract's random primitives as our ops, so that a session seed reaches them.
 
-use std::path::Path;
-
 use tract_nnef::internal::*;
-use tract_nnef::resource::{GRAPH_NNEF_FILENAME, GraphNnef};
 
-use super::load::Call;
+use super::call::Call;
 use crate::draw::{Argument, Draw, Shape};
 use crate::engine::StockTract;
-use crate::files::read_text;
 
 const STOCK_PREFIX: &str = "tract_onnx_";
 const PRIVATE_PREFIX: &str = "tract_random_stock_";
@@ -58,9 +54,12 @@ fn random(builder: &mut ModelBuilder, invocation: &ResolvedInvocation) -> TractR
         &distribution,
         names.into_iter().zip(values.into_iter().map(Argument::from)),
     )?;
-    let shape = Shape::Given(call.shape()?.context("shape is missing")?);
+    let shape = Shape::Given(call.shape()?);
     let draw = Draw { shape, ..draw }.with_datum_type(call.datum_type()?).with_seed(call.seed()?);
-    call.wire(if draw.seed.is_some() { draw.with_engine(Arc::new(StockTract)) } else { draw }, &[])
+    call.wire(
+        if draw.seed().is_some() { draw.with_engine(Arc::new(StockTract)) } else { draw },
+        &[],
+    )
 }
 
 fn multinomial(builder: &mut ModelBuilder, invocation: &ResolvedInvocation) -> TractResult<Value> {
@@ -77,36 +76,17 @@ fn multinomial(builder: &mut ModelBuilder, invocation: &ResolvedInvocation) -> T
     call.wire(draw, &[logits])
 }
 
-/// Reads `graph.nnef`, and gives stock's random primitives names that only we know. Otherwise
+/// Gives the calls of stock's random primitives in a document names that only we know. Otherwise
 /// stock's registry would take them whenever it was added after ours.
-pub(super) struct GraphLoader;
-
-impl ResourceLoader for GraphLoader {
-    fn name(&self) -> StaticName {
-        "GraphNnefLoader".into()
+pub(super) fn rename_calls(text: &str) -> String {
+    let mut pieces = text.split(STOCK_PREFIX);
+    let mut renamed = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let starts_word = !renamed.ends_with(|c: char| c.is_alphanumeric() || c == '_');
+        let is_call = NAMES.iter().any(|name| {
+            piece.strip_prefix(name).is_some_and(|rest| rest.trim_start().starts_with('('))
+        });
+        renamed.extend([if starts_word && is_call { PRIVATE_PREFIX } else { STOCK_PREFIX }, piece]);
     }
-
-    fn try_load(
-        &self,
-        path: &Path,
-        reader: &mut dyn std::io::Read,
-        _: &Nnef,
-    ) -> TractResult<Option<(String, Arc<dyn Resource>)>> {
-        // tract translates a submodel's folder with a framework of its own.
-        rule_if!(path == Path::new(GRAPH_NNEF_FILENAME));
-        let text = read_text(reader)?;
-        let mut pieces = text.split(STOCK_PREFIX);
-        let mut renamed = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            let starts_word = !renamed.ends_with(|c: char| c.is_alphanumeric() || c == '_');
-            let is_call = NAMES.iter().any(|name| {
-                piece.strip_prefix(name).is_some_and(|rest| rest.trim_start().starts_with('('))
-            });
-            renamed.extend([
-                if starts_word && is_call { PRIVATE_PREFIX } else { STOCK_PREFIX },
-                piece,
-            ]);
-        }
-        Ok(Some((GRAPH_NNEF_FILENAME.into(), Arc::new(GraphNnef(renamed)))))
-    }
+    renamed
 }

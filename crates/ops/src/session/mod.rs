@@ -2,22 +2,19 @@
 
 mod noise;
 mod saved;
-mod seed;
-mod stream;
+
+use std::collections::BTreeSet;
 
 use tract_nnef::internal::*;
-
 use tract_nnef::tract_core::runtime::{Runnable, State};
 
 pub use noise::Noise;
 pub use saved::{SavedState, SavedStream};
-pub use seed::SessionSeed;
-pub use seed::check_batch_axes;
-pub(crate) use stream::StreamState;
 
-use crate::Draw;
 use crate::control_flow::sessions;
-use crate::graph::streams;
+use crate::draw::Draw;
+use crate::evaluate::{Mode, SessionSeed, StreamState};
+use crate::model::{check_batch_axes, streams};
 
 /// Starts sessions with a seed.
 pub trait SpawnSeeded {
@@ -121,8 +118,8 @@ pub trait RandomSession {
     fn stop_injecting(&mut self) -> TractResult<Noise> {
         let mut unused = Noise::default();
         visit(self.simple_state()?, &mut |draw, state| {
-            for tensor in state.injected.take().into_iter().flatten() {
-                unused.push(draw.stream(), tensor);
+            if let Mode::Injecting(left) = std::mem::replace(&mut state.mode, Mode::Drawing) {
+                left.into_iter().for_each(|tensor| unused.push(draw.stream(), tensor));
             }
             Ok(())
         })?;
@@ -179,7 +176,7 @@ fn visit(
     Ok(())
 }
 
-/// The names of the session's streams, each of which is used once.
-fn stream_names(session: &TypedSimpleState) -> TractResult<Vec<&str>> {
+/// The names of the session's streams. Two nodes on one stream are refused.
+fn stream_names(session: &TypedSimpleState) -> TractResult<BTreeSet<&str>> {
     Ok(streams(session.model())?.iter().map(|info| info.draw.stream()).collect())
 }

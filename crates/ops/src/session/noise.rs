@@ -1,11 +1,12 @@
 //! Captured and injected noise.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use tract_nnef::internal::*;
 
 use super::{stream_names, visit};
-use crate::graph::streams;
+use crate::evaluate::Mode;
+use crate::model::streams;
 
 /// The outputs of random nodes: for each stream, one tensor per evaluation.
 ///
@@ -42,9 +43,10 @@ impl Noise {
     /// The noise of one run of `model` as named arrays.
     pub fn into_arrays(self, model: &TypedModel) -> TractResult<Vec<(String, Arc<Tensor>)>> {
         let (streams, mut arrays) = (streams(model)?, Vec::new());
+        let repeating: HashSet<_> =
+            streams.iter().filter(|info| info.repeats).map(|info| info.draw.stream()).collect();
         for (name, tensors) in self.streams {
-            let numbered = tensors.len() > 1
-                || streams.iter().any(|info| info.repeats && info.draw.stream() == name);
+            let numbered = tensors.len() > 1 || repeating.contains(&*name);
             let key =
                 |index: usize| if numbered { format!("{name}#{index}") } else { name.clone() };
             arrays.extend(
@@ -59,8 +61,8 @@ impl Noise {
         model: &TypedModel,
         arrays: impl IntoIterator<Item = (String, Arc<Tensor>)>,
     ) -> TractResult<Noise> {
-        let streams = streams(model)?;
-        let is_stream = |name: &str| streams.iter().any(|info| info.draw.stream() == name);
+        let names: HashSet<_> = streams(model)?.iter().map(|info| info.draw.stream()).collect();
+        let is_stream = |name: &str| names.contains(name);
         let mut numbered = BTreeMap::new();
         for (key, tensor) in arrays {
             let evaluation = key
@@ -86,14 +88,13 @@ pub(super) fn inject(session: &mut TypedSimpleState, mut noise: Noise) -> TractR
     let unknown: Vec<_> = noise.streams().filter(|name| !names.contains(name)).collect();
     ensure!(
         unknown.is_empty(),
-        "the noise has the unknown streams {unknown:?}: the model's are {names:?}"
+        "the noise has the unknown streams {unknown:?}: the model's are {:?}",
+        Vec::from_iter(&names)
     );
     visit(session, &mut |draw, state| {
-        let given = noise.streams.remove(draw.stream());
-        state.injected = if noise.partial {
-            given.map(Into::into)
-        } else {
-            Some(given.unwrap_or_default().into())
+        state.mode = match noise.streams.remove(draw.stream()) {
+            None if noise.partial => Mode::Drawing,
+            given => Mode::Injecting(given.unwrap_or_default().into()),
         };
         Ok(())
     })

@@ -5,17 +5,17 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tract_nnef::internal::*;
 
-use super::seed::{Keys, SessionSeed};
-use super::stream::{Position, Source, start};
 use super::{stream_names, visit};
-use crate::Draw;
+use crate::draw::Draw;
+use crate::evaluate::{Keys, Position, SessionSeed, Source};
 
 const FORMAT: &str = "tract-random-state";
 const VERSION: u32 = 1;
 
 /// The position of every stream of a session, by stream name.
 ///
-/// It holds nothing of the graph's form, so it moves between an ONNX file and its NNEF conversion.
+/// It does not depend on the graph's nodes, so state that was saved from an ONNX file loads into its
+/// NNEF conversion, and the other way round.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SavedState {
     format: String,
@@ -103,7 +103,8 @@ impl SavedStream {
                 Source::Ours(Keys::Rows(keys.iter().map(|key| key.0).collect()))
             }
             (None, None, Some(words)) => {
-                let Source::Engine(mut engine) = start(draw, &SessionSeed::unseeded())? else {
+                let Source::Engine(mut engine) = Source::start(draw, &SessionSeed::unseeded())?
+                else {
                     bail!("it was saved with another engine's generator")
                 };
                 engine.load(words)?;
@@ -133,11 +134,11 @@ pub(super) fn save(session: &mut TypedSimpleState) -> TractResult<SavedState> {
             key: None,
             row_keys: None,
             engine_state: None,
-            draws: state.position.draw,
-            frames: state.position.frame,
+            draws: state.cursor.position.draw,
+            frames: state.cursor.position.frame,
         };
         if !draw.has_seed_input() {
-            match state.source(draw).with_context(|| draw.to_string())? {
+            match state.source(draw).with_context(|| draw.to_string())?.0 {
                 Source::Ours(Keys::Whole(key)) => saved.key = Some(Key(*key)),
                 Source::Ours(Keys::Rows(keys)) => {
                     saved.row_keys = Some(keys.iter().copied().map(Key).collect())
@@ -156,7 +157,7 @@ pub(super) fn load(session: &mut TypedSimpleState, saved: &SavedState) -> TractR
     let names = stream_names(session)?;
     let missing: Vec<_> = names.iter().filter(|name| !saved.streams.contains_key(**name)).collect();
     let foreign: Vec<_> =
-        saved.streams.keys().filter(|name| !names.contains(&name.as_str())).collect();
+        saved.streams.keys().filter(|name| !names.contains(name.as_str())).collect();
     ensure!(
         missing.is_empty() && foreign.is_empty(),
         "the state is from another model: the streams {foreign:?} are only in the state, and {missing:?} only in this model"
@@ -185,7 +186,7 @@ pub(super) fn load(session: &mut TypedSimpleState, saved: &SavedState) -> TractR
     visit(session, &mut |draw, state| {
         let stream = &saved.streams[draw.stream()];
         state.source = sources.remove(draw.stream()).flatten();
-        state.position = Position { draw: stream.draws, frame: stream.frames };
+        state.cursor.position = Position { draw: stream.draws, frame: stream.frames };
         Ok(())
     })
 }

@@ -12,12 +12,12 @@ use tract_random_kernels::Generator;
 pub use precision::F32ToF16;
 pub use seed_input::{SeedInput, add_seed_input};
 
-use crate::Draw;
 use crate::control_flow::{bodies_mut, carry_nothing};
-use crate::graph::{holds_draws, streams};
+use crate::draw::Draw;
+use crate::model::{holds_draws, streams};
 
-/// Replaces the draw of every random node, in bodies too, by what `change` makes of it and of its
-/// output's fact. The inputs stay as they are.
+/// Replaces the draw of every random node, in bodies too. `change` gets the draw and the fact of its
+/// output. The node's inputs stay as they are.
 pub fn map_draws(
     model: &mut TypedModel,
     change: &mut dyn FnMut(Draw, &TypedFact) -> TractResult<Draw>,
@@ -56,8 +56,8 @@ pub fn set_time_axis(model: &mut TypedModel, stream: Option<&str>, axis: i64) ->
     }
     for info in streams.iter().filter(|info| chosen(info.draw)) {
         let draw = info.draw.clone().with_time_axis(axis);
-        draw.resolved_time_axis(info.fact.rank() - draw.batch_axes)
-            .with_context(|| draw.to_string())?;
+        let rank = info.fact.rank() - draw.addressing.batch_axes;
+        draw.addressing.resolved_time_axis(rank).with_context(|| draw.to_string())?;
     }
     map_draws(model, &mut |draw, _| {
         Ok(if chosen(&draw) { draw.with_time_axis(axis) } else { draw })

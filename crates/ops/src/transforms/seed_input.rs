@@ -5,9 +5,9 @@ use tract_nnef::tract_core::transform::ModelTransform;
 
 use crate::control_flow::{bodies_mut, capture};
 use crate::draw::{Draw, SeedInputs};
-use crate::graph::{holds_draws, streams};
-use crate::run_counter::RunCounter;
-use crate::session::{SessionSeed, check_batch_axes};
+use crate::evaluate::SessionSeed;
+use crate::habits::run_counter::RunCounter;
+use crate::model::{check_batch_axes, holds_draws, streams};
 
 /// The transform that makes the seed the model's last input, of type `i64`.
 ///
@@ -63,8 +63,9 @@ pub fn add_seed_input(model: &mut TypedModel, input: &SeedInput) -> TractResult<
     for draw in streams.iter().map(|info| info.draw) {
         ensure!(!draw.has_seed_input(), "{draw} already takes its seed from an input");
         let sequential = draw
-            .engine
-            .as_ref()
+            .stream
+            .generator
+            .engine()
             .is_some_and(|engine| !matches!(engine.start(draw, &SessionSeed::of(0)), Ok(None)));
         ensure!(
             !sequential,
@@ -109,7 +110,7 @@ pub fn add_seed_input(model: &mut TypedModel, input: &SeedInput) -> TractResult<
     Ok(seed)
 }
 
-/// Leads `wires`, the seed and the run counter, to every random node of `model`.
+/// Connects `wires`, which are the seed and the run counter, to every random node of `model`.
 fn connect(model: &mut TypedModel, wires: &[OutletId], seed_inputs: SeedInputs) -> TractResult<()> {
     let facts = wires
         .iter()
@@ -120,7 +121,9 @@ fn connect(model: &mut TypedModel, wires: &[OutletId], seed_inputs: SeedInputs) 
     for id in ids {
         let node = model.node_mut(id);
         let inputs = if let Some(draw) = Draw::of(node.op()) {
-            node.op = Draw { seed_inputs, engine: None, ..draw.clone() }.into_op();
+            let mut seeded = draw.clone().with_generator(draw.stream.generator.ours());
+            seeded.stream.seed_inputs = seed_inputs;
+            node.op = seeded.into_op();
             [&wires[..seed_inputs as usize], &node.inputs].concat()
         } else {
             for body in bodies_mut(node)? {

@@ -1,0 +1,136 @@
+//! Finds the address of a node's next draw: its key, the number of the draw, and the first frame.
+
+use tract_nnef::internal::*;
+use tract_random_kernels::Stream;
+
+use super::seed::Keys;
+use crate::draw::{Draw, Pulsing, SeedInputs};
+
+/// Where the noise of a tensor, or of one row of it, begins.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Origin {
+    pub(super) stream: Stream,
+    /// The absolute number of the first frame. Frames before 0 are zeros.
+    pub(super) frame: i64,
+}
+
+/// The address of one evaluation.
+pub(super) enum Address {
+    Whole(Origin),
+    /// One origin per index of axis 0, each of which is drawn as a batch of one.
+    Rows(Vec<Origin>),
+}
+
+/// How far a stream has come.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Position {
+    /// The number of the draw that the next evaluation takes.
+    pub(crate) draw: u64,
+    /// In a pulsed model, how many frames of that draw have been given.
+    pub(crate) frame: u64,
+}
+
+impl Position {
+    fn origin(self, draw: &Draw, key: u64) -> Origin {
+        let delay = match draw.addressing.pulsing {
+            Some(Pulsing::Advancing { delay }) => delay as i64,
+            _ => 0,
+        };
+        // With a seed input, every run starts the stream over.
+        let number = if draw.stream.seed_inputs == SeedInputs::Seed { 0 } else { self.draw };
+        Origin {
+            stream: Stream::new(key).with_draw(number).with_generator(draw.stream.generator.ours()),
+            frame: self.frame.cast_signed().saturating_sub(delay),
+        }
+    }
+}
+
+/// All that moves as a node draws.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Cursor {
+    pub(crate) position: Position,
+    /// The position of each of tract's lanes, in a pulsed model.
+    lanes: Vec<Position>,
+    /// The run that a node in a body last saw on its seed inputs.
+    run: Option<i64>,
+}
+
+impl Cursor {
+    /// Starts the stream over if this run is not the one that it saw last.
+    pub(super) fn enter_run(&mut self, run: i64) {
+        if self.run.replace(run) != Some(run) {
+            self.position.draw = 0;
+        }
+    }
+
+    /// The position of the lane in this seat, if the node is pulsed and runs on lanes.
+    pub(super) fn lane_position(
+        &self,
+        seating: &Seating,
+        draw: &Draw,
+        seat: usize,
+    ) -> Option<Position> {
+        let lane =
+            seating.lanes().get(seat).filter(|_| seating.max_lanes() > 1 && draw.is_pulsed())?;
+        self.lanes.get(lane.0).copied()
+    }
+
+    /// The address of an output of this shape. Rows that have no lane of their own are at `position`.
+    pub(super) fn address(
+        &self,
+        position: Position,
+        seating: &Seating,
+        draw: &Draw,
+        keys: &Keys,
+        shape: &[usize],
+    ) -> TractResult<Address> {
+        let (on_lanes, seats) = (seating.max_lanes() > 1, seating.occupancy());
+        ensure!(
+            !on_lanes || shape.first() == Some(&seats),
+            "its shape {shape:?} has no row for each of the {seats} lanes, which would share their noise"
+        );
+        let of_row = |row: usize, key: u64| {
+            self.lane_position(seating, draw, row).unwrap_or(position).origin(draw, key)
+        };
+        Ok(match keys {
+            Keys::Whole(key) if on_lanes && draw.is_pulsed() => {
+                Address::Rows((0..seats).map(|row| of_row(row, *key)).collect())
+            }
+            Keys::Whole(key) => Address::Whole(position.origin(draw, *key)),
+            Keys::Rows(keys) => {
+                Address::Rows(keys.iter().enumerate().map(|(row, key)| of_row(row, *key)).collect())
+            }
+        })
+    }
+
+    /// Moves past an output of this shape, which does not include the batch axes.
+    pub(super) fn advance(
+        &mut self,
+        seating: &Seating,
+        draw: &Draw,
+        shape: &[usize],
+    ) -> TractResult<()> {
+        match (draw.addressing.pulsing, draw.addressing.resolved_time_axis(shape.len())?) {
+            (None, _) => self.position.draw = self.position.draw.wrapping_add(1),
+            (Some(Pulsing::Advancing { .. }), Some(axis)) => {
+                self.position.frame = self.position.frame.saturating_add(shape[axis] as u64);
+                for lane in seating.lanes() {
+                    if let Some(position) = self.lanes.get_mut(lane.0) {
+                        position.frame += shape[axis] as u64;
+                    }
+                }
+            }
+            _ => (),
+        }
+        Ok(())
+    }
+
+    /// Gives the new signal that takes this lane a draw of its own.
+    pub(super) fn reset_lane(&mut self, lane: LaneId) {
+        if self.lanes.len() <= lane.0 {
+            self.lanes.resize(lane.0 + 1, Position::default());
+        }
+        self.position = Position { draw: self.position.draw.wrapping_add(1), frame: 0 };
+        self.lanes[lane.0] = self.position;
+    }
+}

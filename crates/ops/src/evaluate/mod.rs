@@ -1,0 +1,216 @@
+//! Evaluates a random node in a session. There is one path, in `StreamState::evaluate`:
+//!
+//! 1. `layout` finds the output's type and shape.
+//! 2. The noise is injected, or it is drawn: `seed` gives the key, `address` the place in that
+//!    key's stream, and `fill` the values there.
+//! 3. The stream moves on. After an error it does not, so the next evaluation takes the same draw.
+
+mod address;
+mod fill;
+mod layout;
+mod seed;
+
+use std::collections::VecDeque;
+
+use tract_nnef::internal::*;
+
+use address::Cursor;
+pub(crate) use address::Position;
+use layout::{Layout, resolve_dims};
+pub(crate) use seed::Keys;
+pub use seed::SessionSeed;
+
+use crate::draw::{Draw, SeedInputs};
+use crate::engine::EngineState;
+use crate::tensor::zeros;
+
+/// What a node draws from in one session.
+#[derive(Debug, Clone)]
+pub(crate) enum Source {
+    Ours(Keys),
+    Engine(Box<dyn EngineState>),
+}
+
+impl Source {
+    /// The source of a node in a session that starts from `seed`.
+    pub(crate) fn start(draw: &Draw, seed: &SessionSeed) -> TractResult<Source> {
+        let engine = draw.stream.generator.engine().map(|engine| engine.start(draw, seed));
+        Ok(match engine.transpose()?.flatten() {
+            Some(_) if seed.is_per_row() => bail!(
+                "the generator {:?} is sequential, so it cannot have a seed per row",
+                draw.generator_name()
+            ),
+            Some(engine) => Source::Engine(engine),
+            None => Source::Ours(seed.keys(draw)?),
+        })
+    }
+}
+
+/// How a node gets its noise.
+#[derive(Debug, Clone)]
+pub(crate) enum Mode {
+    Drawing,
+    /// It takes these tensors, in order.
+    Injecting(VecDeque<Arc<Tensor>>),
+}
+
+/// One random node's state in one session.
+#[derive(Debug, Clone)]
+pub(crate) struct StreamState {
+    seed: SessionSeed,
+    /// Derived from the seed when it is first needed, so that seeding a session is cheap.
+    pub(crate) source: Option<Source>,
+    pub(crate) cursor: Cursor,
+    pub(crate) mode: Mode,
+    /// What the node has given, while the session captures noise.
+    pub(crate) captured: Option<Vec<Arc<Tensor>>>,
+}
+
+/// An evaluation of a node, or of one seat of a node that `batchify` has batched.
+#[derive(Clone, Copy)]
+struct Request<'a> {
+    session: SessionId,
+    seating: &'a Seating,
+    position: Position,
+    inputs: &'a [TValue],
+    datum_type: DatumType,
+    shape: &'a [usize],
+}
+
+impl StreamState {
+    pub(crate) fn new(session: SessionId) -> Self {
+        let seed = SessionSeed::of_new_session(session);
+        StreamState {
+            seed,
+            source: None,
+            cursor: Cursor::default(),
+            mode: Mode::Drawing,
+            captured: None,
+        }
+    }
+
+    pub(crate) fn restart(&mut self, seed: SessionSeed) {
+        (self.seed, self.source, self.cursor.position) = (seed, None, Position::default());
+    }
+
+    /// The node's source, which is started if it has none yet, and its cursor.
+    pub(crate) fn source(&mut self, draw: &Draw) -> TractResult<(&mut Source, &Cursor)> {
+        let source = match &mut self.source {
+            Some(source) => source,
+            unset => unset.insert(Source::start(draw, &self.seed)?),
+        };
+        Ok((source, &self.cursor))
+    }
+
+    fn evaluate(
+        &mut self,
+        ctx: &EvalContext,
+        draw: &Draw,
+        inputs: &mut [TValue],
+    ) -> TractResult<TValue> {
+        inputs.iter_mut().try_for_each(|input| resolve_dims(ctx, input))?;
+        if draw.stream.seed_inputs == SeedInputs::SeedAndRun {
+            self.cursor.enter_run(inputs[1].cast_to_scalar()?);
+        }
+        let (layout, batch_axes) = (Layout::of(ctx, draw, inputs)?, draw.addressing.batch_axes);
+        let noise = match &mut self.mode {
+            Mode::Injecting(queue) => layout.admit(
+                queue.pop_front().context("the injected noise is missing an array for it")?,
+            )?,
+            Mode::Drawing => {
+                let request = Request {
+                    session: ctx.session,
+                    seating: ctx.seating,
+                    position: self.cursor.position,
+                    inputs,
+                    datum_type: layout.datum_type,
+                    shape: &layout.shape,
+                };
+                Arc::new(match batch_axes {
+                    0 => self.draw(draw, request),
+                    _ => self.draw_each_seat(draw, request, batch_axes),
+                }?)
+            }
+        };
+        if let Some(captured) = &mut self.captured {
+            captured.push(noise.clone());
+        }
+        self.cursor.advance(ctx.seating, draw, &layout.shape[batch_axes..])?;
+        Ok(noise.into_tvalue())
+    }
+
+    fn draw(&mut self, draw: &Draw, request: Request) -> TractResult<Tensor> {
+        let Request { inputs, datum_type, shape, .. } = request;
+        if draw.has_seed_input() {
+            self.source = Some(Source::Ours(SessionSeed::of_input(&inputs[0])?.keys(draw)?));
+        }
+        match self.source(draw)? {
+            (Source::Ours(keys), cursor) => {
+                let address =
+                    cursor.address(request.position, request.seating, draw, keys, shape)?;
+                let parameters = &inputs[draw.argument_inputs()];
+                fill::Output { draw, datum_type, shape, parameters }.draw_at(&address)
+            }
+            (Source::Engine(engine), _) => {
+                ensure!(
+                    draw.time_axis().is_none(),
+                    "the generator {:?} is sequential, so it cannot have a time axis",
+                    draw.generator_name()
+                );
+                let mut out = zeros(datum_type, shape)?;
+                engine.fill(request.session, draw, &mut out)?;
+                Ok(out)
+            }
+        }
+    }
+
+    /// Draws each seat along the `batch_axes` leading axes as the unbatched node would.
+    fn draw_each_seat(
+        &mut self,
+        draw: &Draw,
+        request: Request,
+        batch_axes: usize,
+    ) -> TractResult<Tensor> {
+        if batch_axes == 0 {
+            return self.draw(draw, request);
+        }
+        let mut out = zeros(request.datum_type, request.shape)?;
+        for seat in 0..request.shape[0] {
+            let of_seat = |input: &TValue| {
+                let index = seat.min(input.shape()[0] - 1);
+                Ok(input.slice(0, index, index + 1)?.into_shape(&input.shape()[1..])?.into_tvalue())
+            };
+            // On lanes, the outermost batch axis counts the seats, each of which has its own position.
+            let on_lane = self.cursor.lane_position(request.seating, draw, seat);
+            let alone = Request {
+                seating: &Seating::single(),
+                position: on_lane.unwrap_or(request.position),
+                inputs: &request.inputs.iter().map(of_seat).collect::<TractResult<TVec<_>>>()?,
+                shape: &request.shape[1..],
+                ..request
+            };
+            let noise = self.draw_each_seat(draw, alone, batch_axes - 1)?;
+            out.assign_slice(seat..=seat, &noise.broadcast_into_rank(out.rank())?, .., 0)?;
+        }
+        Ok(out)
+    }
+}
+
+impl OpState for StreamState {
+    fn eval(
+        &mut self,
+        ctx: &EvalContext,
+        op: &dyn Op,
+        mut inputs: TVec<TValue>,
+    ) -> TractResult<TVec<TValue>> {
+        let draw = op.as_typed().and_then(|op| Draw::of(op.as_op()));
+        let draw = draw.context("a random state belongs to another op")?;
+        let noise = self.evaluate(ctx, draw, &mut inputs[..draw.read_inputs()]);
+        Ok(tvec![noise.with_context(|| draw.to_string())?])
+    }
+
+    fn reset_lanes(&mut self, lanes: &[LaneId]) -> TractResult<()> {
+        lanes.iter().for_each(|&lane| self.cursor.reset_lane(lane));
+        Ok(())
+    }
+}

@@ -1,0 +1,19 @@
+//! Reading text and writing files, for this crate and the command. It is no part of the API.
+
+mod format;
+mod staging;
+
+use std::io::Read;
+
+use tract_nnef::internal::*;
+
+pub use format::{Format, extension};
+pub use staging::{Staged, exit_without_temporaries, resolve};
+pub(crate) use staging::{StagingFolder, folder_of};
+
+/// Reads text as editors save it: UTF-8, or what its byte-order mark says.
+pub fn read_text(mut reader: impl Read) -> TractResult<String> {
+    let mut bytes = Vec::new();
+    reader.read_to_end(&mut bytes)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
