@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use tract_nnef::internal::*;
 
-use crate::arrays::{Arrays, read_npz, split_turn_key, turn_key};
+use crate::arrays::{Arrays, is_key_of, read_npz_where, split_turn_key, turn_key};
 use crate::report::{number, type_name};
 
 #[derive(Args)]
@@ -62,13 +62,10 @@ impl CompareFlags {
     /// The comparison that the flags ask for, of a run with these outputs and turns.
     pub(crate) fn start(&self, names: &[String], turns: usize) -> TractResult<Option<Comparison>> {
         let Some(path) = &self.assert_output_bundle else { return Ok(None) };
-        let comparison = Comparison {
-            expected: read_npz(path)?,
-            level: self.approx,
-            lines: String::new(),
-            failed: Vec::new(),
-        };
-        let (keys, shown) = (comparison.expected.keys(), path.display());
+        let (expected, keys) = read_npz_where(path, |key| is_key_of(names, key))?;
+        let comparison =
+            Comparison { expected, level: self.approx, lines: String::new(), failed: Vec::new() };
+        let shown = path.display();
         for (turn, name) in (0..turns).flat_map(|turn| names.iter().map(move |name| (turn, name))) {
             ensure!(
                 comparison.expected(turn, name).is_some(),
@@ -79,7 +76,7 @@ impl CompareFlags {
             split_turn_key(key)
                 .is_some_and(|(turn, name)| turn >= turns && names.iter().any(|own| own == name))
         };
-        if let Some(key) = keys.clone().find(is_later) {
+        if let Some(key) = keys.iter().find(is_later) {
             bail!("{shown} holds {key:?}, and the run has {turns} turns: give --turns");
         }
         Ok(Some(comparison))

@@ -10,9 +10,8 @@ use tract_random::kernels::Number;
 use tract_random::kernels::keys::name_hash;
 use tract_random::{input_names, streams};
 
-use crate::arrays::{Arrays, read_npz, split_turn_key, turn_key};
-use crate::report::{self, type_name};
-use crate::warn;
+use crate::arrays::{Arrays, is_key_of, read_npz_where, split_turn_key, turn_key};
+use crate::report::{self, type_name, warn};
 
 #[derive(Args)]
 pub(crate) struct InputFlags {
@@ -28,43 +27,35 @@ pub(crate) struct InputFlags {
 pub(crate) struct Inputs<'a> {
     flags: &'a InputFlags,
     arrays: Arrays,
+    /// The file's keys, also those that no input has.
+    keys: Vec<String>,
+    /// Whether the last input is the seed.
+    takes_seed: bool,
 }
 
 impl InputFlags {
-    pub(crate) fn read(&self) -> TractResult<Inputs<'_>> {
-        Ok(Inputs {
-            flags: self,
-            arrays: self.input_from_npz.as_deref().map(read_npz).transpose()?.unwrap_or_default(),
-        })
+    /// Reads the arrays that the model needs, and warns of the others.
+    pub(crate) fn read(&self, model: &TypedModel) -> TractResult<Inputs<'_>> {
+        let names = input_names(model);
+        let read = |path| read_npz_where(path, |key| is_key_of(&names, key));
+        let (arrays, keys) =
+            self.input_from_npz.as_deref().map(read).transpose()?.unwrap_or_default();
+        let unused: Vec<_> = keys.iter().filter(|key| !arrays.contains_key(*key)).collect();
+        if !unused.is_empty() {
+            warn(format!(
+                "the arrays {unused:?} are ignored: the model's inputs are {names:?}. In tract, an ONNX input that has an initializer is a constant"
+            ));
+        }
+        let takes_seed = streams(model)?.iter().any(|info| info.draw.has_seed_input());
+        Ok(Inputs { flags: self, arrays, keys, takes_seed })
     }
 }
 
 impl Inputs<'_> {
     /// The number of turns that the file has inputs for.
     pub(crate) fn turns(&self) -> usize {
-        self.arrays
-            .keys()
-            .filter_map(|key| split_turn_key(key))
-            .map(|(turn, _)| turn.saturating_add(1))
-            .max()
-            .unwrap_or(1)
-    }
-
-    pub(crate) fn warn_of_unused(&self, model: &TypedModel) {
-        let names = input_names(model);
-        let is_input = |key: &str| names.iter().any(|name| name == key);
-        let unused: Vec<_> = self
-            .arrays
-            .keys()
-            .filter(|key| {
-                !is_input(key) && !split_turn_key(key).is_some_and(|(_, name)| is_input(name))
-            })
-            .collect();
-        if !unused.is_empty() {
-            warn(format!(
-                "the arrays {unused:?} are ignored: the model's inputs are {names:?}. In tract, an ONNX input that has an initializer is a constant"
-            ));
-        }
+        let turns = self.keys.iter().filter_map(|key| split_turn_key(key));
+        turns.map(|(turn, _)| turn.saturating_add(1)).max().unwrap_or(1)
     }
 
     pub(crate) fn for_turn(&self, model: &TypedModel, turn: usize) -> TractResult<TVec<TValue>> {
@@ -80,8 +71,7 @@ impl Inputs<'_> {
                     .with_context(|| format!("the input {:?}", names[slot]))?;
             }
         }
-        let seeded_by_input = streams(model)?.iter().any(|info| info.draw.has_seed_input());
-        let is_seed = |slot: usize| seeded_by_input && slot + 1 == names.len();
+        let is_seed = |slot: usize| self.takes_seed && slot + 1 == names.len();
         let value = |(slot, name): (usize, &String)| {
             let fact = model.input_fact(slot)?;
             let tensor = match (given[slot], &self.flags.input_from_npz) {
@@ -95,7 +85,7 @@ impl Inputs<'_> {
                 (None, Some(path)) => Err(format_err!(
                     "it is missing from {}, whose keys are {:?}",
                     path.display(),
-                    self.arrays.keys()
+                    self.keys
                 )),
                 (None, None) => {
                     Err(format_err!("it is missing: give --input-from-npz or --allow-random-input"))
@@ -142,17 +132,14 @@ fn convert(array: &Arc<Tensor>, to: DatumType) -> TractResult<Arc<Tensor>> {
     if array.datum_type() == to {
         return Ok(array.clone());
     }
-    let converted = array.cast_to_dt(to)?.into_owned();
+    let converted = array.cast_to_dt(if to.is_tdim() { DatumType::I64 } else { to })?.into_owned();
     let rounds = array.datum_type().is_float() && to.is_float();
     let survives = |(before, after): &(Number, Number)| match rounds {
         true => before.to_f64().is_finite() == after.to_f64().is_finite(),
         false => before.to_whole().is_some() && before.to_whole() == after.to_whole(),
     };
-    if let Some((index, (value, _))) = numbers(array)?
-        .into_iter()
-        .zip(numbers(&converted)?)
-        .enumerate()
-        .find(|(_, pair)| !survives(pair))
+    if let Some((index, (value, _))) =
+        numbers(array)?.zip(numbers(&converted)?).enumerate().find(|(_, pair)| !survives(pair))
     {
         bail!(
             "its array is {}, and {} cannot hold the value {value} (element {index})",
@@ -160,22 +147,18 @@ fn convert(array: &Arc<Tensor>, to: DatumType) -> TractResult<Arc<Tensor>> {
             type_name(to)
         );
     }
-    Ok(Arc::new(converted))
+    Ok(Arc::new(if to.is_tdim() { converted.cast_to_dt(to)?.into_owned() } else { converted }))
 }
 
-fn numbers(tensor: &Tensor) -> TractResult<Vec<Number>> {
-    fn through<T: Datum + Copy + Into<Number>>(tensor: &Tensor) -> TractResult<Vec<Number>> {
-        Ok(tensor
-            .cast_to::<T>()?
-            .try_as_plain_ram()?
-            .as_slice::<T>()?
-            .iter()
-            .map(|&value| value.into())
-            .collect())
+type Numbers<'t> = Box<dyn Iterator<Item = Number> + 't>;
+
+/// A tensor's elements, one at a time.
+fn numbers(tensor: &Tensor) -> TractResult<Numbers<'_>> {
+    fn of<T: Datum + Copy + Into<Number>>(tensor: &Tensor) -> TractResult<Numbers<'_>> {
+        Ok(Box::new(tensor.try_as_plain_ram()?.as_slice::<T>()?.iter().map(|&value| value.into())))
     }
     match tensor.datum_type() {
-        DatumType::U64 => through::<u64>(tensor),
-        other if other.is_float() => through::<f64>(tensor),
-        _ => through::<i64>(tensor),
+        DatumType::Bool => of::<bool>(tensor),
+        number => dispatch_numbers!(of(number)(tensor)),
     }
 }

@@ -9,7 +9,7 @@ use tract_random::{shared_seeds, streams};
 use tract_random_engine_onnx::Unsupported;
 
 use crate::model::Model;
-use crate::report::fact;
+use crate::report::{engine_warning, fact};
 
 pub(crate) fn execute(model: &Model, text: &mut String) -> TractResult<()> {
     let model = model.load(false).inspect_err(|error| {
@@ -71,5 +71,6 @@ fn describe(model: &TypedModel) -> TractResult<String> {
             "warning: the streams {names:?} share the seed {seed}, so they draw the same noise unless the session is seeded (--seed)"
         )?;
     }
+    text.extend(engine_warning(&streams).map(|warning| format!("warning: {warning}\n")));
     Ok(text)
 }

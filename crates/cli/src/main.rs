@@ -3,12 +3,14 @@
 mod arrays;
 mod compare;
 mod errors;
+mod injection;
 mod inputs;
 mod inspect;
 mod model;
 mod report;
 mod run;
 mod sample;
+mod seeds;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -16,8 +18,10 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 use tract_nnef::internal::*;
+use tract_random::files::Format;
 
 use crate::errors::guarded;
+use crate::report::warn;
 
 /// Runs, converts and inspects models with random ops, and samples distributions.
 #[derive(Parser)]
@@ -67,13 +71,7 @@ struct Convert {
 
 impl Convert {
     fn execute(&self) -> TractResult<()> {
-        let extension = self.out.extension().unwrap_or_default();
-        if ["onnx", "zip"].iter().any(|other| extension.eq_ignore_ascii_case(other)) {
-            bail!(
-                "cannot write {}: convert writes .nnef.tar, .nnef.tgz or a folder",
-                self.out.display()
-            );
-        }
+        Format::Nnef.check_name(&self.out)?;
         let mut model = self.model.load(false)?;
         let loses = self.stock && !tract_random::streams(&model)?.is_empty();
         if self.stock {
@@ -89,19 +87,32 @@ impl Convert {
     }
 }
 
-/// Prints to stderr, which may be closed.
-fn warn(message: impl std::fmt::Display) {
-    let _ = writeln!(std::io::stderr(), "warning: {message}");
-}
-
 /// Runs the command, and adds to `text` what it prints, even if it then fails.
 fn execute(command: &Command, text: &mut String) -> TractResult<()> {
+    #[cfg(unix)]
+    clean_up_when_interrupted()?;
     match command {
         Command::Run(run) => run.execute(text),
         Command::Convert(convert) => convert.execute(),
         Command::Inspect(model) => inspect::execute(model, text),
         Command::Sample(sample) => sample.execute().map(|printed| *text = printed),
     }
+}
+
+/// On Ctrl-C or a request to terminate, removes the files that are half written, and then ends as
+/// the signal would have.
+#[cfg(unix)]
+fn clean_up_when_interrupted() -> std::io::Result<()> {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
+    std::thread::Builder::new().spawn(move || {
+        for signal in &mut signals {
+            tract_random::files::exit_without_temporaries(|| {
+                let _ = signal_hook::low_level::emulate_default_handler(signal);
+            });
+        }
+    })?;
+    Ok(())
 }
 
 fn main() -> ExitCode {

@@ -1,6 +1,8 @@
 //! The flags that say which model to load, and how to change it.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
@@ -8,6 +10,7 @@ use tract_nnef::internal::*;
 use tract_onnx_opl::WithOnnx;
 use tract_pulse_opl::WithPulse;
 use tract_random::Generator;
+use tract_random::files::{extension, read_text};
 use tract_random::transforms::{F32ToF16, SeedInput, set_generator, set_no_carry, set_time_axis};
 use tract_random_compat::{Imitation, imitate, restore, tract_random_torch_registry};
 use tract_random_engine_onnx::set_symbols;
@@ -15,12 +18,12 @@ use tract_random_onnx::LoadOptions;
 use tract_random_onnx::prelude::*;
 use tract_transformers::WithTractTransformers;
 
-use crate::guarded;
+use crate::errors::guarded;
 
 #[derive(Args)]
 #[group(skip)]
 pub(crate) struct Model {
-    /// An .onnx file, or an NNEF folder or archive
+    /// An ONNX file, or an NNEF folder or archive
     #[arg(value_name = "MODEL")]
     pub(crate) path: PathBuf,
 
@@ -92,6 +95,26 @@ pub(crate) fn nnef() -> Nnef {
         .with_registry(tract_random_torch_registry())
 }
 
+/// Tells ONNX from NNEF by the file's first bytes, and only a damaged file by its name.
+fn is_onnx(path: &Path) -> TractResult<bool> {
+    if !path.metadata()?.is_file() {
+        return Ok(false);
+    }
+    let mut start = Vec::new();
+    File::open(path)?.take(512).read_to_end(&mut start)?;
+    let is_archive = start.starts_with(b"\x1f\x8b") || start.get(257..262) == Some(b"ustar");
+    let is_graph =
+        read_text(&start[..])?.lines().any(|line| line.trim_start().starts_with("version 1"));
+    // An ONNX file starts with its field 1, the version of the format.
+    let is_onnx =
+        start.starts_with(b"\x08") || !is_archive && !is_graph && extension(path) == "onnx";
+    ensure!(
+        is_onnx || is_archive || !is_graph || path.ends_with("graph.nnef"),
+        "it is an NNEF graph, which must be called graph.nnef and lie in the model's folder"
+    );
+    Ok(is_onnx)
+}
+
 impl Model {
     /// The decluttered model. `by_row` says that its session will have a seed per row.
     pub(crate) fn load(&self, by_row: bool) -> TractResult<TypedModel> {
@@ -108,9 +131,7 @@ impl Model {
 
     fn read(&self, set: &[(String, u32)]) -> TractResult<TypedModel> {
         let (path, shown) = (&self.path, self.path.display());
-        let is_folder = path.metadata().with_context(|| format!("cannot read {shown}"))?.is_dir();
-        let is_onnx = !is_folder
-            && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"));
+        let is_onnx = is_onnx(path).with_context(|| format!("cannot read {shown}"))?;
         let read = guarded(|| Ok(if is_onnx { self.read_onnx(set) } else { self.read_nnef(set) }));
         read.with_context(|| {
             format!("cannot read {shown} as an {} model", if is_onnx { "ONNX" } else { "NNEF" })

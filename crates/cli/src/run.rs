@@ -9,16 +9,18 @@ use clap::{Args, value_parser};
 use tract_linalg::multithread::{Executor, set_default_executor};
 use tract_nnef::internal::*;
 use tract_random::engine::StockTract;
-use tract_random::files::{Staged, read_text};
+use tract_random::files::{Format, Staged, read_text, resolve};
 use tract_random::output_names;
-use tract_random::{Noise, RandomSession, SavedState, streams};
+use tract_random::{RandomSession, SavedState, streams};
 
-use crate::arrays::{Arrays, read_npz, split_turn_key, stage_npz, turn_key};
+use crate::arrays::{stage_npz, turn_key};
 use crate::compare::{CompareFlags, Comparison};
-use crate::errors::run_guarded;
+use crate::errors::{guarded, run_guarded};
+use crate::injection::Injection;
 use crate::inputs::InputFlags;
 use crate::model::Model;
-use crate::{guarded, report, warn};
+use crate::report::{self, warn};
+use crate::seeds::seed;
 
 #[derive(Args)]
 pub(crate) struct Run {
@@ -29,11 +31,11 @@ pub(crate) struct Run {
     inputs: InputFlags,
 
     /// Seed the session, which wins over the nodes' own seeds
-    #[arg(long, value_name = "U64", group = "start")]
+    #[arg(long, value_name = "U64", value_parser = seed, allow_negative_numbers = true, group = "start")]
     seed: Option<u64>,
 
     /// Give each row of the batch (axis 0) the noise that it gets alone under its seed
-    #[arg(long, value_name = "U64,...", value_delimiter = ',', value_parser = |text: &str| text.trim().parse::<u64>(), group = "start")]
+    #[arg(long, value_name = "U64,...", value_delimiter = ',', value_parser = seed, allow_hyphen_values = true, group = "start")]
     row_seeds: Vec<u64>,
 
     /// Continue the noise from a saved state
@@ -77,15 +79,9 @@ impl Run {
         if self.threads > 1 {
             set_default_executor(Executor::multithread(self.threads.into()));
         }
-        let paths: Vec<_> = [&self.save_outputs_npz, &self.save_noise, &self.save_state]
-            .into_iter()
-            .flatten()
-            .collect();
-        if let Some(twice) = (1..paths.len()).find(|&index| paths[..index].contains(&paths[index]))
-        {
-            bail!("two flags would both write {}", paths[twice].display());
-        }
+        self.check_destinations()?;
         let model = self.model.load(!self.row_seeds.is_empty())?;
+        report::engine_warning(&streams(&model)?).into_iter().for_each(warn);
         let comparison;
         (*text, comparison) = guarded(|| self.run(model))
             .with_context(|| format!("cannot run {}", self.model.path.display()))?;
@@ -94,10 +90,32 @@ impl Run {
         error.map_or(Ok(()), Err)
     }
 
+    /// Refuses, before any work is done, a name of the wrong format and two names of one file.
+    fn check_destinations(&self) -> TractResult<()> {
+        let flags = [
+            (&self.save_outputs_npz, Format::Npz),
+            (&self.save_noise, Format::Npz),
+            (&self.save_state, Format::Json),
+        ];
+        let mut files = Vec::new();
+        for (path, format) in
+            flags.into_iter().filter_map(|(path, format)| Some((path.as_ref()?, format)))
+        {
+            format.check_name(path)?;
+            let file = resolve(path).with_context(|| format!("cannot write {}", path.display()))?;
+            ensure!(!files.contains(&file), "two flags would both write {}", path.display());
+            files.push(file);
+        }
+        Ok(())
+    }
+
     fn run(&self, model: TypedModel) -> TractResult<(String, Option<Comparison>)> {
-        let (inputs, names) = (self.inputs.read()?, output_names(&model));
-        inputs.warn_of_unused(&model);
-        let injected = self.noise_from_npz.as_deref().map(read_npz).transpose()?;
+        let (inputs, names) = (self.inputs.read(&model)?, output_names(&model));
+        let injection = self
+            .noise_from_npz
+            .as_deref()
+            .map(|path| Injection::read(path, self.allow_missing_noise))
+            .transpose()?;
         let plan = model.into_optimized()?.into_runnable()?;
         let (model, mut session) = (plan.model(), plan.spawn()?);
         let mut text = self.start(&mut session)?;
@@ -111,17 +129,9 @@ impl Run {
         let (mut outputs, mut noise) = (Vec::new(), Vec::new());
         for turn in 0..turns {
             let inputs = inputs.for_turn(model, turn)?;
-            let values = match (&injected, &self.noise_from_npz) {
-                (Some(arrays), Some(path)) => {
-                    self.run_with_noise(&mut session, inputs, arrays, turn).with_context(|| {
-                        format!(
-                            "in turn {turn}, with the noise of {}, whose keys are {:?}",
-                            path.display(),
-                            arrays.keys()
-                        )
-                    })?
-                }
-                _ => run_guarded(&mut session, inputs)?,
+            let values = match &injection {
+                Some(injection) => injection.run(&mut session, inputs, turn)?,
+                None => run_guarded(&mut session, inputs)?,
             };
             for (name, value) in names.iter().zip(values) {
                 let value = if value.datum_type().is_tdim() {
@@ -187,36 +197,5 @@ impl Run {
             return Ok(format!("seed: {}\n", session.reseed_from_entropy()?));
         }
         Ok(String::new())
-    }
-
-    fn run_with_noise(
-        &self,
-        session: &mut TypedSimpleState,
-        inputs: TVec<TValue>,
-        arrays: &Arrays,
-        turn: usize,
-    ) -> TractResult<TVec<TValue>> {
-        // A key without a turn serves every turn that has no array of its own.
-        let mut of_turn: Arrays = arrays
-            .iter()
-            .filter(|(key, _)| split_turn_key(key).is_none())
-            .map(|(key, array)| (key.clone(), array.clone()))
-            .collect();
-        of_turn.extend(arrays.iter().filter_map(|(key, array)| {
-            split_turn_key(key)
-                .filter(|split| split.0 == turn)
-                .map(|(_, name)| (name.into(), array.clone()))
-        }));
-        let noise = Noise::from_arrays(session.model(), of_turn)?;
-        session.inject_noise(if self.allow_missing_noise { noise.partial() } else { noise })?;
-        let outputs = run_guarded(session, inputs)?;
-        let unused = session.stop_injecting()?;
-        for stream in unused.streams() {
-            warn(format!(
-                "turn {turn} left {} arrays of the stream {stream:?} unused",
-                unused.get(stream).len()
-            ));
-        }
-        Ok(outputs)
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use tract_nnef::internal::*;
-use tract_random::files::Staged;
+use tract_random::files::{Format, Staged};
 use tract_random::{check_shape, datum_type, parameter};
 use tract_random_kernels::half::bf16;
 use tract_random_kernels::{
@@ -14,7 +14,8 @@ use tract_random_kernels::{
 };
 
 use crate::arrays::{encode, read_npy};
-use crate::{report, warn};
+use crate::report::{self, warn};
+use crate::seeds::seed;
 
 #[derive(Args)]
 pub(crate) struct Sample {
@@ -35,7 +36,7 @@ pub(crate) struct Sample {
     dtype: Option<DType>,
 
     /// The stream's key [default: one from the system, which is printed]
-    #[arg(long, value_name = "U64")]
+    #[arg(long, value_name = "U64", value_parser = seed, allow_negative_numbers = true)]
     seed: Option<u64>,
 
     /// The source of random words
@@ -109,6 +110,7 @@ impl Given {
 
 impl Sample {
     pub(crate) fn execute(&self) -> TractResult<String> {
+        self.output.iter().try_for_each(|path| Format::Npy.check_name(path))?;
         let given = self.parameters.iter().map(|(name, text)| Ok((name, Given::read(name, text)?)));
         let given =
             self.distribution.arrange(given.collect::<TractResult<Vec<_>>>()?, Given::Number)?;

@@ -98,7 +98,9 @@ fn what_an_engine_would_draw_otherwise_is_refused() {
         );
         assert_refused(
             imitating(
-                Graph::of(node("Bernoulli", &["p"], &["coin"])).input("p", F32, "2").load(),
+                Graph::of(node("Bernoulli", &["p"], &["coin"]).custom())
+                    .input("p", F32, "2")
+                    .load(),
                 engine,
             ),
             &["\"coin\"", engine.name()],
@@ -298,4 +300,57 @@ fn what_cannot_be_lowered_is_refused_by_node() {
     );
     let bare = scan(Graph::of(node("RandomNormal", &[], &["n"]).ints("shape", &[2])), "2", "y");
     assert_refused(for_stock(Graph::of(bare).input("x", F32, "3,2").load()), &["\"n\"", "Scan"]);
+}
+
+#[test]
+fn twins_differ_under_every_seed_that_onnxruntime_takes_for_1() {
+    let twins = ["a", "b"].map(shaped_uniform);
+    let model = imitating(Graph::new(twins, &["a", "b"]).load(), Imitation::OnnxRuntime).unwrap();
+    let expected = run(&model, 1, &[]);
+    assert_ne!(expected[0], expected[1]);
+    for seed in [0, (1 << 31) - 1, 1 << 31, (1 << 32) - 1, 1 << 32] {
+        assert_eq!(run(&model, seed, &[]), expected, "{seed}");
+    }
+    assert_eq!(run(&model, 2, &[])[0], expected[1]);
+}
+
+fn shaped_uniform(name: &str) -> proto::Node {
+    node("RandomUniform", &[], &[name]).ints("shape", &[50])
+}
+
+#[test]
+fn onnxruntimes_bernoulli_is_a_uniform_above_p() {
+    let as_theirs = |model| imitating(model, Imitation::OnnxRuntime).unwrap();
+    let uniform = run(&as_theirs(Graph::of(shaped_uniform("y")).load()), 5, &[]).remove(0);
+    let expected: Vec<_> = reals(&uniform).into_iter().map(|u| f64::from(u > 0.25)).collect();
+    let graph = Graph::of(node("Bernoulli", &["x"], &["y"])).input("x", F32, "N");
+    for model in both_forms(graph.load()) {
+        assert_eq!(reals(&run(&as_theirs(model), 5, &[full(&[50], 0.25)])[0]), expected);
+    }
+    let constant = Graph::of(node("Bernoulli", &["p"], &["y"])).constant("p", tensor0(0.25f32));
+    assert_eq!(reals(&run(&as_theirs(constant.load()), 5, &[])[0]), expected[..1]);
+
+    let folder = folder::Folder::new();
+    graph.write(&folder.path("coin.onnx"));
+    folder.expect("inspect coin.onnx", 0, &["ONNX Runtime disagree", "--generator onnxruntime"]);
+    let line = "run coin.onnx --allow-random-input --set N=2";
+    assert!(folder.error(line).contains("ONNX Runtime disagree"));
+    assert_eq!(folder.error(&format!("{line} --generator onnxruntime")), "");
+}
+
+#[test]
+fn a_generator_that_replaces_another_survives_nnef() {
+    use tract_random::Generator::Xoshiro;
+    use tract_random::transforms::set_generator;
+    let seeded = || Graph::of(shaped_uniform("y").float("seed", 3.0)).load();
+    for engine in Imitation::ALL {
+        let (mut engine_last, mut ours_last) = (seeded(), imitating(seeded(), *engine).unwrap());
+        set_generator(&mut engine_last, Xoshiro).unwrap();
+        set_generator(&mut ours_last, Xoshiro).unwrap();
+        for model in [imitating(engine_last, *engine).unwrap(), ours_last] {
+            let mut reloaded = through_nnef(&model);
+            tract_random_compat::restore(&mut reloaded).unwrap();
+            assert_eq!(run(&reloaded, 1, &[]), run(&model, 1, &[]), "{engine:?}");
+        }
+    }
 }

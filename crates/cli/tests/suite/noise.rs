@@ -50,3 +50,23 @@ fn injected_names_shapes_and_types_are_checked() {
     session.inject_noise(Noise::default()).unwrap();
     assert_refused(session.run(values(&[zeros(&[2])])), &["\"y\"", "missing"]);
 }
+
+#[test]
+fn a_scan_of_one_step_numbers_its_noise_too() {
+    let body = Graph::of(node("RandomNormalLike", &["step"], &["row"]));
+    let graph = Graph::of(proto::scan(body, "3", "y")).input("x", F32, "1,3");
+    for model in both_forms(graph.load()) {
+        let plan = plan(&model);
+        let mut session = plan.spawn_seeded(1).unwrap();
+        session.capture_noise().unwrap();
+        let outputs = turn(&mut session, &[zeros(&[1, 3])]);
+        let arrays = session.take_noise().unwrap().into_arrays(plan.model()).unwrap();
+        let [(key, array)] = &arrays[..] else { panic!("{arrays:?}") };
+        assert_eq!(key, "row#0");
+        for key in ["row", "row#0"] {
+            let noise = Noise::from_arrays(plan.model(), [(key.into(), array.clone())]).unwrap();
+            session.inject_noise(noise).unwrap();
+            assert_eq!(turn(&mut session, &[zeros(&[1, 3])]), outputs);
+        }
+    }
+}

@@ -293,3 +293,17 @@ fn the_custom_domain_has_every_distribution() {
         &["unsupported", "Poisson"],
     );
 }
+
+#[test]
+fn before_opset_10_dropouts_mask_has_the_inputs_type() {
+    let graph =
+        Graph::new([node("Dropout", &["x"], &["y", "mask"])], &["mask"]).input("x", F32, "2");
+    for onnx in
+        [tract_onnx::onnx().with_tract_random(), tract_onnx::onnx().with_tract_random_ops_only()]
+    {
+        for (opset, expected) in [(9, full(&[2], 1.0)), (10, tensor1(&[true, true]))] {
+            let model = onnx.model_for_proto_model(&graph.at_opset(opset)).unwrap().into_typed();
+            assert_eq!(*try_run(model, &[zeros(&[2])]).unwrap()[0], expected);
+        }
+    }
+}

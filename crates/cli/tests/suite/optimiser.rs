@@ -167,3 +167,25 @@ fn a_node_gives_the_kernels_values_on_any_number_of_threads() {
         );
     }
 }
+
+/// Each patch costs tract a search of the whole graph.
+#[test]
+fn a_loaded_random_node_needs_no_patch() {
+    let nodes = [
+        node("RandomNormalLike", &["x"], &["first"]),
+        node("Add", &["x", "first"], &["sum"]),
+        node("RandomNormalLike", &["sum"], &["second"]),
+        node("RandomUniform", &[], &["third"]).ints("shape", &[2]),
+    ];
+    let folder = folder::Folder::new();
+    let graph = Graph::new(nodes, &["sum", "second", "third"]).input("x", F32, "N");
+    graph.write(&folder.path("m.onnx"));
+    let model =
+        tract_random_onnx::load(&tract_onnx::onnx().with_tract_random(), folder.path("m.onnx"));
+    for model in both_forms(model.unwrap()) {
+        let random =
+            model.nodes().iter().filter(|node| tract_random::Draw::of(node.op()).is_some());
+        let patches = random.map(|node| node.op.declutter(&model, node).unwrap().is_some());
+        assert_eq!(Vec::from_iter(patches), [false; 3]);
+    }
+}

@@ -177,3 +177,23 @@ fn a_model_loaded_without_the_extension_refuses_a_seed() {
     let model = tract_onnx::onnx().model_for_proto_model(&proto).unwrap().into_typed().unwrap();
     assert_refused(plan(&model).spawn_seeded(1), &["with_tract_random"]);
 }
+
+#[test]
+fn a_draw_that_fails_leaves_its_stream_where_it_was() {
+    // The count overflows its type in about half of the draws.
+    let model = nnef_body("y = tract_random_poisson(256.0, shape = [], datum_type = \"u8\");");
+    let plan = plan(&model.unwrap());
+    let attempts = |seed: u64, captures: bool| {
+        let mut session = plan.spawn_seeded(seed).unwrap();
+        if captures {
+            session.capture_noise().unwrap();
+        }
+        Vec::from_iter((0..20).map(|_| session.run(tvec![]).ok()))
+    };
+    for seed in 0..8 {
+        let plain = attempts(seed, false);
+        assert_eq!(plain, attempts(seed, true));
+        let failed = plain.iter().position(Option::is_none).unwrap();
+        assert!(plain[failed..].iter().all(Option::is_none));
+    }
+}
