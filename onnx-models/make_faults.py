@@ -36,7 +36,7 @@ def write(name: str, case: dict[str, Any]) -> None:
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     rng, names = np.random.default_rng(0), [info.name for info in model.graph.output]
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for number, turn in enumerate(case.get("turns", [{}])):
         values = {info.name: input_array(info, turn, rng) for info in model.graph.input}
         values |= zip(names, session.run(None, values), strict=True)

@@ -53,7 +53,8 @@ def loop(g: Graph) -> None:
     inner = body(g, iteration, holds, *carried)
     results: list[Operand] = [kin(inner, value) for value in carried]
     rows = [inner.pick() for _ in range(g.rng.randint(int(not carried), 1))]
-    goes_on = g.rng.choice([holds, holds, condition(inner)])
+    conditions: list[Operand] = [holds, holds, condition(inner)]
+    goes_on = g.rng.choice(conditions)
     inputs = [value.info() for value in (iteration, holds, *carried)]
     # Engines differ on the other axes of a scan output without rows.
     trips = g.node("Squeeze", g.node("Clip", shapes.length(g), len(rows), 3), [0])
@@ -106,7 +107,8 @@ def sequence(g: Graph) -> None:
     axis = shapes.axis_of(g, x)
 
     def position() -> Operand:
-        return rng.choice([0, -1, 1, g.node("Squeeze", shapes.length(g), [0])])
+        positions: list[Operand] = [0, -1, 1, g.node("Squeeze", shapes.length(g), [0])]
+        return rng.choice(positions)
 
     match rng.randrange(3):
         case 0:
