@@ -46,7 +46,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a model and summarise its outputs
-    Run(run::Run),
+    Run(Box<run::Run>),
     /// Write a model as NNEF, with the same noise
     Convert(Convert),
     /// List a model's inputs, outputs and random nodes, or else its unsupported ops

@@ -188,7 +188,7 @@ impl InferenceOp for Lowered {
         mapping: &HashMap<OutletId, OutletId>,
     ) -> TractResult<TVec<OutletId>> {
         let inputs: TVec<_> = node.inputs.iter().map(|input| mapping[input]).collect();
-        self.wire(target, &target.unique_name(&*node.name).into_owned(), &inputs)
+        self.wire(target, &target.unique_name(&*node.name), &inputs)
     }
 
     as_op!();

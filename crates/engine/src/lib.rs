@@ -1,7 +1,7 @@
 //! What tract lacks or gets wrong outside random ops: typed ops, and their NNEF primitives.
 //!
 //! This crate is internal to `tract-random`, which pins its version exactly. Its Rust API may change
-//! in any release. Its NNEF primitives are stable, and are described in `docs/engine.md`.
+//! in any release. Its NNEF primitives are stable, and are described in `docs/importer.md`.
 
 pub mod dims;
 pub mod guards;

@@ -82,3 +82,22 @@ fn noise_that_was_captured_as_f16_is_still_injected() {
     session.inject_noise(noise).unwrap();
     assert_eq!(turn(&mut session, &[half(&zeros(&[1]))])[0], tensor1(&[2500i64]));
 }
+
+#[test]
+fn tracts_fused_gru_runs() {
+    let gru =
+        node("GRU", &["x", "w", "r"], &["y"]).int("hidden_size", 2).int("linear_before_reset", 1);
+    let weights = |factor: f32| {
+        tensor1(&Vec::from_iter((0..12u8).map(|k| f32::from(k) * factor)))
+            .into_shape(&[1, 6, 2])
+            .unwrap()
+    };
+    let graph = Graph::of(gru)
+        .input("x", F32, "T,1,2")
+        .constant("w", weights(0.1))
+        .constant("r", weights(-0.05));
+    let (model, x) = (graph.load(), full(&[3, 1, 2], 0.5));
+    assert!(model.nodes().iter().any(|node| node.op.name() == "GruSeq"));
+    let halved = F32ToF16.transform_into(model.clone()).unwrap();
+    assert_close(&reals(&run(&halved, 1, &[half(&x)])[0]), &reals(&run(&model, 1, &[x])[0]), 1e-2);
+}

@@ -197,3 +197,20 @@ fn a_draw_that_fails_leaves_its_stream_where_it_was() {
         assert!(plain[failed..].iter().all(Option::is_none));
     }
 }
+
+#[test]
+fn equal_seeds_are_not_shared_across_generators_or_under_a_seed_input() {
+    let groups = |generator: &str, has_seed_input: bool| {
+        let draw = |more| format!("tract_random_normal(shape = [2], seed = 1{more})");
+        let (first, second) = (draw(String::new()), draw(format!(", generator = \"{generator}\"")));
+        let mut model = nnef_body(&format!("a = {first}; b = {second}; y = a + b;")).unwrap();
+        if has_seed_input {
+            tract_random::transforms::add_seed_input(&mut model, &Default::default()).unwrap();
+        }
+        shared_seeds(&streams(&model).unwrap()).len()
+    };
+    assert_eq!(
+        [groups("philox", false), groups("xoshiro", false), groups("philox", true)],
+        [1, 0, 0]
+    );
+}

@@ -26,7 +26,7 @@ pub(crate) trait Float:
     /// the low half.
     type Word: Pod + Default;
     /// An integer of the same width.
-    type Rank: Copy + Ord;
+    type Ordered: Copy + Ord;
 
     const ZERO: Self;
     const ONE: Self;
@@ -43,8 +43,8 @@ pub(crate) trait Float:
     fn sqrt(self) -> Self;
     fn floor(self) -> Self;
     /// An integer in the order of `total_cmp`. Unlike floats, integers vectorise in a reduction.
-    fn rank(self) -> Self::Rank;
-    fn from_rank(rank: Self::Rank) -> Self;
+    fn to_ordered(self) -> Self::Ordered;
+    fn from_ordered(ordered: Self::Ordered) -> Self;
     /// The next value towards minus infinity, of a finite one.
     fn step_down(self) -> Self;
     /// `(e, m)` with `self = m 2^e` and `m` in [√½, √2), for a positive normal number.
@@ -75,7 +75,7 @@ macro_rules! impl_float {
     ($float:ident, $unsigned:ident, $signed:ident) => {
         impl Float for $float {
             type Word = $unsigned;
-            type Rank = $signed;
+            type Ordered = $signed;
 
             const ZERO: Self = 0.0;
             const ONE: Self = 1.0;
@@ -113,14 +113,16 @@ macro_rules! impl_float {
             }
 
             #[inline(always)]
-            fn rank(self) -> $signed {
+            fn to_ordered(self) -> $signed {
                 let bits = self.to_bits().cast_signed();
                 bits ^ (bits >> ($signed::BITS - 1) & $signed::MAX)
             }
 
             #[inline(always)]
-            fn from_rank(rank: $signed) -> Self {
-                $float::from_bits($float::from_bits(rank.cast_unsigned()).rank().cast_unsigned())
+            fn from_ordered(ordered: $signed) -> Self {
+                $float::from_bits(
+                    $float::from_bits(ordered.cast_unsigned()).to_ordered().cast_unsigned(),
+                )
             }
 
             #[inline(always)]

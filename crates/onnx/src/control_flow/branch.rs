@@ -150,10 +150,7 @@ fn tests_input_dims(model: &TypedModel, condition: OutletId) -> bool {
                 if op.elements.iter().all(|dim| {
                     dim.as_i64().is_some()
                         || matches!(dim, TDim::Sym(symbol) if given.contains(symbol))
-                }) =>
-            {
-                ()
-            }
+                }) => {}
             Some(_) => return false,
             None => pending
                 .extend(node.inputs.iter().map(|input| input.node).filter(|&id| seen.insert(id))),

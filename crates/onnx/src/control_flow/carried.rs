@@ -80,7 +80,8 @@ impl Kind {
 }
 
 impl Varying {
-    /// Notes the axes that change in these kinds, and makes those change that were noted before.
+    /// Records which axes of the carried values vary between iterations, and marks as varying the
+    /// axes that an earlier typing of this loop recorded.
     fn exchange(&self, kinds: &mut [Kind], noting: Option<&[Kind]>) {
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         for (slot, kind) in kinds

@@ -35,12 +35,12 @@ fn subgraph(ctx: &ParsingContext, node: &NodeProto, attribute: &str) -> TractRes
     Graph::parse(ctx, node.get_attr(attribute)?)
 }
 
-/// Which of a node's outputs it names.
+/// For each output of a node, whether it has a name. ONNX omits an output by an empty name.
 #[derive(Debug)]
 struct Named(Vec<bool>);
 
 impl Named {
-    /// Those of a node whose subgraph gives `count`.
+    /// Reads the outputs of a node whose subgraph has `count` outputs.
     fn outputs(node: &NodeProto, count: usize) -> TractResult<Named> {
         ensure!(
             node.output.len() <= count,
@@ -74,7 +74,8 @@ fn constant_flag(b: &Builder, flag: OutletId) -> Option<bool> {
     b.konst(flag)?.cast_to_scalar().ok()
 }
 
-/// Tells the dimensions that mean something outside the bodies that are typed from now on.
+/// A test of whether a dimension has only symbols that exist now. A symbol that is made later, while
+/// a body is typed, has no value outside that body.
 fn outer_dims(b: &Builder) -> impl Fn(&TDim) -> bool + use<> {
     // Symbols are ordered by age.
     let first_inner = b.new_symbol().symbols().into_iter().next();

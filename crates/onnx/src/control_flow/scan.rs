@@ -221,8 +221,9 @@ fn keeps_states(body: &TypedModel, states: usize) -> TractResult<bool> {
         .try_fold(true, |kept, slot| Ok(kept && body.input_fact(slot)? == body.output_fact(slot)?))
 }
 
-/// Whether tract's Scan runs this decluttered body rightly. It drops an input that is not read, be
-/// it a state or the last that counts the steps, and keeps a symbol's first value for all steps.
+/// Whether tract's Scan runs this decluttered body rightly. It drops any input that the body does
+/// not read, even a state, or the only scanned input, which gives the number of steps. It also keeps
+/// a symbol's first value for all steps.
 fn suits_stock(body: &TypedModel, inputs: &[InputMapping]) -> TractResult<bool> {
     let is_read = |slot: usize| !body.outlet_successors(body.inputs[slot]).is_empty();
     let slots = |kind: fn(&InputMapping) -> bool| {

@@ -1,4 +1,5 @@
-//! tract's own If, for a framework without our importer, made ours where a branch draws.
+//! If, for a framework without our importer. tract's converter builds the node, and our `If` takes
+//! its place if a branch has a random node.
 
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;

@@ -16,7 +16,8 @@ use super::node::{RandomNode, Shape, dtype};
 use crate::domains::DOMAIN;
 use crate::fallback::stock;
 
-const OPTIONS: [&str; 4] = ["shape", "samples", "dtype", "seed"];
+/// The attributes that a node may have beside its parameters. `convert` must read each of them.
+const OTHER_ATTRIBUTES: [&str; 4] = ["shape", "samples", "dtype", "seed"];
 
 fn op_type(distribution: &Distribution) -> String {
     distribution.name().split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect()
@@ -55,7 +56,7 @@ pub(crate) fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
     let distribution =
         distribution.with_context(|| format!("the domain {DOMAIN} has no such op"))?;
     let parameters = distribution.parameters();
-    let known: Vec<_> = parameters.iter().map(|info| info.name()).chain(OPTIONS).collect();
+    let known: Vec<_> = parameters.iter().map(|info| info.name()).chain(OTHER_ATTRIBUTES).collect();
     if let Some(unknown) =
         node.attribute.iter().find(|attribute| !known.contains(&&*attribute.name))
     {

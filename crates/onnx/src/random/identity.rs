@@ -32,9 +32,9 @@ struct Identity {
     order: Order,
 }
 
-/// The identities of one file's random nodes that have not been converted yet, by their addresses.
+/// The identities of one file's random nodes that have not been converted yet, by pointer to the node.
 struct Identities {
-    /// Tells this reading of a file from another, whose nodes may lie at the same addresses.
+    /// Tells this reading of a file from another, whose nodes may reuse the same memory.
     symbols: SymbolScope,
     by_node: HashMap<*const NodeProto, Identity>,
 }

@@ -183,7 +183,7 @@ impl Expansion for RandomNode {
                 s.given(&shape.value, move |s, shape| s.equals(&output.shape, dims(&shape)?))
             }
             (Shape::Like, [first, ..]) => s.equals(&output.shape, &first.shape),
-            // One parameter may lend its axes before all their lengths are known.
+            // With one parameter, each output axis is tied to its axis, even if the length is unknown.
             (Shape::OfParameters(samples), [first, others @ ..])
                 if others.is_empty() || core_axes[0] > 0 =>
             {

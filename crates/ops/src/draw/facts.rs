@@ -57,7 +57,7 @@ impl Draw {
     /// The fact of the output. It is built afresh, since a clone of an input's fact would carry
     /// that input's constant value.
     pub(crate) fn output_fact(&self, inputs: &[&TypedFact]) -> TractResult<TypedFact> {
-        let (read, batch_axes) = (self.read_inputs(), self.addressing.batch_axes);
+        let (read, batch_axes) = (self.read_input_count(), self.addressing.batch_axes);
         ensure!(inputs.len() >= read, "it takes {read} inputs, not {}", inputs.len());
         let inputs = &inputs[..read];
         ensure!(

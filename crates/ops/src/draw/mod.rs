@@ -27,8 +27,8 @@ use crate::engine::Engine;
 /// [`RandomFrom`](crate::RandomFrom).
 #[derive(Debug, Clone, PartialEq)]
 pub struct Draw {
-    /// Which stream it uses. This comes first because tract compares every two readers of a tensor,
-    /// and the stream's name tells them apart at once.
+    /// Which stream it uses. It is the first field only for speed: tract compares many pairs of ops,
+    /// and the derived `==` stops at the first field that differs.
     pub(crate) stream: StreamChoice,
     /// Where in that stream each element lies.
     pub(crate) addressing: Addressing,
@@ -77,7 +77,7 @@ impl Draw {
         self
     }
 
-    /// The node's place in its file.
+    /// The node's index among the random nodes of its ONNX file.
     #[must_use]
     pub fn with_order(mut self, order: impl Into<Option<Order>>) -> Self {
         self.stream.order = order.into();
@@ -147,7 +147,7 @@ impl Draw {
         self.stream.seed
     }
 
-    /// The node's place in its file.
+    /// The node's index among the random nodes of its ONNX file.
     pub fn order(&self) -> Option<Order> {
         self.stream.order
     }
@@ -193,8 +193,8 @@ impl Draw {
         first..first + self.law.input_parameters().count()
     }
 
-    /// How many inputs come before the anchors.
-    pub(crate) fn read_inputs(&self) -> usize {
+    /// The number of inputs that the node reads. Any later ones are anchors.
+    pub(crate) fn read_input_count(&self) -> usize {
         self.argument_inputs().end
     }
 

@@ -8,7 +8,7 @@ use tract_random_kernels::keys::float_seed_key;
 
 use crate::engine::Engine;
 
-/// All that decides a node's stream, except for the session's seed.
+/// What decides the key and the generator of a node's stream, apart from the session's seed.
 #[derive(Debug, Clone)]
 pub(crate) struct StreamChoice {
     /// tract merges equal ops that have equal inputs. The name keeps two such nodes apart.
@@ -67,7 +67,8 @@ impl AnyGenerator {
         }
     }
 
-    /// An engine that leaves a node to our streams leaves it to the default generator.
+    /// The generator for our own streams. A node with an engine uses those too when `Engine::start`
+    /// gives `None`, and then with the default generator.
     pub(crate) fn ours(&self) -> Generator {
         match self {
             AnyGenerator::Ours(generator) => *generator,
@@ -82,7 +83,7 @@ impl PartialEq for AnyGenerator {
     }
 }
 
-/// Which of the node's first inputs carry a seed. The value of a variant is their number.
+/// Which of the node's first inputs carry a seed. A variant's discriminant counts those inputs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum SeedInputs {
     None = 0,

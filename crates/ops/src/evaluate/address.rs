@@ -14,8 +14,8 @@ pub(super) struct Origin {
     pub(super) frame: i64,
 }
 
-/// The address of one evaluation.
-pub(super) enum Address {
+/// Where the noise of one evaluation begins.
+pub(super) enum Origins {
     Whole(Origin),
     /// One origin per index of axis 0, each of which is drawn as a batch of one.
     Rows(Vec<Origin>),
@@ -25,19 +25,20 @@ pub(super) enum Address {
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Position {
     /// The number of the draw that the next evaluation takes.
-    pub(crate) draw: u64,
+    pub(crate) next_draw: u64,
     /// In a pulsed model, how many frames of that draw have been given.
     pub(crate) frame: u64,
 }
 
 impl Position {
+    /// The one place where a key and a position become a `Stream`.
     fn origin(self, draw: &Draw, key: u64) -> Origin {
         let delay = match draw.addressing.pulsing {
             Some(Pulsing::Advancing { delay }) => delay as i64,
             _ => 0,
         };
         // With a seed input, every run starts the stream over.
-        let number = if draw.stream.seed_inputs == SeedInputs::Seed { 0 } else { self.draw };
+        let number = if draw.stream.seed_inputs == SeedInputs::Seed { 0 } else { self.next_draw };
         Origin {
             stream: Stream::new(key).with_draw(number).with_generator(draw.stream.generator.ours()),
             frame: self.frame.cast_signed().saturating_sub(delay),
@@ -45,7 +46,7 @@ impl Position {
     }
 }
 
-/// All that moves as a node draws.
+/// The part of a node's state that changes with each evaluation.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Cursor {
     pub(crate) position: Position,
@@ -59,7 +60,7 @@ impl Cursor {
     /// Starts the stream over if this run is not the one that it saw last.
     pub(super) fn enter_run(&mut self, run: i64) {
         if self.run.replace(run) != Some(run) {
-            self.position.draw = 0;
+            self.position.next_draw = 0;
         }
     }
 
@@ -75,15 +76,15 @@ impl Cursor {
         self.lanes.get(lane.0).copied()
     }
 
-    /// The address of an output of this shape. Rows that have no lane of their own are at `position`.
-    pub(super) fn address(
+    /// The origins of an output of this shape. Rows that have no lane of their own are at `position`.
+    pub(super) fn origins(
         &self,
         position: Position,
         seating: &Seating,
         draw: &Draw,
         keys: &Keys,
         shape: &[usize],
-    ) -> TractResult<Address> {
+    ) -> TractResult<Origins> {
         let (on_lanes, seats) = (seating.max_lanes() > 1, seating.occupancy());
         ensure!(
             !on_lanes || shape.first() == Some(&seats),
@@ -94,11 +95,11 @@ impl Cursor {
         };
         Ok(match keys {
             Keys::Whole(key) if on_lanes && draw.is_pulsed() => {
-                Address::Rows((0..seats).map(|row| of_row(row, *key)).collect())
+                Origins::Rows((0..seats).map(|row| of_row(row, *key)).collect())
             }
-            Keys::Whole(key) => Address::Whole(position.origin(draw, *key)),
+            Keys::Whole(key) => Origins::Whole(position.origin(draw, *key)),
             Keys::Rows(keys) => {
-                Address::Rows(keys.iter().enumerate().map(|(row, key)| of_row(row, *key)).collect())
+                Origins::Rows(keys.iter().enumerate().map(|(row, key)| of_row(row, *key)).collect())
             }
         })
     }
@@ -111,7 +112,7 @@ impl Cursor {
         shape: &[usize],
     ) -> TractResult<()> {
         match (draw.addressing.pulsing, draw.addressing.resolved_time_axis(shape.len())?) {
-            (None, _) => self.position.draw = self.position.draw.wrapping_add(1),
+            (None, _) => self.position.next_draw = self.position.next_draw.wrapping_add(1),
             (Some(Pulsing::Advancing { .. }), Some(axis)) => {
                 self.position.frame = self.position.frame.saturating_add(shape[axis] as u64);
                 for lane in seating.lanes() {
@@ -125,12 +126,12 @@ impl Cursor {
         Ok(())
     }
 
-    /// Gives the new signal that takes this lane a draw of its own.
+    /// tract has given this lane to a new caller, who gets the next draw, from its first frame.
     pub(super) fn reset_lane(&mut self, lane: LaneId) {
         if self.lanes.len() <= lane.0 {
             self.lanes.resize(lane.0 + 1, Position::default());
         }
-        self.position = Position { draw: self.position.draw.wrapping_add(1), frame: 0 };
+        self.position = Position { next_draw: self.position.next_draw.wrapping_add(1), frame: 0 };
         self.lanes[lane.0] = self.position;
     }
 }

@@ -1,10 +1,10 @@
-//! Draws a node's output at an address: as one run of the stream, row by row, or frame by frame.
+//! Draws a node's output from its origins: in one piece, row by row, or frame by frame.
 
 use tract_nnef::internal::*;
 use tract_random_engine::limit::check_room;
 use tract_random_kernels::{Sampler, Unit};
 
-use super::address::{Address, Origin};
+use super::address::{Origin, Origins};
 use crate::draw::{Argument, Draw};
 use crate::tensor::{Segment, draw_segments, parameter, zeros};
 
@@ -19,12 +19,12 @@ pub(super) struct Output<'a> {
 }
 
 impl Output<'_> {
-    pub(super) fn draw_at(self, address: &Address) -> TractResult<Tensor> {
+    pub(super) fn draw_at(self, origins: &Origins) -> TractResult<Tensor> {
         let shape = self.shape;
         // `row_axes` is 1 if each row has an origin of its own, and else 0.
-        let (origins, row_axes) = match address {
-            Address::Whole(origin) => (std::slice::from_ref(origin), 0),
-            Address::Rows(rows) => {
+        let (origins, row_axes) = match origins {
+            Origins::Whole(origin) => (std::slice::from_ref(origin), 0),
+            Origins::Rows(rows) => {
                 let batch =
                     shape.first().context("it has no batch axis, which a seed per row needs")?;
                 ensure!(
@@ -91,7 +91,8 @@ impl Output<'_> {
             if tensor.rank() == 0 {
                 return Ok(tensor.clone());
             }
-            // A parameter with core axes has one axis more than an output without a sample axis.
+            // Parameters get the output's rank, so that `axis` means the same in them. Logits that
+            // give one sample per row already have a higher rank, and keep it.
             let ranked =
                 tensor.clone().into_tensor().broadcast_into_rank(shape.len().max(tensor.rank()))?;
             Ok(ranked.move_axis(axis, row_axes)?.into_tvalue())

@@ -127,8 +127,8 @@ impl StreamState {
                     shape: &layout.shape,
                 };
                 Arc::new(match batch_axes {
-                    0 => self.draw(draw, request),
-                    _ => self.draw_each_seat(draw, request, batch_axes),
+                    0 => self.generate(draw, request),
+                    _ => self.generate_each_seat(draw, request, batch_axes),
                 }?)
             }
         };
@@ -139,17 +139,17 @@ impl StreamState {
         Ok(noise.into_tvalue())
     }
 
-    fn draw(&mut self, draw: &Draw, request: Request) -> TractResult<Tensor> {
+    fn generate(&mut self, draw: &Draw, request: Request) -> TractResult<Tensor> {
         let Request { inputs, datum_type, shape, .. } = request;
         if draw.has_seed_input() {
             self.source = Some(Source::Ours(SessionSeed::of_input(&inputs[0])?.keys(draw)?));
         }
         match self.source(draw)? {
             (Source::Ours(keys), cursor) => {
-                let address =
-                    cursor.address(request.position, request.seating, draw, keys, shape)?;
+                let origins =
+                    cursor.origins(request.position, request.seating, draw, keys, shape)?;
                 let parameters = &inputs[draw.argument_inputs()];
-                fill::Output { draw, datum_type, shape, parameters }.draw_at(&address)
+                fill::Output { draw, datum_type, shape, parameters }.draw_at(&origins)
             }
             (Source::Engine(engine), _) => {
                 ensure!(
@@ -165,14 +165,14 @@ impl StreamState {
     }
 
     /// Draws each seat along the `batch_axes` leading axes as the unbatched node would.
-    fn draw_each_seat(
+    fn generate_each_seat(
         &mut self,
         draw: &Draw,
         request: Request,
         batch_axes: usize,
     ) -> TractResult<Tensor> {
         if batch_axes == 0 {
-            return self.draw(draw, request);
+            return self.generate(draw, request);
         }
         let mut out = zeros(request.datum_type, request.shape)?;
         for seat in 0..request.shape[0] {
@@ -189,7 +189,7 @@ impl StreamState {
                 shape: &request.shape[1..],
                 ..request
             };
-            let noise = self.draw_each_seat(draw, alone, batch_axes - 1)?;
+            let noise = self.generate_each_seat(draw, alone, batch_axes - 1)?;
             out.assign_slice(seat..=seat, &noise.broadcast_into_rank(out.rank())?, .., 0)?;
         }
         Ok(out)
@@ -205,7 +205,7 @@ impl OpState for StreamState {
     ) -> TractResult<TVec<TValue>> {
         let draw = op.as_typed().and_then(|op| Draw::of(op.as_op()));
         let draw = draw.context("a random state belongs to another op")?;
-        let noise = self.evaluate(ctx, draw, &mut inputs[..draw.read_inputs()]);
+        let noise = self.evaluate(ctx, draw, &mut inputs[..draw.read_input_count()]);
         Ok(tvec![noise.with_context(|| draw.to_string())?])
     }
 

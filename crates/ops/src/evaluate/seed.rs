@@ -10,10 +10,10 @@ use crate::draw::Draw;
 
 /// How a session was seeded.
 #[derive(Debug, Clone)]
-pub struct SessionSeed(Source);
+pub struct SessionSeed(Kind);
 
 #[derive(Debug, Clone)]
-enum Source {
+enum Kind {
     /// Drawn when it is first needed, and shared with the session's clones.
     Entropy(Arc<OnceLock<u64>>),
     Given(u64),
@@ -29,11 +29,11 @@ pub(crate) enum Keys {
 
 impl SessionSeed {
     pub(crate) fn of(seed: u64) -> Self {
-        SessionSeed(Source::Given(seed))
+        SessionSeed(Kind::Given(seed))
     }
 
     pub(crate) fn of_rows(seeds: &[u64]) -> Self {
-        SessionSeed(Source::Rows(seeds.into()))
+        SessionSeed(Kind::Rows(seeds.into()))
     }
 
     /// The seed that a model input holds: one `i64`, or one per row.
@@ -41,12 +41,12 @@ impl SessionSeed {
         let seeds = input.try_as_plain_ram()?.as_slice::<i64>()?;
         Ok(match input.rank() {
             0 => SessionSeed::of(seeds[0].cast_unsigned()),
-            _ => SessionSeed(Source::Rows(seeds.iter().map(|seed| seed.cast_unsigned()).collect())),
+            _ => SessionSeed(Kind::Rows(seeds.iter().map(|seed| seed.cast_unsigned()).collect())),
         })
     }
 
     pub(crate) fn unseeded() -> Self {
-        SessionSeed(Source::Entropy(Arc::default()))
+        SessionSeed(Kind::Entropy(Arc::default()))
     }
 
     /// The seed of a session that is being spawned. tract makes a session's op states one after
@@ -62,15 +62,15 @@ impl SessionSeed {
     /// The seed that the caller gave, or the first of its row seeds.
     pub fn given(&self) -> Option<u64> {
         match &self.0 {
-            Source::Entropy(_) => None,
-            Source::Given(seed) => Some(*seed),
-            Source::Rows(seeds) => Some(seeds.first().copied().unwrap_or_default()),
+            Kind::Entropy(_) => None,
+            Kind::Given(seed) => Some(*seed),
+            Kind::Rows(seeds) => Some(seeds.first().copied().unwrap_or_default()),
         }
     }
 
     /// The seed that the caller gave, or else the one that the session draws from the system.
     pub fn given_or_entropy(&self) -> TractResult<u64> {
-        let Source::Entropy(drawn) = &self.0 else { return Ok(self.given().unwrap_or_default()) };
+        let Kind::Entropy(drawn) = &self.0 else { return Ok(self.given().unwrap_or_default()) };
         if let Some(seed) = drawn.get() {
             return Ok(*seed);
         }
@@ -79,15 +79,15 @@ impl SessionSeed {
     }
 
     pub(crate) fn is_per_row(&self) -> bool {
-        matches!(self.0, Source::Rows(_))
+        matches!(self.0, Kind::Rows(_))
     }
 
     /// A session seed that the caller gave wins over the node's own seed, which wins over entropy.
     pub(crate) fn keys(&self, draw: &Draw) -> TractResult<Keys> {
         let mix = |seed| session_key(seed, name_hash(draw.stream()));
         Ok(match (&self.0, draw.seed()) {
-            (Source::Rows(seeds), _) => Keys::Rows(seeds.iter().copied().map(mix).collect()),
-            (Source::Entropy(_), Some(own)) => Keys::Whole(own.key()),
+            (Kind::Rows(seeds), _) => Keys::Rows(seeds.iter().copied().map(mix).collect()),
+            (Kind::Entropy(_), Some(own)) => Keys::Whole(own.key()),
             _ => Keys::Whole(mix(self.given_or_entropy()?)),
         })
     }

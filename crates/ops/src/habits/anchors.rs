@@ -24,7 +24,7 @@ pub(super) fn needed(
     let is_reader = |inlet: &InletId| {
         inlet.node != node.id
             && Draw::of(model.node(inlet.node).op())
-                .is_none_or(|other| inlet.slot < other.read_inputs())
+                .is_none_or(|other| inlet.slot < other.read_input_count())
     };
     let is_needed = |input: &OutletId| {
         !(read.contains(input) || depends && model.outlet_successors(*input).iter().any(is_reader))
@@ -32,8 +32,9 @@ pub(super) fn needed(
     model.inputs.iter().copied().filter(is_needed).collect()
 }
 
-/// Searches backwards from `outlets`, nearest first. Other random nodes cut the search short, which
-/// keeps the total linear: each of them depends on the inputs, and so does its only input.
+/// Searches backwards from `outlets`, nearest first. To keep the total time linear, the search
+/// stops at another random node, since anchors make every random node depend on the graph's inputs.
+/// For the same reason it stops at a value that is the only input of an earlier random node.
 fn depends_on_inputs(model: &TypedModel, node: &TypedNode, outlets: &[OutletId]) -> bool {
     let is_earlier_draws_only_input = |inlet: &InletId| {
         let other = model.node(inlet.node);

@@ -15,7 +15,7 @@ pub(crate) fn add_batch_axis(
     (is_on_the_seed && *change == AxisOp::Add(0)).then(|| {
         let mut batched = draw.clone();
         batched.addressing.batch_axes += 1;
-        let wires = (0..draw.read_inputs()).map(InOut::In).chain([InOut::Out(0)]);
+        let wires = (0..draw.read_input_count()).map(InOut::In).chain([InOut::Out(0)]);
         AxisChangeConsequence {
             substitute_op: Some(batched.into_op()),
             wire_changes: wires.map(|wire| (wire, change.clone())).collect(),

@@ -69,7 +69,7 @@ fn anchors_of(
     // Another engine's transform orders the draws through anchors of its own, and a pulsed model's
     // inputs no longer line up with the node.
     if simpler.stream.generator.engine().is_some() || simpler.is_pulsed() {
-        let present = Draw::of(node.op()).map_or(0, Draw::read_inputs);
+        let present = Draw::of(node.op()).map_or(0, Draw::read_input_count);
         return node.inputs[present..].into();
     }
     anchors::needed(model, node, simpler, read)

@@ -18,8 +18,9 @@ pub fn output_names(model: &TypedModel) -> Vec<String> {
         .and_then(|names| names.as_plain_ram()?.as_slice::<String>().ok());
     let listed = listed.filter(|names| names.len() == model.outputs.len());
     let labels: Vec<_> = model.outputs.iter().map(|output| model.outlet_label(*output)).collect();
-    // The optimiser drops labels, and moves one output's over another's. If none is lost, the caller
-    // may have reordered the outputs, and the labels tell.
+    // The optimiser drops labels, and moves one output's over another's. The stored list
+    // then gives the names. But while all labels are there they win, since the caller may have
+    // reordered the outputs.
     let is_complete =
         listed.is_some_and(|names| names.iter().all(|name| labels.contains(&Some(name))));
     let name =

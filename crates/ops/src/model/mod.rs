@@ -62,13 +62,13 @@ pub(crate) fn duplicate_stream(name: &str) -> TractError {
     )
 }
 
-/// The groups of nodes whose own seeds are equal. Such nodes draw the same noise unless the session
-/// is seeded.
+/// The groups of nodes that have one seed of their own and one generator. Such nodes draw the same
+/// noise unless the session is seeded.
 pub fn shared_seeds<'m>(streams: &[StreamInfo<'m>]) -> Vec<Vec<&'m Draw>> {
-    let mut groups = BTreeMap::<u64, Vec<&Draw>>::new();
-    for info in streams {
-        if let Some(seed) = info.draw.seed() {
-            groups.entry(seed.key()).or_default().push(info.draw);
+    let mut groups = BTreeMap::<_, Vec<&Draw>>::new();
+    for draw in streams.iter().map(|info| info.draw).filter(|draw| !draw.has_seed_input()) {
+        if let Some(seed) = draw.seed() {
+            groups.entry((seed.key(), draw.generator_name())).or_default().push(draw);
         }
     }
     groups.into_values().filter(|group| group.len() > 1).collect()

@@ -58,7 +58,7 @@ pub(super) fn dump(
     node: &TypedNode,
     draw: &Draw,
 ) -> TractResult<Option<Arc<RValue>>> {
-    let read = &node.inputs[..draw.read_inputs()];
+    let read = &node.inputs[..draw.read_input_count()];
     let inputs = read.iter().map(|input| (*ast.mapping[input]).clone()).collect();
     let node = Writing { draw, inputs, datum_type: node.outputs[0].fact.datum_type };
     let (mut tensors, mut named) = (node.inputs[draw.argument_inputs()].iter(), Vec::new());

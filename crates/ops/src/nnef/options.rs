@@ -206,11 +206,15 @@ pub(super) const OPTIONS: &[DrawOption] = &[
         name: "onnx_op",
         spec: || TypeName::String.spec(),
         read: |call, name, node| {
-            let op = text::decode(&call.require::<String>(name)?)?;
+            let op: String = call.require(name)?;
+            ensure!(
+                matches!(&*op, "Bernoulli" | "Dropout"),
+                "onnx_op = {op:?} is neither \"Bernoulli\" nor \"Dropout\""
+            );
             node.draw.stream.onnx_op = Some(op);
             Ok(())
         },
-        write: |node| Ok(node.draw.onnx_op().map(|op| string(text::encode(op)))),
+        write: |node| Ok(node.draw.onnx_op().map(string)),
     },
 ];
 

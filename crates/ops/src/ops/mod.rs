@@ -166,9 +166,9 @@ impl Draw {
         inputs: &[OutletId],
     ) -> TractResult<OutletId> {
         ensure!(
-            inputs.len() >= self.read_inputs(),
+            inputs.len() >= self.read_input_count(),
             "{self} takes {} inputs, not {}",
-            self.read_inputs(),
+            self.read_input_count(),
             inputs.len()
         );
         let inputs: TVec<_> = inputs

@@ -50,7 +50,8 @@ impl SpawnSeeded for dyn Runnable {
 /// It covers the noise alone. A recurrent layer with a constant initial state carries its state from
 /// one run of a session to the next, so only a fresh session repeats a request in every model.
 pub trait RandomSession {
-    /// The session whose op states hold the streams. A lane has none of its own.
+    /// The session whose op states hold the streams. It fails on one of tract's lanes, which share
+    /// one session.
     #[doc(hidden)]
     fn simple_state(&mut self) -> TractResult<&mut TypedSimpleState>;
 

@@ -61,7 +61,7 @@ impl TryFrom<String> for Key {
     fn try_from(text: String) -> Result<Key, String> {
         u64::from_str_radix(&text, 16)
             .map(Key)
-            .map_err(|_| format!("the key {text:?} is not 16 hexadecimal digits"))
+            .map_err(|_| format!("the key {text:?} is not a hexadecimal number of 64 bits"))
     }
 }
 
@@ -134,7 +134,7 @@ pub(super) fn save(session: &mut TypedSimpleState) -> TractResult<SavedState> {
             key: None,
             row_keys: None,
             engine_state: None,
-            draws: state.cursor.position.draw,
+            draws: state.cursor.position.next_draw,
             frames: state.cursor.position.frame,
         };
         if !draw.has_seed_input() {
@@ -186,7 +186,7 @@ pub(super) fn load(session: &mut TypedSimpleState, saved: &SavedState) -> TractR
     visit(session, &mut |draw, state| {
         let stream = &saved.streams[draw.stream()];
         state.source = sources.remove(draw.stream()).flatten();
-        state.cursor.position = Position { draw: stream.draws, frame: stream.frames };
+        state.cursor.position = Position { next_draw: stream.draws, frame: stream.frames };
         Ok(())
     })
 }

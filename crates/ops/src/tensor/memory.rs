@@ -30,7 +30,8 @@ pub(super) fn drawn<T: Element + Datum>(
 ) -> TractResult<Tensor> {
     /// Up to this many elements, asking tract's pool would cost more than it could save.
     const SMALL: usize = 4096;
-    /// tract counts work in elements of a plain pass. Its threshold suits us at half that rate.
+    /// Threads pay off at about twice the size from which tract would use them, so it is told half
+    /// the size.
     const SAMPLES_PER_ELEMENT: usize = 2;
 
     check_room(T::datum_type(), shape)?;

@@ -11,13 +11,13 @@ use crate::{Error, Result};
 
 /// The largest logit of a row. A row that holds NaN, or no class that can be drawn, is refused.
 fn peak<F: Real>(logits: &[F], row: usize) -> Result<F> {
-    // In the order of ranks a NaN lies beyond one of the infinities, by its sign.
-    let ends = (F::ZERO.rank(), F::of(f64::NEG_INFINITY).rank());
+    // By `total_cmp` a NaN is above infinity or below minus infinity, so it shows at one of the ends.
+    let ends = (F::ZERO.to_ordered(), F::of(f64::NEG_INFINITY).to_ordered());
     let (least, most) = fold_slice!(logits, ends, |(least, most), logit| (
-        least.min(logit.rank()),
-        most.max(logit.rank())
+        least.min(logit.to_ordered()),
+        most.max(logit.to_ordered())
     ));
-    let (least, most) = (F::from_rank(least), F::from_rank(most));
+    let (least, most) = (F::from_ordered(least), F::from_ordered(most));
     let problem = match most.to_f64() {
         most if most.is_nan() || least.to_f64().is_nan() => "holds NaN",
         _ if logits.is_empty() => "has no classes",

@@ -1,6 +1,6 @@
 //! Streaming: how tract-pulse turns a random node into one that gives a pulse of frames per run.
 
-mod engine;
+mod importer;
 
 use std::sync::Once;
 
@@ -31,7 +31,7 @@ fn register_each() -> TractResult<()> {
     OpPulsifier::register::<Loop>(|_, node, _, _, _, _| {
         bail!("{node} is a Loop, which cannot be pulsed")
     })?;
-    engine::register()
+    importer::register()
 }
 
 fn pulsify(
@@ -43,7 +43,8 @@ fn pulsify(
     pulse: &TDim,
 ) -> TractResult<Option<TVec<OutletId>>> {
     let draw = Draw::of(node.op()).context("not a random node")?;
-    let inputs = node.inputs[..draw.read_inputs()].iter().map(|input| mapping[input]).collect();
+    let inputs =
+        node.inputs[..draw.read_input_count()].iter().map(|input| mapping[input]).collect();
     wire(draw, node, target, inputs, symbol, pulse).with_context(|| draw.to_string()).map(Some)
 }
 

@@ -5,6 +5,7 @@ use tract_nnef::tract_core::ops::array::{MultiBroadcastTo, Slice};
 use tract_nnef::tract_core::ops::binary::TypedBinOp;
 use tract_nnef::tract_core::ops::cast::Cast;
 use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
+use tract_nnef::tract_core::ops::gru_seq::GruSeq;
 use tract_nnef::tract_core::ops::logic::Iff;
 use tract_random_engine::kernels::Kernel;
 use tract_random_engine::ops::{Assume, Barrier, Computed, Dims, Fit, Hint};
@@ -19,7 +20,8 @@ use crate::engine::StockTract;
 ///   those ops. In `f16` a uniform has 2048 values, so most of 5000 indices would never be drawn.
 /// - The constants that those ops read, and the constant parameters of any draw. As an `f16`, a
 ///   probability of 0.9998 is 1.
-/// - A draw from another engine's generator that has no `f16`.
+/// - A draw from another engine's generator that has no `f16`, and tract's fused GRU, which has
+///   none either.
 pub(super) fn in_single_precision(model: &TypedModel) -> TractResult<Vec<bool>> {
     let (order, none) = (model.eval_order()?, vec![false; model.nodes.len()]);
     // A node follows a draw if only elementwise ops on floats lie between them. It is constant if its
@@ -47,7 +49,7 @@ pub(super) fn in_single_precision(model: &TypedModel) -> TractResult<Vec<bool>> 
             }
             continue;
         }
-        kept[node.id] |= follows_a_draw[node.id] && !gives_floats(node);
+        kept[node.id] |= follows_a_draw[node.id] && !gives_floats(node) || node.op_is::<GruSeq>();
         if kept[node.id] {
             for input in value_inputs(node).iter().map(|input| model.node(input.node)) {
                 kept[input.id] |=

@@ -31,8 +31,8 @@ pub(super) fn register() -> TractResult<()> {
     OpPulsifier::register::<Scan>(amended)
 }
 
-/// A stream is taken to be long enough that no clamp binds, so two lengths that then agree need no
-/// check.
+/// A streamed signal is assumed to be so long that every `min` and `max` in a length is decided. Two
+/// lengths that are then equal need no check.
 fn fit(
     source: &TypedModel,
     node: &TypedNode,
