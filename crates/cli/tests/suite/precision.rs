@@ -93,10 +93,10 @@ fn tracts_fused_gru_runs() {
             .unwrap()
     };
     let graph = Graph::of(gru)
-        .input("x", F32, "T,1,2")
+        .input("x", F32, "4,1,2")
         .constant("w", weights(0.1))
         .constant("r", weights(-0.05));
-    let (model, x) = (graph.load(), full(&[3, 1, 2], 0.5));
+    let (model, x) = (graph.load(), full(&[4, 1, 2], 0.5));
     assert!(model.nodes().iter().any(|node| node.op.name() == "GruSeq"));
     let halved = F32ToF16.transform_into(model.clone()).unwrap();
     assert_close(&reals(&run(&halved, 1, &[half(&x)])[0]), &reals(&run(&model, 1, &[x])[0]), 1e-2);

@@ -115,6 +115,7 @@ pub(crate) fn fill_listed(stream: &Stream, first: u64, distances: &[u16], out: &
 }
 
 /// The blocks from number `first` on.
+#[inline(never)] // Inlined into a sampler, it is a few percent slower.
 pub(crate) fn fill_run<S: WordSlot>(stream: &Stream, first: u64, out: &mut [[S; 4]]) {
     dispatch(Blocks { stream, numbers: first, out });
 }

@@ -13,6 +13,7 @@ const STEPS_PER_TILE: usize = 256;
 type Row = [u32; LANES];
 
 /// Writes the words from `first` on, a multiple of 16.
+#[inline(never)] // Inlined into a sampler, it is a few percent slower.
 pub(super) fn fill<S: WordSlot>(stream: &Stream, slot: u8, first: u64, mut out: &mut [[S; LANES]]) {
     let step = first / LANES as u64;
     let (mut tile, mut skipped) =
