@@ -26,7 +26,7 @@ pub enum Support {
     Discrete,
     /// 0 and 1, in any type.
     Binary,
-    /// The elements of its [`Role::Data`] parameter, in that type.
+    /// The elements of its [`Role::Data`](crate::Role::Data) parameter, in that type.
     Data,
 }
 
