@@ -56,12 +56,8 @@ pub(crate) fn expand_bernoulli(model: &mut TypedModel) -> TractResult<()> {
             None => inputs.remove(draw.argument_inputs().start),
         };
         inputs.insert(0, p);
-        let uniform = Draw::new(draw.stream(), "uniform", [])?
-            .with_seed(draw.seed())
-            .with_order(draw.order());
-        let uniform =
-            patch.wire_node(format!("{}.uniform", node.name), RandomLike::new(uniform), &inputs)?
-                [0];
+        let uniform = RandomLike::new(draw.as_uniform()?);
+        let uniform = patch.wire_node(format!("{}.uniform", node.name), uniform, &inputs)?[0];
         let above = patch.wire_node(
             format!("{}.above", node.name),
             TypedBinOp(comp_gt(), None),

@@ -330,6 +330,11 @@ fn onnxruntimes_bernoulli_is_a_uniform_above_p() {
     let constant = Graph::of(node("Bernoulli", &["p"], &["y"])).constant("p", tensor0(0.25f32));
     assert_eq!(reals(&run(&as_theirs(constant.load()), 5, &[])[0]), expected[..1]);
 
+    let body = Graph::of(node("Bernoulli", &["step"], &["coin"]));
+    let scanned = Graph::of(proto::scan(body, "3", "y")).input("x", F32, "1,3").load();
+    let inlined = as_theirs(scanned).into_optimized().unwrap();
+    assert!(tract_random::streams(&inlined).unwrap()[0].repeats);
+
     let folder = folder::Folder::new();
     graph.write(&folder.path("coin.onnx"));
     folder.expect("inspect coin.onnx", 0, &["ONNX Runtime disagree", "--generator onnxruntime"]);

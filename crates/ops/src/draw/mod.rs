@@ -92,6 +92,15 @@ impl Draw {
         self
     }
 
+    /// A standard uniform on this draw's stream, with all its other options.
+    #[doc(hidden)]
+    pub fn as_uniform(&self) -> TractResult<Self> {
+        let mut uniform =
+            Draw { law: Draw::new(self.stream(), "uniform", [])?.law, ..self.clone() };
+        uniform.stream.onnx_op = None;
+        Ok(uniform)
+    }
+
     /// Draws from one of our generators, and from no other engine's.
     #[must_use]
     pub fn with_generator(mut self, generator: Generator) -> Self {
