@@ -26,7 +26,7 @@ mod tensor;
 
 pub use builder::{Body, Builder, Extent};
 pub use converters::{is_registered, register};
-pub use graph::Graph;
+pub use graph::{Graph, subgraphs};
 pub use load::{input_symbols, load, set_symbols};
 pub use lowered::{Lowering, lowered};
 pub use refusal::{Refusal, Unsupported, advised, guarded, is_internal};

@@ -77,13 +77,15 @@ pub(crate) trait Joint {
     ) -> Result<()>;
 }
 
+type PrepareTable = fn(&[Number]) -> Option<Table>;
 type RunBatch = fn(&Batch, &Arguments, Output) -> Result<()>;
 
 /// A method, as a sampler calls it.
 pub(crate) struct Method {
     /// Runs `check` alone, on parameters that are all scalars.
     pub(crate) check_scalars: fn(&Arguments) -> Result<()>,
-    pub(crate) prepare_table: fn(&[Number]) -> Option<Table>,
+    /// Only a discrete method has this.
+    pub(crate) prepare_table: Option<PrepareTable>,
     /// Runs all three steps for whole units, of which the first has the stream's offset.
     pub(crate) run: fn(Stream, &Arguments, Output) -> Result<()>,
     /// If the method starts from words, this runs the steps for one full batch of `f32` or `f64`
@@ -101,7 +103,7 @@ impl Method {
                 DType::F64 => check_continuous::<M, f64, N>(&Batch::empty(), arguments).map(drop),
                 _ => check_continuous::<M, f32, N>(&Batch::empty(), arguments).map(drop),
             },
-            prepare_table: |_| None,
+            prepare_table: None,
             run: |stream, arguments, out| {
                 for_each_batch(stream, arguments, out, |batch, arguments, out| {
                     run_continuous::<M, N>(batch, arguments, out, false)
@@ -119,7 +121,7 @@ impl Method {
     pub(crate) const fn discrete<M: Discrete>() -> Method {
         Method {
             check_scalars: |arguments| M::check(&Batch::empty(), arguments).map(drop),
-            prepare_table: M::prepare_table,
+            prepare_table: Some(M::prepare_table),
             run_on_words: None,
             run: |stream, arguments, out| {
                 for_each_batch(stream, arguments, out, |batch, arguments, out| {
@@ -135,7 +137,7 @@ impl Method {
             // Its checks need the output's shape.
             check_scalars: |_| Ok(()),
             run_on_words: None,
-            prepare_table: |_| None,
+            prepare_table: None,
             run: |stream, arguments, out| {
                 M::check(stream, arguments, out.len())?;
                 M::fill(stream, arguments, M::prepare(stream, arguments, out.len())?, out)

@@ -12,9 +12,7 @@ use crate::generator::ADDRESSES;
 use crate::methods::table::Table;
 use crate::shape_rule::ShapeRule;
 use crate::simd::zeroed;
-use crate::{
-    DType, Distribution, Element, Error, Number, Parameter, Result, Stream, Support, Unit,
-};
+use crate::{DType, Distribution, Element, Error, Number, Parameter, Result, Stream, Unit};
 
 /// A distribution with values for its parameters, made by a function of [`distributions`].
 ///
@@ -45,9 +43,8 @@ impl<'a> Sampler<'a> {
         let mut sampler = Sampler { distribution, parameters, table: None };
         sampler.rule().check_ranks()?;
         sampler.check_scalars(None)?;
-        if distribution.support() == Support::Discrete {
-            let table = sampler.numbers().and_then(|all| (distribution.method.prepare_table)(&all));
-            sampler.table = table.map(Arc::new);
+        if let Some(prepare_table) = distribution.method.prepare_table {
+            sampler.table = sampler.numbers().and_then(|all| prepare_table(&all)).map(Arc::new);
         }
         Ok(sampler)
     }

@@ -42,19 +42,18 @@ pub(crate) fn apply(model: &mut TypedModel) -> TractResult<()> {
     let ids: HashMap<&str, usize> = random_nodes.collect();
     let chain: Vec<usize> = streams.iter().map(|info| ids[info.draw.stream()]).collect();
 
-    let (mut chained, leaders) = (model.clone(), Arc::default());
+    let leaders = Arc::default();
     for (position, &id) in chain.iter().enumerate() {
-        let draw = Draw::of(chained.node(id).op()).context("not a random node")?.clone();
-        chained.node_mut(id).op = draw
+        let draw = Draw::of(model.node(id).op()).context("not a random node")?.clone();
+        model.node_mut(id).op = draw
             .with_engine(Arc::new(Torch { leaders: Arc::clone(&leaders), leads: position == 0 }))
             .into_op();
         if let Some(&before) = chain[..position].last() {
-            chained.add_edge(before.into(), InletId::new(id, chained.node(id).inputs.len()))?;
+            model.add_edge(before.into(), InletId::new(id, model.node(id).inputs.len()))?;
         }
     }
-    keep::keep_alive(&mut chained, &chain)?;
-    chained.eval_order().context("the random nodes' `order` contradicts the flow of data")?;
-    *model = chained;
+    keep::keep_alive(model, &chain)?;
+    model.eval_order().context("the random nodes' `order` contradicts the flow of data")?;
     Ok(())
 }
 

@@ -2,17 +2,16 @@
 
 use std::collections::HashSet;
 
-use tract_onnx::tract_core::ops::array::{MultiBroadcastTo, Slice, TypedConcat};
+use tract_onnx::tract_core::ops::array::TypedConcat;
 use tract_onnx::tract_core::ops::binary::TypedBinOp;
 use tract_onnx::tract_core::ops::cast::Cast;
 use tract_onnx::tract_core::ops::einsum::EinSum;
-use tract_onnx::tract_core::ops::element_wise::ElementWiseOp;
 use tract_onnx::tract_core::ops::logic::Iff;
 use tract_onnx::tract_core::ops::math::{Add, Div, Mul, Pow, Sub};
 use tract_onnx::tract_core::ops::nn::Reduce;
 use tract_onnx::tract_hir::internal::*;
-use tract_random_engine::ops::Barrier;
 use tract_random_engine::ops::arithmetic::Quotient;
+use tract_random_engine::ops::{Barrier, is_elementwise, moves_elements};
 
 use super::Builder;
 
@@ -22,17 +21,6 @@ const REACH: usize = 32;
 /// tract compares a constant with 0 and 1 as an `f32`, whatever its type.
 fn is_nearly(value: f64, target: f64) -> bool {
     value != target && value as f32 == target as f32
-}
-
-fn is_elementwise(node: &TypedNode) -> bool {
-    node.op_is::<TypedBinOp>()
-        || node.op_is::<ElementWiseOp>()
-        || node.op_is::<Cast>()
-        || node.op_is::<Iff>()
-}
-
-fn moves_elements(node: &TypedNode) -> bool {
-    node.op_is::<AxisOp>() || node.op_is::<Slice>() || node.op_is::<MultiBroadcastTo>()
 }
 
 impl Builder<'_> {

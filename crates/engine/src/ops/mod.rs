@@ -12,6 +12,11 @@ mod reduction;
 mod softplus;
 
 use tract_nnef::internal::*;
+use tract_nnef::tract_core::ops::array::{MultiBroadcastTo, Slice};
+use tract_nnef::tract_core::ops::binary::TypedBinOp;
+use tract_nnef::tract_core::ops::cast::Cast;
+use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
+use tract_nnef::tract_core::ops::logic::Iff;
 
 pub use assume::Assume;
 pub use barrier::Barrier;
@@ -22,6 +27,19 @@ pub use hint::{Hint, Items};
 pub use indices::CheckIndices;
 pub use reduction::{Reduced, Reduction};
 pub use softplus::Softplus;
+
+/// Whether each element of the node's output is computed from one element of each input.
+pub fn is_elementwise(node: &TypedNode) -> bool {
+    node.op_is::<TypedBinOp>()
+        || node.op_is::<ElementWiseOp>()
+        || node.op_is::<Cast>()
+        || node.op_is::<Iff>()
+}
+
+/// Whether the node only reshapes, slices or repeats its input.
+pub fn moves_elements(node: &TypedNode) -> bool {
+    node.op_is::<AxisOp>() || node.op_is::<Slice>() || node.op_is::<MultiBroadcastTo>()
+}
 
 /// Links each axis of the first input to the same axis of the output, unless it is `changed`.
 fn first_input_axes(

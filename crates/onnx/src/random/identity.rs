@@ -7,12 +7,9 @@ use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::{GraphProto, NodeProto};
 use tract_onnx::tract_hir::internal::*;
 use tract_random::{Argument, Draw, Order};
+use tract_random_engine_onnx::subgraphs;
 
 use crate::domains::is_random;
-
-fn subgraphs(node: &NodeProto) -> impl Iterator<Item = &GraphProto> {
-    node.attribute.iter().flat_map(|attribute| attribute.g.iter().chain(&attribute.graphs))
-}
 
 /// The random nodes of a graph and of its subgraphs, in the file's order.
 fn random_nodes(graph: &GraphProto) -> Vec<&NodeProto> {

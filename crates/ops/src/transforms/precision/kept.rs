@@ -1,14 +1,11 @@
 //! Which nodes stay in `f32`, because `f16` would change the law and not only round its values.
 
 use tract_nnef::internal::*;
-use tract_nnef::tract_core::ops::array::{MultiBroadcastTo, Slice};
-use tract_nnef::tract_core::ops::binary::TypedBinOp;
-use tract_nnef::tract_core::ops::cast::Cast;
-use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
 use tract_nnef::tract_core::ops::gru_seq::GruSeq;
-use tract_nnef::tract_core::ops::logic::Iff;
 use tract_random_engine::kernels::Kernel;
-use tract_random_engine::ops::{Assume, Barrier, Computed, Dims, Fit, Hint};
+use tract_random_engine::ops::{
+    Assume, Barrier, Computed, Dims, Fit, Hint, is_elementwise, moves_elements,
+};
 
 use crate::control_flow::subgraphs;
 use crate::draw::Draw;
@@ -33,7 +30,7 @@ pub(super) fn in_single_precision(model: &TypedModel) -> TractResult<Vec<bool>> 
         let carries_floats =
             |input: &OutletId| follows_a_draw[input.node] && gives_floats(model.node(input.node));
         follows_a_draw[node.id] =
-            is_draw || is_elementwise(node) && value_inputs(node).iter().any(carries_floats);
+            is_draw || follows_elements(node) && value_inputs(node).iter().any(carries_floats);
         is_constant[node.id] = !(is_draw || TypedModel::is_source(&node.op))
             && subgraphs(node).bodies.is_empty()
             && read().all(|input| is_constant[input]);
@@ -65,15 +62,9 @@ fn gives_floats(node: &TypedNode) -> bool {
 }
 
 /// Whether each element of the output follows from one element of each input.
-fn is_elementwise(node: &TypedNode) -> bool {
-    let computes = node.op_is::<TypedBinOp>()
-        || node.op_is::<ElementWiseOp>()
-        || node.op_is::<Cast>()
-        || node.op_is::<Iff>();
-    let rearranges =
-        node.op_is::<AxisOp>() || node.op_is::<MultiBroadcastTo>() || node.op_is::<Slice>();
+fn follows_elements(node: &TypedNode) -> bool {
     let maps = node.op_as::<Computed>().is_some_and(|op| matches!(op.kernel, Kernel::Map { .. }));
-    computes || rearranges || maps || passes_on_its_first_input(node)
+    is_elementwise(node) || moves_elements(node) || maps || passes_on_its_first_input(node)
 }
 
 fn passes_on_its_first_input(node: &TypedNode) -> bool {
