@@ -12,7 +12,7 @@ use tract_nnef::internal::*;
 use tract_random::files::Staged;
 use zip::write::SimpleFileOptions;
 
-use tract_random_engine_onnx::guarded;
+use tract_random_engine::errors::guarded;
 
 pub(crate) type Arrays = BTreeMap<String, Arc<Tensor>>;
 

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use tract_nnef::internal::*;
-use tract_random::{Noise, RandomSession};
+use tract_random_runtime::{Outputs, Request, Session};
 
 use crate::arrays::{Arrays, read_npz, split_turn_key};
-use crate::errors::run_guarded;
 use crate::report::warn;
 
 pub(crate) struct Injection<'a> {
@@ -31,30 +30,24 @@ impl<'a> Injection<'a> {
     /// Runs one turn on its noise.
     pub(crate) fn run(
         &self,
-        session: &mut TypedSimpleState,
-        inputs: TVec<TValue>,
+        session: &Session,
+        request: Request,
         turn: usize,
-    ) -> TractResult<TVec<TValue>> {
-        let run = || {
-            // A turn's own array replaces the one for every turn.
-            let layers = [None, Some(turn)].into_iter().filter_map(|turn| self.by_turn.get(&turn));
-            let arrays: Arrays = layers.flat_map(Arrays::clone).collect();
-            let noise = Noise::from_arrays(session.model(), arrays)?;
-            session.inject_noise(if self.allows_missing { noise.partial() } else { noise })?;
-            let outputs = run_guarded(session, inputs)?;
-            let unused = session.stop_injecting()?;
-            for stream in unused.streams() {
-                let count = unused.get(stream).len();
-                warn(format!("turn {turn} left {count} arrays of the stream {stream:?} unused"));
-            }
-            TractResult::Ok(outputs)
-        };
-        run().with_context(|| {
+    ) -> TractResult<Outputs> {
+        // A turn's own array replaces the one for every turn.
+        let layers = [None, Some(turn)].into_iter().filter_map(|turn| self.by_turn.get(&turn));
+        let arrays: Arrays = layers.flat_map(Arrays::clone).collect();
+        let request = request.inject_noise(arrays).allow_missing_noise(self.allows_missing);
+        let outputs = session.run(request).with_context(|| {
             format!(
                 "in turn {turn}, with the noise of {}, whose keys are {:?}",
                 self.path.display(),
                 self.keys
             )
-        })
+        })?;
+        for (stream, count) in outputs.unused_noise() {
+            warn(format!("turn {turn} left {count} arrays of the stream {stream:?} unused"));
+        }
+        Ok(outputs)
     }
 }

@@ -4,14 +4,10 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tract_nnef::internal::*;
-use tract_random::RandomTensor;
-use tract_random::distributions::{bernoulli, uniform};
-use tract_random::kernels::Number;
-use tract_random::kernels::keys::name_hash;
-use tract_random::{input_names, streams};
+use tract_random_runtime::{Description, Request};
 
 use crate::arrays::{Arrays, is_key_of, read_npz_where, split_turn_key, turn_key};
-use crate::report::{self, type_name, warn};
+use crate::report::warn;
 
 #[derive(Args)]
 pub(crate) struct InputFlags {
@@ -29,14 +25,12 @@ pub(crate) struct Inputs<'a> {
     arrays: Arrays,
     /// The file's keys, also those that no input has.
     keys: Vec<String>,
-    /// Whether the last input is the seed.
-    takes_seed: bool,
 }
 
 impl InputFlags {
     /// Reads the arrays that the model needs, and warns of the others.
-    pub(crate) fn read(&self, model: &TypedModel) -> TractResult<Inputs<'_>> {
-        let names = input_names(model);
+    pub(crate) fn read(&self, model: &Description) -> TractResult<Inputs<'_>> {
+        let names: Vec<_> = model.inputs.iter().map(|input| input.name().to_owned()).collect();
         let read = |path| read_npz_where(path, |key| is_key_of(&names, key));
         let (arrays, keys) =
             self.input_from_npz.as_deref().map(read).transpose()?.unwrap_or_default();
@@ -46,8 +40,7 @@ impl InputFlags {
                 "the arrays {unused:?} are ignored: the model's inputs are {names:?}. In tract, an ONNX input that has an initializer is a constant"
             ));
         }
-        let takes_seed = streams(model)?.iter().any(|info| info.draw.has_seed_input());
-        Ok(Inputs { flags: self, arrays, keys, takes_seed })
+        Ok(Inputs { flags: self, arrays, keys })
     }
 }
 
@@ -58,107 +51,27 @@ impl Inputs<'_> {
         turns.map(|(turn, _)| turn.saturating_add(1)).max().unwrap_or(1)
     }
 
-    pub(crate) fn for_turn(&self, model: &TypedModel, turn: usize) -> TractResult<TVec<TValue>> {
-        let names = input_names(model);
-        let given: Vec<_> = names
-            .iter()
-            .map(|name| self.arrays.get(&turn_key(turn, name)).or(self.arrays.get(name)))
-            .collect();
-        let mut symbols = SymbolValues::default();
-        for (slot, array) in given.iter().enumerate() {
-            if let Some(array) = array {
-                bind(model.input_fact(slot)?, array.shape(), &mut symbols)
-                    .with_context(|| format!("the input {:?}", names[slot]))?;
+    /// The request of one turn. What is missing is refused here, in the words of the flags.
+    pub(crate) fn for_turn(&self, model: &Description, turn: usize) -> TractResult<Request> {
+        let mut request = Request::new().make_up_inputs(self.flags.allow_random_input);
+        for input in &model.inputs {
+            let name = input.name();
+            if let Some(array) = self.arrays.get(&turn_key(turn, name)).or(self.arrays.get(name)) {
+                request = request.input(name, array.clone());
+                continue;
             }
-        }
-        let is_seed = |slot: usize| self.takes_seed && slot + 1 == names.len();
-        let value = |(slot, name): (usize, &String)| {
-            let fact = model.input_fact(slot)?;
-            let tensor = match (given[slot], &self.flags.input_from_npz) {
-                (Some(array), _) => convert(array, fact.datum_type),
-                (None, _) if is_seed(slot) => Err(format_err!(
-                    "it is the seed, which is not made up: give it in --input-from-npz"
-                )),
-                (None, _) if self.flags.allow_random_input => {
-                    make_up(name, fact, &symbols).map(Arc::new)
+            let problem = match &self.flags.input_from_npz {
+                _ if model.seed_input().is_some_and(|seed| seed.name() == name) => {
+                    "it is the seed, which is not made up: give it in --input-from-npz".into()
                 }
-                (None, Some(path)) => Err(format_err!(
-                    "it is missing from {}, whose keys are {:?}",
-                    path.display(),
-                    self.keys
-                )),
-                (None, None) => {
-                    Err(format_err!("it is missing: give --input-from-npz or --allow-random-input"))
+                _ if self.flags.allow_random_input => continue,
+                Some(path) => {
+                    format!("it is missing from {}, whose keys are {:?}", path.display(), self.keys)
                 }
+                None => "it is missing: give --input-from-npz or --allow-random-input".into(),
             };
-            tensor
-                .map(|tensor| tensor.into_tvalue())
-                .with_context(|| format!("the input {name:?} ({})", report::fact(fact)))
-        };
-        names.iter().enumerate().map(value).collect()
-    }
-}
-
-/// Checks a shape against a fact, and learns the symbols' values from it.
-fn bind(fact: &TypedFact, shape: &[usize], symbols: &mut SymbolValues) -> TractResult<()> {
-    let mut fits = fact.rank() == shape.len();
-    for (dim, &given) in fact.shape.iter().zip(shape) {
-        match dim.eval(symbols) {
-            TDim::Sym(symbol) => symbols.set(&symbol, given as i64),
-            known => fits &= known.as_i64().is_none_or(|known| known == given as i64),
+            bail!("the input {name:?} ({input}): {problem}");
         }
-    }
-    ensure!(
-        fits,
-        "its array has the shape {shape:?}, and the model takes {} with the same value for each symbol throughout",
-        report::fact(fact)
-    );
-    Ok(())
-}
-
-fn make_up(name: &str, fact: &TypedFact, symbols: &SymbolValues) -> TractResult<Tensor> {
-    if let Some(symbol) = fact.shape.iter().flat_map(|dim| dim.eval(symbols).symbols()).next() {
-        bail!("its shape is not known: give --set {symbol}=N");
-    }
-    let sampler = if fact.datum_type.is_float() { uniform(0, 1) } else { bernoulli(0.5) };
-    let drawn = if fact.datum_type.is_tdim() { DatumType::I64 } else { fact.datum_type };
-    Ok(Tensor::random(&fact.shape.eval_to_usize(symbols)?, &sampler?, drawn, name_hash(name))?
-        .cast_to_dt(fact.datum_type)?
-        .into_owned())
-}
-
-/// Converts an array to the input's type. Floats may round; no integer may change.
-fn convert(array: &Arc<Tensor>, to: DatumType) -> TractResult<Arc<Tensor>> {
-    if array.datum_type() == to {
-        return Ok(array.clone());
-    }
-    let converted = array.cast_to_dt(if to.is_tdim() { DatumType::I64 } else { to })?.into_owned();
-    let rounds = array.datum_type().is_float() && to.is_float();
-    let survives = |(before, after): &(Number, Number)| match rounds {
-        true => before.to_f64().is_finite() == after.to_f64().is_finite(),
-        false => before.to_whole().is_some() && before.to_whole() == after.to_whole(),
-    };
-    if let Some((index, (value, _))) =
-        numbers(array)?.zip(numbers(&converted)?).enumerate().find(|(_, pair)| !survives(pair))
-    {
-        bail!(
-            "its array is {}, and {} cannot hold the value {value} (element {index})",
-            type_name(array.datum_type()),
-            type_name(to)
-        );
-    }
-    Ok(Arc::new(if to.is_tdim() { converted.cast_to_dt(to)?.into_owned() } else { converted }))
-}
-
-type Numbers<'t> = Box<dyn Iterator<Item = Number> + 't>;
-
-/// A tensor's elements, one at a time.
-fn numbers(tensor: &Tensor) -> TractResult<Numbers<'_>> {
-    fn of<T: Datum + Copy + Into<Number>>(tensor: &Tensor) -> TractResult<Numbers<'_>> {
-        Ok(Box::new(tensor.try_as_plain_ram()?.as_slice::<T>()?.iter().map(|&value| value.into())))
-    }
-    match tensor.datum_type() {
-        DatumType::Bool => of::<bool>(tensor),
-        number => dispatch_numbers!(of(number)(tensor)),
+        Ok(request)
     }
 }

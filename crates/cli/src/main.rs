@@ -5,7 +5,6 @@ mod compare;
 mod errors;
 mod injection;
 mod inputs;
-mod inspect;
 mod model;
 mod report;
 mod run;
@@ -18,9 +17,10 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, Subcommand};
 use tract_nnef::internal::*;
-use tract_random::files::Format;
+use tract_random_engine::errors::guarded;
+use tract_random_runtime::{convert, convert_for_stock, describe};
 
-use crate::errors::guarded;
+use crate::model::ModelFlags;
 use crate::report::warn;
 
 /// Runs, converts and inspects models with random ops, and samples distributions.
@@ -50,7 +50,7 @@ enum Command {
     /// Write a model as NNEF, with the same noise
     Convert(Convert),
     /// List a model's inputs, outputs and random nodes, or else its unsupported ops
-    Inspect(model::Model),
+    Inspect(ModelFlags),
     /// Draw from a distribution, without a model
     #[command(after_help = sample::distribution_help())]
     Sample(sample::Sample),
@@ -59,7 +59,7 @@ enum Command {
 #[derive(Args)]
 struct Convert {
     #[command(flatten)]
-    model: model::Model,
+    model: ModelFlags,
 
     /// OUT.nnef.tar, OUT.nnef.tgz, or a folder
     out: PathBuf,
@@ -71,20 +71,24 @@ struct Convert {
 
 impl Convert {
     fn execute(&self) -> TractResult<()> {
-        Format::Nnef.check_name(&self.out)?;
-        let mut model = self.model.load(false)?;
-        let loses = self.stock && !tract_random::streams(&model)?.is_empty();
-        if self.stock {
-            tract_random_compat::lower_to_stock(&mut model)?;
-        }
-        tract_random::nnef::save(&model::nnef(), &model, &self.out)?;
-        if loses {
+        let write = if self.stock { convert_for_stock } else { convert };
+        let written = write(&self.model.path, &self.model.options(), &self.out)?;
+        if self.stock && !written.random_nodes.is_empty() {
             warn(
                 "for stock tract the distributions are kept, but session seeds and tract-random's streams are lost: only a node's own seed repeats a run, with stock tract's numbers. Load it with tract's ONNX ops enabled (--nnef-tract-onnx)",
             );
         }
         Ok(())
     }
+}
+
+/// Describes a model, or else lists its unsupported ops.
+fn inspect(model: &ModelFlags, text: &mut String) -> TractResult<()> {
+    let description = describe(&model.path, &model.options()).inspect_err(|error| {
+        text.extend(error.unsupported_ops().into_iter().map(|line| line + "\n"));
+    })?;
+    *text = description.to_string();
+    Ok(())
 }
 
 /// Runs the command, and adds to `text` what it prints, even if it then fails.
@@ -94,7 +98,7 @@ fn execute(command: &Command, text: &mut String) -> TractResult<()> {
     match command {
         Command::Run(run) => run.execute(text),
         Command::Convert(convert) => convert.execute(),
-        Command::Inspect(model) => inspect::execute(model, text),
+        Command::Inspect(model) => inspect(model, text),
         Command::Sample(sample) => sample.execute().map(|printed| *text = printed),
     }
 }

@@ -4,7 +4,6 @@ use std::fmt::Write;
 use std::io::Write as _;
 
 use tract_nnef::internal::*;
-use tract_random::StreamInfo;
 use tract_random::kernels::Number;
 
 /// Prints to stderr, which may be closed.
@@ -12,25 +11,8 @@ pub(crate) fn warn(message: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "warning: {message}");
 }
 
-/// What to tell the user of a model whose noise has another law in ONNX Runtime.
-pub(crate) fn engine_warning(streams: &[StreamInfo]) -> Option<String> {
-    let standard = streams.iter().filter(|info| info.draw.onnx_op() == Some("Bernoulli"));
-    let names: Vec<_> = standard.map(|info| info.draw.stream()).collect();
-    (!names.is_empty()).then(|| {
-        format!(
-            "we and ONNX Runtime disagree on the Bernoulli nodes {names:?}: they give 1 with probability p, as the standard's text says and PyTorch means, and in ONNX Runtime with 1 - p. For an export that relies on that, as jax2onnx's do, give --generator onnxruntime"
-        )
-    })
-}
-
 pub(crate) fn type_name(datum_type: DatumType) -> String {
     format!("{datum_type:?}").to_lowercase()
-}
-
-/// Such as `f32 [batch, 4]`.
-pub(crate) fn fact(fact: &TypedFact) -> String {
-    let dims: Vec<_> = fact.shape.iter().map(TDim::to_string).collect();
-    format!("{} [{}]", type_name(fact.datum_type), dims.join(", "))
 }
 
 /// Six significant digits, or all of a whole number's.

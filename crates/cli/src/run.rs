@@ -6,26 +6,22 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
-use tract_linalg::multithread::{Executor, set_default_executor};
 use tract_nnef::internal::*;
-use tract_random::engine::StockTract;
 use tract_random::files::{Format, Staged, read_text, resolve};
-use tract_random::output_names;
-use tract_random::{RandomSession, SavedState, streams};
+use tract_random_runtime::{Model, SavedState, Session};
 
 use crate::arrays::{stage_npz, turn_key};
 use crate::compare::{CompareFlags, Comparison};
-use crate::errors::{guarded, run_guarded};
 use crate::injection::Injection;
 use crate::inputs::InputFlags;
-use crate::model::Model;
+use crate::model::ModelFlags;
 use crate::report::{self, warn};
 use crate::seeds::seed;
 
 #[derive(Args)]
 pub(crate) struct Run {
     #[command(flatten)]
-    model: Model,
+    model: ModelFlags,
 
     #[command(flatten)]
     inputs: InputFlags,
@@ -76,14 +72,13 @@ pub(crate) struct Run {
 
 impl Run {
     pub(crate) fn execute(&self, text: &mut String) -> TractResult<()> {
-        if self.threads > 1 {
-            set_default_executor(Executor::multithread(self.threads.into()));
-        }
         self.check_destinations()?;
-        let model = self.model.load(!self.row_seeds.is_empty())?;
-        report::engine_warning(&streams(&model)?).into_iter().for_each(warn);
+        let options = self.model.options().threads(self.threads.into());
+        let model = Model::load_with(&self.model.path, &options)?;
+        model.description().warnings.iter().for_each(warn);
         let comparison;
-        (*text, comparison) = guarded(|| self.run(model))
+        (*text, comparison) = self
+            .run(&model)
             .with_context(|| format!("cannot run {}", self.model.path.display()))?;
         let (verdicts, error) = comparison.map(Comparison::finish).unwrap_or_default();
         *text += &verdicts;
@@ -109,50 +104,38 @@ impl Run {
         Ok(())
     }
 
-    fn run(&self, model: TypedModel) -> TractResult<(String, Option<Comparison>)> {
-        let (inputs, names) = (self.inputs.read(&model)?, output_names(&model));
+    fn run(&self, model: &Model) -> TractResult<(String, Option<Comparison>)> {
+        let description = model.description();
+        let inputs = self.inputs.read(description)?;
+        let names: Vec<_> = description.outputs.iter().map(|info| info.name().to_owned()).collect();
         let injection = self
             .noise_from_npz
             .as_deref()
             .map(|path| Injection::read(path, self.allow_missing_noise))
             .transpose()?;
-        let plan = model.into_optimized()?.into_runnable()?;
-        let (model, mut session) = (plan.model(), plan.spawn()?);
-        let mut text = self.start(&mut session)?;
-        if self.save_noise.is_some() {
-            session.capture_noise()?;
-        }
+        let session = model.session()?;
+        let mut text = self.start(&session)?;
 
         let turns = self.turns.map_or(inputs.turns(), NonZeroUsize::get);
         let key = |turn, name: &str| if turns > 1 { turn_key(turn, name) } else { name.into() };
         let mut comparison = self.compare.start(&names, turns)?;
         let (mut outputs, mut noise) = (Vec::new(), Vec::new());
         for turn in 0..turns {
-            let inputs = inputs.for_turn(model, turn)?;
+            let request =
+                inputs.for_turn(description, turn)?.capture_noise(self.save_noise.is_some());
             let values = match &injection {
-                Some(injection) => injection.run(&mut session, inputs, turn)?,
-                None => run_guarded(&mut session, inputs)?,
+                Some(injection) => injection.run(&session, request, turn)?,
+                None => session.run(request)?,
             };
+            noise.extend(
+                values.noise().iter().map(|(name, array)| (key(turn, name), array.clone())),
+            );
             for (name, value) in names.iter().zip(values) {
-                let value = if value.datum_type().is_tdim() {
-                    value.cast_to::<i64>()?.into_owned().into_arc_tensor()
-                } else {
-                    value.into_arc_tensor()
-                };
                 writeln!(text, "{}: {}", key(turn, name), report::summary(&value)?)?;
                 if let Some(comparison) = &mut comparison {
                     comparison.add(&key(turn, name), turn, name, &value)?;
                 }
                 outputs.extend(self.save_outputs_npz.is_some().then(|| (key(turn, name), value)));
-            }
-            if self.save_noise.is_some() {
-                noise.extend(
-                    session
-                        .take_noise()?
-                        .into_arrays(model)?
-                        .into_iter()
-                        .map(|(name, array)| (key(turn, &name), array)),
-                );
             }
         }
 
@@ -172,12 +155,10 @@ impl Run {
     }
 
     /// Seeds the session, and returns what to print about that.
-    fn start(&self, session: &mut TypedSimpleState) -> TractResult<String> {
-        let streams = streams(session.model())?;
-        let seed_repeats = !streams.is_empty()
-            && streams.iter().all(|info| info.draw.seed().is_none() && !info.draw.has_seed_input());
-        let stocks = streams.iter().any(|info| info.draw.generator_name() == StockTract::NAME);
-        if stocks && (self.seed.is_some() || !self.row_seeds.is_empty()) {
+    fn start(&self, session: &Session) -> TractResult<String> {
+        let model = session.model().description();
+        let seed_repeats = !model.random_nodes.is_empty() && model.draws_from_entropy();
+        if model.imitates_stock() && (self.seed.is_some() || !self.row_seeds.is_empty()) {
             warn(
                 "a session seed wins over the nodes' own seeds, so the numbers are not stock tract's",
             );
@@ -185,7 +166,7 @@ impl Run {
         if let Some(seed) = self.seed {
             session.reseed(seed)?;
         } else if !self.row_seeds.is_empty() {
-            session.reseed_rows(&self.row_seeds)?;
+            session.reseed(&self.row_seeds[..])?;
         } else if let Some(path) = &self.load_state {
             let read = || SavedState::from_json(&read_text(std::fs::File::open(path)?)?);
             let state = read()

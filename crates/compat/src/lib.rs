@@ -137,13 +137,3 @@ pub fn restore(model: &mut TypedModel) -> TractResult<()> {
     }
     Ok(())
 }
-
-/// The Rust examples of the manual. They are tested here, where every crate is within reach.
-#[cfg(doctest)]
-#[doc = include_str!("../../../README.md")]
-#[doc = include_str!("../../../docs/models.md")]
-#[doc = include_str!("../../../docs/seeds.md")]
-#[doc = include_str!("../../../docs/distributions.md")]
-#[doc = include_str!("../../../docs/onnx-nnef.md")]
-#[doc = include_str!("../../../docs/engines.md")]
-struct Manual;

@@ -1,13 +1,13 @@
 //! Replaces each call of a model's local function by a copy of its body.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use prost::Message;
 use tract_onnx::pb::{AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto};
 use tract_onnx::tract_hir::internal::*;
 
 use crate::graph::subgraphs;
+use crate::load::Origin;
 use crate::refusal::{node_name, op_name};
 
 const DEEPEST: usize = 64;
@@ -85,11 +85,11 @@ fn callee<'f>(functions: &'f Functions, node: &NodeProto) -> Option<&'f Function
 }
 
 /// Inlines every call. The values inside one are named `OUTPUT/NAME`, after the call's first output.
-pub(crate) fn inline_functions(model: &mut ModelProto, path: &Path) -> TractResult<()> {
+pub(crate) fn inline_functions(model: &mut ModelProto, origin: Origin) -> TractResult<()> {
     let Some(graph) = model.graph.as_mut().filter(|_| !model.functions.is_empty()) else {
         return Ok(());
     };
-    let newer = newer::Model::decode(&*std::fs::read(path)?)?;
+    let newer = newer::Model::decode(&*origin.bytes()?)?;
     add_overloads(&mut graph.node, &newer.graph.unwrap_or_default().node);
     let mut functions = Functions::new();
     for (mut proto, newer) in std::mem::take(&mut model.functions).into_iter().zip(newer.functions)

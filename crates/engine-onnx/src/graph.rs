@@ -7,10 +7,11 @@ use tract_onnx::pb::{GraphProto, NodeProto};
 use tract_onnx::tract_core::ops::konst::Const;
 use tract_onnx::tract_hir::internal::*;
 use tract_onnx::tract_hir::ops::unimpl::UnimplementedOp;
+use tract_random_engine::errors::guarded;
 
 use crate::delegate::Delegate;
 use crate::lowered::Lowered;
-use crate::refusal::{Refusal, Unsupported, guarded, node_name, op_name};
+use crate::refusal::{Refusal, Unsupported, node_name, op_name};
 use crate::{Builder, advised};
 
 /// The nodes that a graph's outputs need, in an order in which they can be typed.

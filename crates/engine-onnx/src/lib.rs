@@ -27,9 +27,9 @@ mod tensor;
 pub use builder::{Body, Builder, Extent};
 pub use converters::{is_registered, register};
 pub use graph::{Graph, subgraphs};
-pub use load::{input_symbols, load, set_symbols};
+pub use load::{Origin, input_symbols, load};
 pub use lowered::{Lowering, lowered};
-pub use refusal::{Refusal, Unsupported, advised, guarded, is_internal};
+pub use refusal::{Refusal, Unsupported, advised};
 
 use tract_onnx::tract_hir::internal::*;
 

@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use prost::Message;
 use tract_onnx::Onnx;
 use tract_onnx::dim_expr::parse_onnx_dim;
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::tensor_proto::DataType;
 use tract_onnx::pb::tensor_shape_proto::dimension::Value as Dimension;
-use tract_onnx::pb::{GraphProto, TensorShapeProto, ValueInfoProto, type_proto};
+use tract_onnx::pb::{GraphProto, ModelProto, TensorShapeProto, ValueInfoProto, type_proto};
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::dims::set_symbols;
 use tract_random_engine::guards::request_guards;
 use tract_random_engine::sequence::SEQUENCE;
 
@@ -17,21 +19,53 @@ use crate::Graph;
 use crate::builder::finish;
 use crate::functions::inline_functions;
 
-/// Reads an ONNX file as a typed model, and gives the names of its outputs too. The input
-/// dimensions that `symbols` names are fixed before anything is typed.
+/// Where a model was decoded from.
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    /// A file, beside which its external data lies.
+    Path(&'a Path),
+    /// Memory.
+    Bytes(&'a [u8]),
+}
+
+impl<'a> Origin<'a> {
+    /// Decodes the model.
+    pub fn decode(self, onnx: &Onnx) -> TractResult<ModelProto> {
+        match self {
+            Origin::Path(path) => onnx.proto_model_for_path(path),
+            Origin::Bytes(bytes) => Ok(ModelProto::decode(bytes)?),
+        }
+    }
+
+    /// The folder of the model's external data.
+    pub fn folder(self) -> Option<&'a str> {
+        let Origin::Path(path) = self else { return None };
+        path.parent()?.to_str()
+    }
+
+    pub(crate) fn bytes(self) -> std::io::Result<Cow<'a, [u8]>> {
+        match self {
+            Origin::Path(path) => std::fs::read(path).map(Cow::Owned),
+            Origin::Bytes(bytes) => Ok(bytes.into()),
+        }
+    }
+}
+
+/// Types a decoded ONNX file, and gives the names of its outputs too. The input dimensions that
+/// `symbols` names are fixed before anything is typed.
 ///
 /// The shapes that the file gives for anything but its inputs are ignored.
 pub fn load(
     onnx: &Onnx,
-    path: &Path,
+    mut proto: ModelProto,
+    origin: Origin,
     symbols: &[(String, i64)],
 ) -> TractResult<(TypedModel, Vec<String>)> {
-    let mut proto = onnx.proto_model_for_path(path)?;
     ensure!(
         proto.graph.as_ref().is_some_and(|graph| !graph.output.is_empty()),
         "its graph has no outputs"
     );
-    inline_functions(&mut proto, path)?;
+    inline_functions(&mut proto, origin)?;
 
     // tract reads the producer and the metadata into the properties of a model without nodes.
     let graph = proto.graph.replace(GraphProto::default());
@@ -49,7 +83,7 @@ pub fn load(
         framework: onnx,
         model: &proto,
         parent_graphs: vec![],
-        model_dir: path.parent().and_then(Path::to_str),
+        model_dir: origin.folder(),
         template,
     };
     let proto_graph = proto.graph.as_ref().expect("it has outputs");
@@ -98,21 +132,6 @@ pub fn load(
     finish(&mut model)?;
     request_guards(&mut model)?;
     Ok((model, graph.outputs().into()))
-}
-
-/// The substitution that gives these symbols these values. An unknown name is refused.
-pub fn set_symbols(
-    scope: &SymbolScope,
-    symbols: &[(String, i64)],
-) -> TractResult<HashMap<Symbol, TDim>> {
-    let known = || scope.all_symbols().iter().map(Symbol::to_string).collect::<Vec<_>>();
-    let pair = |(name, value): &(String, i64)| {
-        let symbol = scope
-            .get(name)
-            .with_context(|| format!("unknown symbol {name:?}: the model's are {:?}", known()))?;
-        Ok((symbol, value.into()))
-    };
-    symbols.iter().map(pair).collect()
 }
 
 /// The symbols in the shapes of a model's inputs.

@@ -5,9 +5,10 @@ use std::fmt::Debug;
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::errors::guarded;
 
 use crate::Builder;
-use crate::refusal::{Refusal, guarded, node_name, op_name};
+use crate::refusal::{Refusal, node_name, op_name};
 
 /// How a node becomes typed ops.
 pub trait Lowering: Debug + Send + Sync + 'static {

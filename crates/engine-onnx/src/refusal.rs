@@ -4,6 +4,7 @@ use std::fmt;
 
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::errors::is_internal;
 
 /// The name by which a node is known: its own, or else that of its first output.
 pub(crate) fn node_name(node: &NodeProto) -> &str {
@@ -19,25 +20,6 @@ pub(crate) fn op_name(node: &NodeProto) -> String {
         "" | "ai.onnx" => node.op_type.clone(),
         domain => format!("{domain}.{}", node.op_type),
     }
-}
-
-/// Whether a cause is one in which tract wraps the real one: the name of a pass, or a dump of an op.
-pub fn is_internal(cause: &str) -> bool {
-    const STARTS: [&str; 12] = [
-        "Failed analyse",
-        "Infering facts",
-        "Applying rule",
-        "Translating",
-        "translating",
-        "Wiring",
-        "in output_facts",
-        "Eager",
-        "while unifying",
-        "running pass",
-        "declutter",
-        "Evaluating inner body",
-    ];
-    STARTS.iter().any(|start| cause.starts_with(start))
 }
 
 /// A cause that has its own remedy.
@@ -145,12 +127,3 @@ impl fmt::Display for Unsupported {
 }
 
 impl std::error::Error for Unsupported {}
-
-/// Turns a panic, which tract has for some damaged models, into an error.
-pub fn guarded<T>(work: impl FnOnce() -> TractResult<T>) -> TractResult<T> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        let message = payload.downcast_ref::<String>().map(String::as_str);
-        let message = message.or(payload.downcast_ref::<&str>().copied());
-        bail!("an internal check failed: {}", message.unwrap_or("no reason given"))
-    })
-}

@@ -4,6 +4,7 @@
 //! in any release. Its NNEF primitives are stable, and are described in `docs/importer.md`.
 
 pub mod dims;
+pub mod errors;
 pub mod guards;
 pub mod kernels;
 pub mod limit;
@@ -12,4 +13,5 @@ pub mod ops;
 pub mod recurrence;
 pub mod sequence;
 pub mod stock;
+pub mod stop;
 pub mod trial;

@@ -1,5 +1,6 @@
 //! The limit on tensors whose size a few bytes of a model or of a request can choose.
 
+use std::cell::Cell;
 use std::fmt::Debug;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -9,6 +10,16 @@ use tract_nnef::internal::*;
 pub const DEFAULT_MAX_TENSOR_BYTES: u64 = 4 << 30;
 
 static MAX_TENSOR_BYTES: AtomicU64 = AtomicU64::new(DEFAULT_MAX_TENSOR_BYTES);
+
+thread_local!(static OF_THIS_THREAD: Cell<Option<u64>> = const { Cell::new(None) });
+
+/// Does `work` under a limit that holds on this thread alone. The work must not unwind.
+pub fn with_max_tensor_bytes<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
+    let outer = OF_THIS_THREAD.replace(Some(bytes));
+    let result = work();
+    OF_THIS_THREAD.set(outer);
+    result
+}
 
 /// Sets, for the whole process, the size above which a random tensor is refused, and so is a tensor
 /// whose shape comes from values.
@@ -21,7 +32,7 @@ pub fn set_max_tensor_bytes(bytes: u64) {
 
 /// The size above which a random tensor, or one whose shape comes from values, is refused.
 pub fn max_tensor_bytes() -> u64 {
-    MAX_TENSOR_BYTES.load(Ordering::Relaxed)
+    OF_THIS_THREAD.get().unwrap_or_else(|| MAX_TENSOR_BYTES.load(Ordering::Relaxed))
 }
 
 /// Refuses a shape that has a negative dimension, overflows, or is above the limit. Symbolic

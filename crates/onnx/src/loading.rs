@@ -3,9 +3,12 @@
 use std::path::Path;
 
 use tract_onnx::Onnx;
+use tract_onnx::model::ParseResult;
+use tract_onnx::pb::ModelProto;
 use tract_onnx::tract_hir::internal::*;
 use tract_onnx::tract_hir::ops::unimpl::UnimplementedOp;
-use tract_random_engine_onnx::{is_registered, set_symbols};
+use tract_random_engine::dims::set_symbols;
+use tract_random_engine_onnx::{Origin, is_registered};
 
 /// Reads an ONNX file as a typed model, with the default [`LoadOptions`].
 ///
@@ -40,24 +43,35 @@ impl LoadOptions {
     /// Reads a file as [`load`] does, with these options.
     pub fn load(&self, onnx: &Onnx, path: impl AsRef<Path>) -> TractResult<TypedModel> {
         let path = path.as_ref();
-        let read = || {
-            let (mut model, names) = match is_registered(onnx) {
-                true => tract_random_engine_onnx::load(onnx, path, &self.symbols)?,
-                false => self.load_with_tract(onnx, path)?,
-            };
-            tract_random::set_output_names(&mut model, &names)?;
-            tract_random::simplify_draws(&mut model)?;
-            if self.no_carry {
-                tract_random::transforms::set_no_carry(&mut model);
-            }
-            TractResult::Ok(model)
-        };
+        let origin = Origin::Path(path);
+        let read = || self.load_decoded(onnx, origin.decode(onnx)?, origin);
         read().with_context(|| format!("cannot read {} as an ONNX model", path.display()))
     }
 
+    /// [`load`](Self::load) for the runtime crate, which decodes the file itself.
+    #[doc(hidden)]
+    pub fn load_decoded(
+        &self,
+        onnx: &Onnx,
+        proto: ModelProto,
+        origin: Origin,
+    ) -> TractResult<TypedModel> {
+        let (mut model, names) = match is_registered(onnx) {
+            true => tract_random_engine_onnx::load(onnx, proto, origin, &self.symbols)?,
+            false => self.load_with_tract(onnx.parse(&proto, origin.folder())?)?,
+        };
+        tract_random::set_output_names(&mut model, &names)?;
+        tract_random::simplify_draws(&mut model)?;
+        if self.no_carry {
+            tract_random::transforms::set_no_carry(&mut model);
+        }
+        Ok(model)
+    }
+
     /// The model as tract's own importer types it, and the names of its outputs.
-    fn load_with_tract(&self, onnx: &Onnx, path: &Path) -> TractResult<(TypedModel, Vec<String>)> {
-        let mut model = onnx.model_for_path(path)?;
+    fn load_with_tract(&self, parsed: ParseResult) -> TractResult<(TypedModel, Vec<String>)> {
+        let ParseResult { mut model, unresolved_inputs, .. } = parsed;
+        ensure!(unresolved_inputs.is_empty(), "nothing defines the values {unresolved_inputs:?}");
         name_open_dimensions(&mut model)?;
         ensure!(!model.outputs.is_empty(), "its graph has no outputs");
         if let Some(node) = model

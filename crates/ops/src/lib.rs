@@ -29,6 +29,8 @@ mod habits;
 mod model;
 pub mod nnef;
 mod ops;
+#[doc(hidden)]
+pub mod process;
 mod session;
 mod tensor;
 pub mod transforms;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tract_onnx_opl::WithOnnx;
 use tract_random::{input_names, output_names};
-use tract_random_engine_onnx::guarded;
+use tract_random_engine::errors::guarded;
 
 use crate::support::arrays::read_npz;
 use crate::support::*;

@@ -19,6 +19,7 @@ mod precision;
 mod recurrence;
 mod refusals;
 mod rows;
+mod runtime;
 mod sessions;
 mod streaming;
 mod support;

@@ -15,7 +15,7 @@ fn running_sum(before: impl IntoIterator<Item = Node>) -> Graph {
     Graph::new(before.into_iter().chain([scan]), &["y"]).input("x", F32, "T,N")
 }
 
-fn sum_from_zeros() -> Graph {
+pub fn sum_from_zeros() -> Graph {
     running_sum([
         node("Shape", &["x"], &["width"]).int("start", 1),
         node("ConstantOfShape", &["width"], &["start"]),

@@ -193,6 +193,21 @@ pub fn product<'d>(dims: impl IntoIterator<Item = &'d TDim>) -> Option<TDim> {
     dims.into_iter().try_fold(1.into(), |product, dim| mul(&product, dim))
 }
 
+/// The substitution that gives these symbols these values. An unknown name is refused.
+pub fn set_symbols(
+    scope: &SymbolScope,
+    symbols: &[(String, i64)],
+) -> TractResult<HashMap<Symbol, TDim>> {
+    let known = || scope.all_symbols().iter().map(Symbol::to_string).collect::<Vec<_>>();
+    let pair = |(name, value): &(String, i64)| {
+        let symbol = scope
+            .get(name)
+            .with_context(|| format!("unknown symbol {name:?}: the model's are {:?}", known()))?;
+        Ok((symbol, value.into()))
+    };
+    symbols.iter().map(pair).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -16,6 +16,11 @@ use crate::dims::at_most;
 use crate::ops::{Barrier, CheckIndices, Dims, Fit};
 pub use guarded::{GuardState, Guarded};
 
+/// Whether the model was made by `tract-pulse`, so that its runs are the pieces of one stream.
+pub fn is_pulsed(model: &TypedModel) -> bool {
+    model.properties.contains_key("pulse.delay")
+}
+
 /// Whether a value depends on an input's values or on a draw, and not just on shapes and constants.
 pub fn depends_on_values(model: &TypedModel, value: OutletId) -> bool {
     let (mut pending, mut seen) = (vec![value.node], HashSet::new());

@@ -5,11 +5,12 @@ use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_core::ops::scan::{InputMapping, OutputMapping, Scan, ScanInfo};
 use tract_onnx::tract_hir::internal::*;
 use tract_random::control_flow::{carry_nothing, mark_scanned, mentioned_symbols};
+use tract_random_engine::errors::guarded;
 use tract_random_engine::guards::GuardRequest;
 use tract_random_engine::kernels::resolve_axis;
 use tract_random_engine::recurrence::depends_on_values;
 use tract_random_engine::trial::declutter_within;
-use tract_random_engine_onnx::{Builder, Converted, Graph, Lowering, advised, guarded, lowered};
+use tract_random_engine_onnx::{Builder, Converted, Graph, Lowering, advised, lowered};
 
 use super::carried::{Start, Varying, wire_loop};
 use super::{Named, subgraph};

@@ -16,8 +16,9 @@ use super::node::{RandomNode, Shape, dtype};
 use crate::domains::DOMAIN;
 use crate::fallback::stock;
 
-/// The attributes that a node may have beside its parameters. `convert` must read each of them.
-const OTHER_ATTRIBUTES: [&str; 4] = ["shape", "samples", "dtype", "seed"];
+/// The attributes that a node may have beside its parameters. `convert` reads all but `instance`,
+/// which only keeps another tool from merging two nodes that are otherwise alike.
+const OTHER_ATTRIBUTES: [&str; 5] = ["shape", "samples", "dtype", "seed", "instance"];
 
 fn op_type(distribution: &Distribution) -> String {
     distribution.name().split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect()

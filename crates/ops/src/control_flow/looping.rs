@@ -5,6 +5,7 @@ use std::ops::Range;
 use tract_nnef::internal::*;
 use tract_random_engine::limit::{check_room, max_tensor_bytes};
 use tract_random_engine::ops::{check_declared, substitute};
+use tract_random_engine::stop;
 
 use super::running::{self, BodyState, Planned, Plans, Stage};
 use super::{Editable, carry_nothing};
@@ -65,6 +66,7 @@ impl Loop {
         let mut stacks = vec![Stack::default(); self.shapes.len() - self.carried];
         let mut iteration = 0;
         while goes_on && iteration < trip_count {
+            stop::check()?;
             let step = || {
                 let mut inputs = tvec![tensor0(iteration).into_tvalue()];
                 for value in values {

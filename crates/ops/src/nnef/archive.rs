@@ -8,6 +8,7 @@ use flate2::write::GzEncoder;
 use tract_nnef::internal::*;
 use tract_nnef::resource::GRAPH_NNEF_FILENAME;
 use tract_random_engine::guards::request_guards;
+use tract_random_engine::recurrence::is_pulsed;
 
 use super::folder;
 use super::names::{make_names_portable, restore_names};
@@ -20,24 +21,32 @@ use crate::model::streams;
 /// Reads an NNEF folder, its `graph.nnef`, or an archive, with the original names of its inputs and outputs.
 pub fn load(nnef: &Nnef, path: impl AsRef<Path>) -> TractResult<TypedModel> {
     let path = path.as_ref();
-    let read = || {
-        let is_graph = path.ends_with(GRAPH_NNEF_FILENAME) && path.is_file();
-        let proto = nnef.proto_model_for_path(if is_graph { folder_of(path) } else { path })?;
-        let mut model = nnef.model_for_proto_model(&proto)?;
-        let results: Vec<String> =
-            proto.doc.graph_def.results.iter().map(|id| id.0.clone()).collect();
-        // A pulsed model has to carry its state from pulse to pulse.
-        if !model.properties.contains_key("pulse.delay") {
-            follow_initial_states(&mut model)?;
-            request_guards(&mut model)?;
-        }
-        set_output_names(&mut model, &results)?;
-        restore_names(&mut model)?;
-        streams(&model)?;
-        simplify_draws(&mut model)?;
-        TractResult::Ok(model)
-    };
-    read().with_context(|| format!("cannot read {} as an NNEF model", path.display()))
+    let is_graph = path.ends_with(GRAPH_NNEF_FILENAME) && path.is_file();
+    nnef.proto_model_for_path(if is_graph { folder_of(path) } else { path })
+        .and_then(|proto| typed(nnef, &proto))
+        .with_context(|| format!("cannot read {} as an NNEF model", path.display()))
+}
+
+/// [`load`] for an archive in memory.
+pub fn load_bytes(nnef: &Nnef, mut archive: &[u8]) -> TractResult<TypedModel> {
+    nnef.proto_model_for_read(&mut archive)
+        .and_then(|proto| typed(nnef, &proto))
+        .context("cannot read the bytes as an NNEF model")
+}
+
+fn typed(nnef: &Nnef, proto: &tract_nnef::ast::ProtoModel) -> TractResult<TypedModel> {
+    let mut model = nnef.model_for_proto_model(proto)?;
+    let results: Vec<String> = proto.doc.graph_def.results.iter().map(|id| id.0.clone()).collect();
+    // A pulsed model has to carry its state from pulse to pulse.
+    if !is_pulsed(&model) {
+        follow_initial_states(&mut model)?;
+        request_guards(&mut model)?;
+    }
+    set_output_names(&mut model, &results)?;
+    restore_names(&mut model)?;
+    streams(&model)?;
+    simplify_draws(&mut model)?;
+    Ok(model)
 }
 
 /// Writes a decluttered model, whatever its names: as an archive if `path` ends in `.tar`, `.tgz`

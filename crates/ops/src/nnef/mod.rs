@@ -17,7 +17,7 @@ mod text;
 
 use tract_nnef::internal::*;
 
-pub use archive::{load, save};
+pub use archive::{load, load_bytes, save};
 pub use names::{make_names_portable, restore_names};
 
 use crate::control_flow::{If, Loop};

@@ -109,6 +109,16 @@ pub trait RandomSession {
         Ok(noise)
     }
 
+    /// Ends capturing, and returns the noise that was not taken yet.
+    fn stop_capturing(&mut self) -> TractResult<Noise> {
+        let noise = self.take_noise()?;
+        visit(self.simple_state()?, &mut |_, state| {
+            state.captured = None;
+            Ok(())
+        })?;
+        Ok(noise)
+    }
+
     /// Makes the nodes give these tensors, in order, in place of their draws. An unknown stream is
     /// refused here; a wrong shape or type, or a node that finds no tensor, by the run.
     fn inject_noise(&mut self, noise: Noise) -> TractResult<()> {

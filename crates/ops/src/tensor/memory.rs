@@ -1,4 +1,4 @@
-//! Allocates a random tensor and writes each element once. This is all of this crate's `unsafe`.
+//! Allocates a random tensor and writes each element once.
 #![allow(unsafe_code)]
 
 use std::mem::MaybeUninit;

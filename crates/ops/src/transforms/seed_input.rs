@@ -34,6 +34,11 @@ impl SeedInput {
         SeedInput { per_row: true, ..Self::default() }
     }
 
+    /// Whether it is [`per_row`](Self::per_row).
+    pub fn is_per_row(&self) -> bool {
+        self.per_row
+    }
+
     /// Gives the input another name.
     #[must_use]
     pub fn named(self, name: impl Into<String>) -> Self {

@@ -1,0 +1,162 @@
+//! A model that is ready to run, and the path of one request through it.
+
+use std::fmt;
+
+use tract_linalg::multithread::multithread_tract_scope;
+use tract_nnef::internal::*;
+use tract_random::{Noise, RandomSession};
+use tract_random_engine::errors::guarded;
+use tract_random_engine::stop;
+
+use crate::description::Description;
+use crate::error::{ErrorKind, Result};
+use crate::graph::{BatchCheck, Graph};
+use crate::inputs;
+use crate::options::Options;
+use crate::request::{Outputs, Request, Seed};
+use crate::session::Session;
+use crate::source::Source;
+use crate::threads::Threads;
+
+/// An optimised model. Any number of threads may run it at once, and a clone shares it.
+#[derive(Clone)]
+pub struct Model(Arc<Loaded>);
+
+struct Loaded {
+    plan: Arc<TypedSimplePlan>,
+    description: Description,
+    output_names: Arc<[String]>,
+    options: Options,
+    batch: BatchCheck,
+    threads: Threads,
+}
+
+impl Model {
+    /// Loads a model from a path or from bytes, with the default options.
+    pub fn load<'a>(source: impl Into<Source<'a>>) -> Result<Model> {
+        Self::load_with(source, &Options::new())
+    }
+
+    /// Loads a model with these options.
+    pub fn load_with<'a>(source: impl Into<Source<'a>>, options: &Options) -> Result<Model> {
+        let source = source.into();
+        options.attempt(ErrorKind::Model, || {
+            let (threads, failure) =
+                (Threads::start(options.threads)?, format!("cannot run {source}"));
+            let Graph { model, description, batch } = Graph::load(source, options)?;
+            let plan = guarded(|| model.into_optimized()?.into_runnable()).context(failure)?;
+            let output_names = description.outputs.iter().map(|info| info.name().into()).collect();
+            let options = options.clone();
+            Ok(Model(Arc::new(Loaded { plan, description, output_names, options, batch, threads })))
+        })
+    }
+
+    /// Its inputs, outputs, random nodes and metadata.
+    pub fn description(&self) -> &Description {
+        &self.0.description
+    }
+
+    /// Answers a request, whatever came before it: the same seed and inputs give the same outputs.
+    ///
+    /// Without a seed the noise comes from the system's entropy, except that a node with a seed of
+    /// its own repeats in every request. In a [`Session`] it goes on.
+    pub fn run(&self, mut request: Request) -> Result<Outputs> {
+        let inputs = self.take_inputs(&mut request)?;
+        let mut state = self.spawn(request.seed.as_ref())?;
+        self.run_in(&mut state, inputs, request)
+    }
+
+    /// Starts a session, whose noise comes from the system's entropy until it is seeded.
+    pub fn session(&self) -> Result<Session> {
+        Session::new(self.clone())
+    }
+
+    pub(crate) fn attempt<T>(
+        &self,
+        kind: ErrorKind,
+        work: impl FnOnce() -> TractResult<T>,
+    ) -> Result<T> {
+        self.0.options.attempt(kind, work)
+    }
+
+    /// Whether a request can leave more behind than the positions of the streams.
+    pub(crate) fn carries_state(&self) -> bool {
+        self.0.options.carries_state(self.0.plan.model())
+    }
+
+    pub(crate) fn take_inputs(&self, request: &mut Request) -> Result<TVec<TValue>> {
+        self.attempt(ErrorKind::Request, || inputs::take(self.description(), request))
+    }
+
+    /// The state of a model that has not run yet.
+    pub(crate) fn spawn(&self, seed: Option<&Seed>) -> Result<TypedSimpleState> {
+        self.attempt(ErrorKind::Request, || {
+            let mut state = self.0.plan.spawn()?;
+            match seed {
+                Some(Seed::One(seed)) => state.reseed(*seed)?,
+                Some(Seed::Rows(seeds)) => {
+                    self.0.batch.check(&self.0.options)?;
+                    state.reseed_rows(seeds)?;
+                }
+                None => (),
+            }
+            Ok(state)
+        })
+    }
+
+    /// Runs a request in this state. After an error the state is of no further use.
+    pub(crate) fn run_in(
+        &self,
+        state: &mut TypedSimpleState,
+        inputs: TVec<TValue>,
+        request: Request,
+    ) -> Result<Outputs> {
+        let Request { injected, allows_missing_noise, captures, stop, .. } = request;
+        let (graph, injects) = (self.0.plan.model(), injected.is_some());
+        self.attempt(ErrorKind::Request, || {
+            if let Some(arrays) = injected {
+                let noise = Noise::from_arrays(graph, arrays)?;
+                state.inject_noise(if allows_missing_noise { noise.partial() } else { noise })?;
+            }
+            if captures { state.capture_noise() } else { Ok(()) }
+        })?;
+        self.attempt(ErrorKind::Run, || {
+            let values = multithread_tract_scope(self.0.threads.executor()?, || {
+                stop::with_condition(stop, || guarded(|| evaluate(state, inputs)))
+            })?;
+            let unused = if injects { state.stop_injecting()? } else { Noise::default() };
+            Ok(Outputs {
+                names: self.0.output_names.clone(),
+                tensors: values.into_iter().map(plain_tensor).collect::<TractResult<_>>()?,
+                noise: if captures { state.stop_capturing()?.into_arrays(graph)? } else { vec![] },
+                unused_noise: unused
+                    .streams()
+                    .map(|name| (name.into(), unused.get(name).len()))
+                    .collect(),
+            })
+        })
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Model").field(self.description()).finish()
+    }
+}
+
+/// Runs a state so that a panic names its node.
+fn evaluate(state: &mut TypedSimpleState, inputs: TVec<TValue>) -> TractResult<TVec<TValue>> {
+    state.run_plan_with_eval(inputs, |ctx, state, node, inputs| {
+        stop::check()?;
+        guarded(|| Ok(tract_nnef::tract_core::plan::eval(ctx, state, node, inputs)))
+            .with_context(|| format!("Evaluating {node}"))?
+    })
+}
+
+/// An output as a caller expects it: tract's dimensions become `i64`.
+fn plain_tensor(value: TValue) -> TractResult<Arc<Tensor>> {
+    Ok(match value.datum_type().is_tdim() {
+        true => value.cast_to::<i64>()?.into_owned().into_arc_tensor(),
+        false => value.into_arc_tensor(),
+    })
+}

@@ -1,0 +1,57 @@
+//! Reads ONNX. All that needs the feature `onnx` is here.
+
+use tract_nnef::internal::*;
+pub(crate) use tract_random_engine_onnx::Unsupported;
+use tract_random_engine_onnx::{Origin, Refusal};
+use tract_random_onnx::LoadOptions;
+use tract_random_onnx::prelude::*;
+use tract_random_onnx::tract_onnx::pb::tensor_shape_proto::dimension::Value as Dimension;
+use tract_random_onnx::tract_onnx::pb::{GraphProto, ValueInfoProto, type_proto};
+
+use crate::description::{Declared, Dim};
+use crate::options::Options;
+use crate::source::{Place, Source};
+
+pub(crate) fn read(source: &Source, options: &Options) -> TractResult<(TypedModel, Declared)> {
+    let onnx = tract_random_onnx::tract_onnx::onnx();
+    let onnx = match options.no_workarounds {
+        true => onnx.with_tract_random_ops_only(),
+        false => onnx.with_tract_random(),
+    };
+    let origin = match &source.0 {
+        Place::Path(path) => Origin::Path(path),
+        Place::Bytes(bytes) => Origin::Bytes(bytes),
+    };
+    let proto = origin.decode(&onnx)?;
+    let declared = proto.graph.as_ref().map(declared).unwrap_or_default();
+    let symbols = options.symbols.iter();
+    let loading = symbols.fold(LoadOptions::default(), |all, (name, value)| all.set(name, *value));
+    Ok((loading.load_decoded(&onnx, proto, origin)?, declared))
+}
+
+fn declared(graph: &GraphProto) -> Declared {
+    let shape = |info: &ValueInfoProto| {
+        let type_proto::Value::TensorType(tensor) = info.r#type.as_ref()?.value.as_ref()?;
+        let dims = tensor.shape.as_ref()?.dim.iter().map(|dim| match &dim.value {
+            Some(Dimension::DimValue(len)) => {
+                usize::try_from(*len).map_or(Dim::Unknown, Dim::Fixed)
+            }
+            Some(Dimension::DimParam(name)) if !name.is_empty() => Dim::Named(name.clone()),
+            _ => Dim::Unknown,
+        });
+        Some((info.name.clone(), dims.collect()))
+    };
+    Declared {
+        shapes: graph.output.iter().chain(&graph.input).filter_map(shape).collect(),
+        texts: vec![
+            ("graph_name", graph.name.clone()),
+            ("graph_doc_string", graph.doc_string.clone()),
+        ],
+    }
+}
+
+/// The text of the refusal in an error, if it has one.
+pub(crate) fn refusal(error: &TractError) -> Option<String> {
+    let unsupported = || error.downcast_ref::<Unsupported>().map(ToString::to_string);
+    error.downcast_ref::<Refusal>().map(ToString::to_string).or_else(unsupported)
+}

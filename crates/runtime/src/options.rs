@@ -1,0 +1,155 @@
+//! How a model is loaded, and the order of its transforms.
+
+use tract_nnef::internal::*;
+use tract_random::transforms::{F32ToF16, SeedInput, set_generator, set_no_carry, set_time_axis};
+use tract_random::{DEFAULT_MAX_TENSOR_BYTES, Generator};
+use tract_random_compat::{Imitation, imitate, restore};
+use tract_random_engine::limit::with_max_tensor_bytes;
+use tract_random_engine::recurrence::is_pulsed;
+
+use crate::error::{ErrorKind, Result, attempt};
+
+/// How a model is loaded and run. An option that does not fit the model is refused on loading.
+///
+/// ```
+/// let options = tract_random_runtime::Options::new().set("batch", 1).generator("xoshiro");
+/// ```
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Options {
+    pub(crate) symbols: Vec<(String, u32)>,
+    generator: Option<String>,
+    time_axes: Vec<(Option<String>, i64)>,
+    pub(crate) seed_input: Option<SeedInput>,
+    f32_to_f16: bool,
+    carry_state: Option<bool>,
+    pub(crate) no_workarounds: bool,
+    pub(crate) threads: usize,
+    pub(crate) max_tensor_bytes: u64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options {
+            symbols: Vec::new(),
+            generator: None,
+            time_axes: Vec::new(),
+            seed_input: None,
+            f32_to_f16: false,
+            carry_state: None,
+            no_workarounds: false,
+            threads: 1,
+            max_tensor_bytes: DEFAULT_MAX_TENSOR_BYTES,
+        }
+    }
+}
+
+impl Options {
+    /// The defaults: the model as it is, on one thread.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives a symbolic dimension a value.
+    pub fn set(mut self, symbol: impl Into<String>, value: u32) -> Self {
+        self.symbols.push((symbol.into(), value));
+        self
+    }
+
+    /// Draws from one of the [generators](Self::generators), in place of the one that the model names.
+    pub fn generator(self, name: impl Into<String>) -> Self {
+        Options { generator: Some(name.into()), ..self }
+    }
+
+    /// The names of our generators, and of the engines whose numbers a model can draw.
+    pub fn generators() -> impl Iterator<Item = &'static str> {
+        let ours = Generator::ALL.iter().map(|ours| ours.name());
+        ours.chain(Imitation::ALL.iter().map(|other| other.name()))
+    }
+
+    /// Addresses the noise of one stream, or of all, by absolute frame along this axis.
+    pub fn time_axis(mut self, stream: Option<&str>, axis: i64) -> Self {
+        self.time_axes.push((stream.map(Into::into), axis));
+        self
+    }
+
+    /// Makes the seed the model's last input, for a converted model whose caller cannot seed it.
+    pub fn seed_input(self, input: SeedInput) -> Self {
+        Options { seed_input: Some(input), ..self }
+    }
+
+    /// Converts the model, with its inputs and outputs, to `f16`, and keeps its noise.
+    pub fn f32_to_f16(self, convert: bool) -> Self {
+        Options { f32_to_f16: convert, ..self }
+    }
+
+    /// Whether a Scan or a recurrent layer with a constant initial state goes on from where a
+    /// [`Session`](crate::Session)'s previous request left it. By default only a pulsed model does.
+    pub fn carry_state(self, carry: bool) -> Self {
+        Options { carry_state: Some(carry), ..self }
+    }
+
+    /// Whether the ONNX ops that are not random get our corrections of tract's importer, as they do
+    /// by default.
+    pub fn workarounds(self, apply: bool) -> Self {
+        Options { no_workarounds: !apply, ..self }
+    }
+
+    /// The threads that a request may use, from 1 to 1024. They do not change the noise.
+    pub fn threads(self, threads: usize) -> Self {
+        Options { threads, ..self }
+    }
+
+    /// The size above which this model refuses a tensor that is random or whose shape comes from
+    /// values. The default is 4 GiB.
+    pub fn max_tensor_bytes(self, bytes: u64) -> Self {
+        Options { max_tensor_bytes: bytes, ..self }
+    }
+
+    /// Does `work` within the limit, and turns its panic into an error.
+    pub(crate) fn attempt<T>(
+        &self,
+        kind: ErrorKind,
+        work: impl FnOnce() -> TractResult<T>,
+    ) -> Result<T> {
+        with_max_tensor_bytes(self.max_tensor_bytes, || attempt(kind, work))
+    }
+
+    pub(crate) fn carries_state(&self, model: &TypedModel) -> bool {
+        self.carry_state.unwrap_or_else(|| is_pulsed(model))
+    }
+
+    /// Turns a model as it was read into the decluttered one that these options describe.
+    pub(crate) fn transform(&self, model: &mut TypedModel) -> TractResult<()> {
+        if !self.carries_state(model) {
+            set_no_carry(model);
+        }
+        for (stream, axis) in &self.time_axes {
+            set_time_axis(model, stream.as_deref(), *axis)?;
+        }
+        // Decluttering may drop a draw that another engine makes.
+        self.choose_generator(model)?;
+        model.declutter()?;
+        if self.f32_to_f16 {
+            model.transform(&F32ToF16)?;
+        }
+        if let Some(input) = &self.seed_input {
+            model.transform(input)?;
+        }
+        if self.f32_to_f16 || self.seed_input.is_some() { model.declutter() } else { Ok(()) }
+    }
+
+    fn choose_generator(&self, model: &mut TypedModel) -> TractResult<()> {
+        let Some(name) = &self.generator else { return restore(model) };
+        if let Some(&other) = Imitation::ALL.iter().find(|other| other.name() == name) {
+            return imitate(model, other);
+        }
+        let ours = name.parse().ok().with_context(|| {
+            format!(
+                "unknown generator {name:?}: there are {:?}",
+                Vec::from_iter(Self::generators())
+            )
+        })?;
+        set_generator(model, ours)
+    }
+}

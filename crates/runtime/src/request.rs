@@ -1,0 +1,158 @@
+//! What a caller asks of a model, and what comes back.
+
+use std::fmt;
+use std::ops::Index;
+
+use tract_nnef::internal::*;
+use tract_random_engine::stop::Condition;
+
+/// The seed of a request or a session, made by `into()` from a `u64` or from several.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Seed {
+    /// One seed for all the noise.
+    One(u64),
+    /// A seed for each row of the batch (axis 0), which gets the noise that it would get alone.
+    Rows(Vec<u64>),
+}
+
+impl From<u64> for Seed {
+    fn from(seed: u64) -> Self {
+        Seed::One(seed)
+    }
+}
+
+impl From<Vec<u64>> for Seed {
+    fn from(seeds: Vec<u64>) -> Self {
+        Seed::Rows(seeds)
+    }
+}
+
+impl From<&[u64]> for Seed {
+    fn from(seeds: &[u64]) -> Self {
+        Seed::Rows(seeds.into())
+    }
+}
+
+impl<const N: usize> From<[u64; N]> for Seed {
+    fn from(seeds: [u64; N]) -> Self {
+        Seed::Rows(seeds.into())
+    }
+}
+
+pub(crate) type Named = Vec<(String, Arc<Tensor>)>;
+
+/// The inputs of one run, and how it gets its noise. A clone shares the tensors.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Request {
+    pub(crate) inputs: Named,
+    pub(crate) makes_up_inputs: bool,
+    pub(crate) seed: Option<Seed>,
+    pub(crate) injected: Option<Named>,
+    pub(crate) allows_missing_noise: bool,
+    pub(crate) captures: bool,
+    pub(crate) stop: Option<Condition>,
+}
+
+impl Request {
+    /// A request without inputs or a seed.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives an input, as a tensor or an `ndarray` array, in place of any earlier one of that name.
+    /// Another numeric type is converted: floats may round, and no integer may change.
+    pub fn input(mut self, name: impl Into<String>, tensor: impl IntoArcTensor) -> Self {
+        self.inputs.push((name.into(), tensor.into_arc_tensor()));
+        self
+    }
+
+    /// Makes up the inputs that are not given: floats in [0, 1), others 0 or 1, whatever the seed.
+    #[doc(hidden)]
+    pub fn make_up_inputs(self, make_up: bool) -> Self {
+        Request { makes_up_inputs: make_up, ..self }
+    }
+
+    /// Gives the request a seed of its own, which wins over the nodes' seeds. If the model takes its
+    /// seed as an input, this fills that input.
+    pub fn seed(self, seed: impl Into<Seed>) -> Self {
+        Request { seed: Some(seed.into()), ..self }
+    }
+
+    /// Keeps what each random node gives, for [`Outputs::noise`].
+    pub fn capture_noise(self, capture: bool) -> Self {
+        Request { captures: capture, ..self }
+    }
+
+    /// Uses these tensors, keyed as in [`Outputs::noise`], in place of the draws.
+    pub fn inject_noise<K: Into<String>, T: IntoArcTensor>(
+        self,
+        noise: impl IntoIterator<Item = (K, T)>,
+    ) -> Self {
+        let named = noise.into_iter().map(|(key, tensor)| (key.into(), tensor.into_arc_tensor()));
+        Request { injected: Some(named.collect()), ..self }
+    }
+
+    /// Lets the streams that the injected noise lacks draw as usual. By default they are an error.
+    pub fn allow_missing_noise(self, allow: bool) -> Self {
+        Request { allows_missing_noise: allow, ..self }
+    }
+
+    /// Ends the run with [`Stopped`](crate::ErrorKind::Stopped) once `condition` is true. It is asked
+    /// on the calling thread, before each node and each iteration of a Loop, so it should be quick.
+    pub fn stop_when(self, condition: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Request { stop: Some(Arc::new(condition)), ..self }
+    }
+}
+
+impl fmt::Debug for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Request");
+        fields.field("inputs", &self.inputs).field("seed", &self.seed).finish_non_exhaustive()
+    }
+}
+
+/// The answer to a request. Index it by an output's name, or iterate over the tensors in order.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Outputs {
+    pub(crate) names: Arc<[String]>,
+    pub(crate) tensors: Vec<Arc<Tensor>>,
+    pub(crate) noise: Named,
+    pub(crate) unused_noise: Vec<(String, usize)>,
+}
+
+impl Outputs {
+    /// The output of this name.
+    pub fn get(&self, name: &str) -> Option<&Tensor> {
+        Some(&self.tensors[self.names.iter().position(|own| own == name)?])
+    }
+
+    /// The captured noise, keyed by `STREAM`, or in a Loop or a Scan by `STREAM#0`, `STREAM#1`...
+    pub fn noise(&self) -> &[(String, Arc<Tensor>)] {
+        &self.noise
+    }
+
+    /// The streams that did not use all their injected tensors, and how many each left.
+    pub fn unused_noise(&self) -> &[(String, usize)] {
+        &self.unused_noise
+    }
+}
+
+/// It panics if the model has no such output.
+impl Index<&str> for Outputs {
+    type Output = Tensor;
+
+    fn index(&self, name: &str) -> &Tensor {
+        self.get(name).unwrap_or_else(|| panic!("no output {name:?}: there are {:?}", self.names))
+    }
+}
+
+impl IntoIterator for Outputs {
+    type Item = Arc<Tensor>;
+    type IntoIter = std::vec::IntoIter<Arc<Tensor>>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.tensors.into_iter()
+    }
+}
