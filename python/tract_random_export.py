@@ -1,14 +1,18 @@
-"""Export the PyTorch sampling that ONNX lacks, as ops of the domain ``tract.random``.
+"""Export the PyTorch sampling that ONNX or PyTorch's exporters lack, with either exporter.
 
-It covers ``torch.poisson``, ``torch.randperm``, and sampling from ``Gamma``, ``Beta`` and
-``Dirichlet`` (and so from what is built on them, such as ``Chi2``), with both exporters::
+``torch.poisson``, ``torch.randperm``, and sampling from ``Binomial``, ``Gamma``, ``Beta`` and
+``Dirichlet`` (and so from what is built on them, such as ``Chi2``) become ops of the domain
+``tract.random``. In-place samplers such as ``Tensor.uniform_`` become standard ops. A
+``generator=`` is left out: the seed of the request takes its place::
 
-    import tract_random_export
+    export(model, (x,), "model.onnx")  # in place of torch.onnx.export
 
-    tract_random_export.export(model, (x,), "model.onnx")  # in place of torch.onnx.export
+This file is both ``tract_random.torch`` and ``tract_random_export``.
 """
 
 import functools
+import itertools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,25 +20,34 @@ import onnxscript
 import torch
 from onnx import TensorProto
 from onnx.defs import OpSchema
+from torch import Tensor
 
 DOMAIN = "tract.random"
 VERSION = 1
 
-# The ATen ops that draw a tensor of their argument's shape and type. Beta samples a Dirichlet.
-_SAME_SHAPE = {"poisson": "Poisson", "_standard_gamma": "Gamma", "_sample_dirichlet": "Dirichlet"}
+# The ATen ops that draw a tensor of their first argument's shape and type, with our op and its
+# number of parameters. Beta samples a Dirichlet.
+_SAME_SHAPE = {
+    "poisson": ("Poisson", 1),
+    "binomial": ("Binomial", 2),
+    "_standard_gamma": ("Gamma", 1),
+    "_sample_dirichlet": ("Dirichlet", 1),
+}
 _TYPES = [f"tensor({name})" for name in ("float16", "float", "double", "int32", "int64")]
 
 
-def _op(op_type: str) -> Any:
-    """One of our ops, with one input and a ``dtype``, for onnxscript to call."""
+def _op(op_type: str, inputs: int) -> Any:
+    """One of our ops, for onnxscript to call."""
     schema = OpSchema(
         op_type,
         DOMAIN,
         VERSION,
-        inputs=[OpSchema.FormalParameter("input", "T1")],
+        inputs=[OpSchema.FormalParameter(f"input{slot}", "T1") for slot in range(inputs)],
         outputs=[OpSchema.FormalParameter("output", "T2")],
         type_constraints=[(name, _TYPES, "") for name in ("T1", "T2")],
-        attributes=[OpSchema.Attribute("dtype", OpSchema.AttrType.INT)],
+        attributes=[
+            OpSchema.Attribute(name, OpSchema.AttrType.INT) for name in ("dtype", "instance")
+        ],
     )
     return onnxscript.values.Op(onnxscript.values.Opset(DOMAIN, VERSION), op_type, schema)
 
@@ -47,41 +60,53 @@ def _register_shapes() -> Any:
         if not getattr(torch.ops.aten, name).default.has_kernel_for_dispatch_key(
             torch.DispatchKey.Meta
         ):
-            library.impl(name, lambda parameter, generator=None: torch.empty_like(parameter))
+            library.impl(name, lambda parameter, *_others, **_named: torch.empty_like(parameter))
     return library
 
 
 def translation_table() -> dict[Any, Callable[..., Any]]:
     """The ``custom_translation_table`` for ``torch.onnx.export(..., dynamo=True)``."""
     _register_shapes()
-    onnx_ops = onnxscript.opset18
+    onnx_ops: Any = onnxscript.opset18
+    instances = itertools.count()
 
-    def same_shape(op_type: str) -> Callable[..., Any]:
-        def translate(self: Any, generator: Any = None) -> Any:
-            return _op(op_type)(self, dtype=int(self.dtype))
+    # The exporter's optimiser merges two nodes with the same inputs and attributes, unless it knows
+    # their op to be random. It knows neither ours, which `instance` keeps apart, nor Bernoulli.
+    def draw(op_type: str, dtype: int, *inputs: Any) -> Any:
+        return _op(op_type, len(inputs))(*inputs, dtype=int(dtype), instance=next(instances))
 
-        return translate
+    def bernoulli(self: Any, generator: Any = None) -> Any:
+        is_double = self.dtype == TensorProto.DOUBLE
+        p = self if is_double else onnx_ops.Cast(self, to=TensorProto.FLOAT)
+        return onnx_ops.Cast(onnx_ops.Less(onnx_ops.RandomUniformLike(p), p), to=int(self.dtype))
+
+    def same_shape(op_type: str, parameters: int) -> Callable[..., Any]:
+        def of_one(self: Any, generator: Any = None) -> Any:
+            return draw(op_type, self.dtype, self)
+
+        def of_two(self: Any, other: Any, generator: Any = None) -> Any:
+            return draw(op_type, self.dtype, self, other)
+
+        return of_one if parameters == 1 else of_two
 
     def randperm(n: Any, dtype: int = -1, **_placement: Any) -> Any:
         shape = onnx_ops.Reshape(n, onnx_ops.Constant(value_ints=[1]))
-        return _op("Permutation")(
-            shape, dtype=TensorProto.INT64 if dtype in (-1, None) else int(dtype)
-        )
+        return draw("Permutation", TensorProto.INT64 if dtype in (-1, None) else dtype, shape)
 
-    table = {
-        getattr(torch.ops.aten, name).default: same_shape(op) for name, op in _SAME_SHAPE.items()
-    }
-    return table | {torch.ops.aten.randperm.default: randperm}
+    aten = torch.ops.aten
+    table = {getattr(aten, name).default: same_shape(*op) for name, op in _SAME_SHAPE.items()}
+    return table | {aten.randperm.default: randperm, aten.bernoulli.default: bernoulli}
 
 
 def register_legacy() -> None:
     """Teach ``torch.onnx.export(..., dynamo=False)`` the same ops."""
     types = torch.onnx.JitScalarType
 
-    def same_shape(op_type: str) -> Callable[..., Any]:
-        def translate(g: Any, parameter: Any, _generator: Any = None) -> Any:
-            dtype = types.from_value(parameter, types.FLOAT).onnx_type()
-            return g.op(f"{DOMAIN}::{op_type}", parameter, dtype_i=dtype).setType(parameter.type())
+    def same_shape(op_type: str, parameters: int) -> Callable[..., Any]:
+        def translate(g: Any, *inputs: Any) -> Any:
+            dtype = types.from_value(inputs[0], types.FLOAT).onnx_type()
+            draw = g.op(f"{DOMAIN}::{op_type}", *inputs[:parameters], dtype_i=dtype)
+            return draw.setType(inputs[0].type())
 
         return translate
 
@@ -92,17 +117,86 @@ def register_legacy() -> None:
         order = g.op(f"{DOMAIN}::Permutation", shape, dtype_i=scalar_type.onnx_type())
         return order.setType(n.type().with_dtype(scalar_type.dtype()).with_sizes([None]))
 
-    for name, op_type in _SAME_SHAPE.items():
-        torch.onnx.register_custom_op_symbolic(f"aten::{name}", same_shape(op_type), 9)
+    for name, op in _SAME_SHAPE.items():
+        torch.onnx.register_custom_op_symbolic(f"aten::{name}", same_shape(*op), 9)
     torch.onnx.register_custom_op_symbolic("aten::randperm", randperm, 9)
 
 
+def _unit(x: Tensor) -> Tensor:
+    """Uniform values in the shape of ``x``, with at least the precision of float32."""
+    return torch.rand_like(x, dtype=torch.promote_types(x.dtype, torch.float32))
+
+
+def _uniform(x: Tensor, low: float = 0, to: float = 1, **named: float) -> Tensor:
+    low = named.get("from", low)
+    return torch.rand_like(x) * (to - low) + low
+
+
+def _random(x: Tensor, *bounds: int, **named: int) -> Tensor:
+    given = [*bounds, *(named[name] for name in ("from", "to") if name in named)]
+    if not given or None in given:
+        raise NotImplementedError("Tensor.random_ is exported only with its upper bound")
+    return torch.randint_like(x, *given, dtype=torch.int64)
+
+
+def _bernoulli(x: Tensor, p: float | Tensor = 0.5) -> Tensor:
+    return _unit(x) < p
+
+
+def _exponential(x: Tensor, lambd: float = 1) -> Tensor:
+    return -torch.log1p(-_unit(x)) / lambd
+
+
+def _geometric(x: Tensor, p: float) -> Tensor:
+    return torch.floor(torch.log1p(-_unit(x)) / math.log1p(-p)) + 1
+
+
+def _log_normal(x: Tensor, mean: float = 1, std: float = 2) -> Tensor:
+    return torch.exp(torch.randn_like(x) * std + mean)
+
+
+def _cauchy(x: Tensor, median: float = 0, sigma: float = 1) -> Tensor:
+    return median + sigma * torch.tan(math.pi * (_unit(x) - 0.5))
+
+
+# The values of the in-place samplers that an exporter refuses.
+_IN_PLACE: dict[Any, Callable[..., Tensor]] = {
+    Tensor.uniform_: _uniform,
+    Tensor.random_: _random,
+    Tensor.bernoulli_: _bernoulli,
+}
+_IN_PLACE_LEGACY = _IN_PLACE | {
+    Tensor.exponential_: _exponential,
+    Tensor.geometric_: _geometric,
+    Tensor.log_normal_: _log_normal,
+    Tensor.cauchy_: _cauchy,
+}
+
+
+class _Exportable(torch.overrides.TorchFunctionMode):
+    """While a model is traced, leaves out generators and rewrites in-place samplers."""
+
+    def __init__(self, in_place: dict[Any, Callable[..., Tensor]]) -> None:
+        super().__init__()
+        self.in_place = in_place
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        args = [None if type(value) is torch.Generator else value for value in args]
+        kwargs = {name: value for name, value in (kwargs or {}).items() if name != "generator"}
+        if func is torch.nn.init.uniform_:
+            return kwargs["tensor"].copy_(_uniform(kwargs["tensor"], kwargs["a"], kwargs["b"]))
+        if func in self.in_place:
+            return args[0].copy_(self.in_place[func](*args, **kwargs).to(args[0].dtype))
+        return func(*args, **kwargs)
+
+
 def export(*args: Any, dynamo: bool = True, **options: Any) -> Any:
-    """``torch.onnx.export``, with the same arguments, plus the ops of ``tract.random``."""
+    """``torch.onnx.export``, with the same arguments, for a model that samples."""
     if dynamo:
         given = options.get("custom_translation_table") or {}
         options["custom_translation_table"] = translation_table() | given
     else:
         register_legacy()
         options["custom_opsets"] = {DOMAIN: VERSION} | (options.get("custom_opsets") or {})
-    return torch.onnx.export(*args, dynamo=dynamo, **options)
+    with _Exportable(_IN_PLACE if dynamo else _IN_PLACE_LEGACY):
+        return torch.onnx.export(*args, dynamo=dynamo, **options)
