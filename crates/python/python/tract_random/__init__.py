@@ -1,0 +1,46 @@
+"""Run ONNX and NNEF models with a seed per request, and the same noise on every machine.
+
+``InferenceSession`` reads like ONNX Runtime's, and ``default_rng`` like NumPy's::
+
+    session = tract_random.InferenceSession("voice.onnx")
+    (audio,) = session.run(None, feed, seed=42)
+
+    rates = tract_random.default_rng(42).gamma(2.5, size=(8, 1000))
+
+``convert`` writes NNEF, ``compare`` checks a model against ONNX Runtime, and the module
+``tract_random.torch`` exports the sampling of PyTorch that ONNX lacks.
+"""
+
+from ._compare import Comparison, Difference, compare
+from ._description import ModelMetadata, NodeArg, RandomNode
+from ._generator import Generator, default_rng
+from ._lazy import LazyArray
+from ._loading import ModelOptions, convert
+from ._native import __version__
+from ._onnxruntime import (
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+    get_available_providers,
+)
+from ._session import InferenceSession
+
+__all__ = [
+    "Comparison",
+    "Difference",
+    "Generator",
+    "GraphOptimizationLevel",
+    "InferenceSession",
+    "LazyArray",
+    "ModelMetadata",
+    "ModelOptions",
+    "NodeArg",
+    "RandomNode",
+    "RunOptions",
+    "SessionOptions",
+    "__version__",
+    "compare",
+    "convert",
+    "default_rng",
+    "get_available_providers",
+]

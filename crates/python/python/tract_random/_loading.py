@@ -1,0 +1,109 @@
+"""A model's source and options, and its conversion to NNEF."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict
+
+from . import _native
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Path: TypeAlias = str | os.PathLike[str]
+Model: TypeAlias = Path | bytes | bytearray | memoryview
+
+
+class ModelOptions(TypedDict, total=False):
+    """The keyword arguments with which ``InferenceSession`` and ``convert`` change a model.
+
+    Attributes:
+        dims: Values for symbolic dimensions, such as ``{"batch": 1}``.
+        generator: ``"philox"`` or ``"xoshiro"``, or ``"torch"``, ``"onnxruntime"`` or ``"tract"``
+            for that engine's numbers. The default is what the model says, else ``"philox"``.
+        time_axis: The axis along which noise is addressed by absolute frame, so that a longer
+            input keeps the noise of a shorter one: for all streams, or by stream name.
+        seed_input: ``"one"`` or ``"per-row"`` makes the seed a last input called ``seed``.
+        f32_to_f16: Converts the model, with its inputs and outputs, to float16.
+        carry_state: Whether a Scan or a recurrent layer with a constant initial state goes on from
+            the session's previous request. By default only a pulsed model does.
+        workarounds: ``False`` leaves the ops that are not random to tract's own importer.
+        max_tensor_bytes: The size above which a tensor is refused, if it is random or its shape
+            comes from values. The default is 4 GiB.
+    """
+
+    dims: Mapping[str, int] | None
+    generator: str | None
+    time_axis: int | Mapping[str, int] | None
+    seed_input: Literal["one", "per-row"] | None
+    f32_to_f16: bool
+    carry_state: bool | None
+    workarounds: bool
+    max_tensor_bytes: int | None
+
+
+def native_options(options: ModelOptions, threads: int = 1) -> _native.Options:
+    """Check the options that need no model, and hand them over."""
+    if unknown := sorted(options.keys() - ModelOptions.__optional_keys__):
+        known = ", ".join(ModelOptions.__annotations__)
+        raise TypeError(f"unknown option {unknown[0]!r}: the model's options are {known}")
+    dims, limit = options.get("dims") or {}, options.get("max_tensor_bytes")
+    for name, value in dims.items():
+        if not 0 <= value < 2**32:
+            raise ValueError(f"dims[{name!r}] must be from 0 to 2**32 - 1, not {value}")
+    for name, count in (("threads", threads), ("max_tensor_bytes", limit or 0)):
+        if not 0 <= count < 2**64:
+            raise ValueError(f"{name} cannot be {count}")
+    seed_input = options.get("seed_input")
+    if seed_input not in (None, "one", "per-row"):
+        raise ValueError(f"seed_input must be 'one' or 'per-row', not {seed_input!r}")
+    axis = options.get("time_axis")
+    time_axes: list[tuple[str | None, int]] = []
+    if axis is not None:
+        time_axes += axis.items() if isinstance(axis, Mapping) else [(None, axis)]
+    return _native.Options(
+        list(dims.items()),
+        options.get("generator"),
+        time_axes,
+        None if seed_input is None else seed_input == "per-row",
+        options.get("f32_to_f16", False),
+        options.get("carry_state"),
+        options.get("workarounds", True),
+        threads,
+        limit,
+    )
+
+
+def native_source(model: Model) -> Path | bytes:
+    """A model as a path or as ``bytes``."""
+    if isinstance(model, bytes | bytearray | memoryview):
+        return bytes(model)
+    if isinstance(model, str | os.PathLike):
+        return model
+    raise TypeError(
+        f"a model is a path or bytes, not {type(model).__name__}: "
+        "give an onnx.ModelProto as model.SerializeToString()"
+    )
+
+
+def convert(
+    model: Model, out: Path, *, stock: bool = False, **options: Unpack[ModelOptions]
+) -> None:
+    """Write a model as NNEF, with the same noise. The result appears whole or not at all.
+
+    Args:
+        model: The path or the bytes of an ONNX or NNEF model.
+        out: A name that ends in ``.nnef.tar`` or ``.nnef.tgz``, or a folder.
+        stock: Write NNEF that tract loads without this extension, and without session seeds.
+        **options: See ``ModelOptions``. Their effect is stored in the result.
+    """
+    for name in ("generator", "time_axis", "seed_input"):
+        if stock and options.get(name) is not None:
+            raise ValueError(f"stock tract has no {name}")
+    if _native.convert(native_source(model), native_options(options), out, stock) and stock:
+        warnings.warn(
+            "in stock tract only a node's own seed repeats a run, with stock tract's numbers",
+            stacklevel=2,
+        )

@@ -1,0 +1,55 @@
+import os
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from numpy.typing import ArrayLike, NDArray
+
+__version__: str
+
+_Path: TypeAlias = str | os.PathLike[str]
+_Info: TypeAlias = tuple[str, str, list[int | str | None]]
+
+class Options:
+    def __new__(
+        cls,
+        dims: Sequence[tuple[str, int]],
+        generator: str | None,
+        time_axes: Sequence[tuple[str | None, int]],
+        seed_input_per_row: bool | None,
+        f32_to_f16: bool,
+        carry_state: bool | None,
+        workarounds: bool,
+        threads: int,
+        max_tensor_bytes: int | None,
+    ) -> Options: ...
+
+class Session:
+    def __new__(cls, model: _Path | bytes, options: Options) -> Session: ...
+    def inputs(self) -> list[_Info]: ...
+    def outputs(self) -> list[_Info]: ...
+    def random_nodes(self) -> list[tuple[_Info, str, str, str | None, bool, str]]: ...
+    def metadata(self) -> dict[str, str]: ...
+    def warnings(self) -> list[str]: ...
+    def run(
+        self,
+        feed: Sequence[tuple[str, ArrayLike]],
+        seed: int | list[int] | None,
+        noise: Sequence[tuple[str, ArrayLike]] | None,
+        allow_missing_noise: bool,
+        capture: bool,
+        run_options: object,
+    ) -> tuple[list[NDArray[Any]], list[tuple[str, NDArray[Any]]], list[tuple[str, int]]]: ...
+    def reseed(self, seed: int | list[int]) -> None: ...
+    def reseed_from_entropy(self) -> int: ...
+    def save_state(self) -> str: ...
+    def load_state(self, json: str) -> None: ...
+
+def convert(model: _Path | bytes, options: Options, out: _Path, stock: bool) -> int: ...
+def fill(
+    distribution: str,
+    parameters: Sequence[tuple[str, str, ArrayLike]],
+    stream: tuple[int, int, str],
+    shape: Sequence[int],
+    starts: Sequence[int],
+    out: NDArray[Any],
+) -> None: ...

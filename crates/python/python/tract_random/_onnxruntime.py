@@ -1,0 +1,47 @@
+"""The names around ONNX Runtime's session, so that ``import tract_random as ort`` is enough."""
+
+import enum
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+CPU = "CPUExecutionProvider"
+Providers: TypeAlias = Sequence[str | tuple[str, dict[Any, Any]]]
+
+
+class GraphOptimizationLevel(enum.Enum):
+    """ONNX Runtime's levels. A model is optimised in the same way at each."""
+
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_ALL = 99
+
+
+class SessionOptions:
+    """Stands for ONNX Runtime's class. Any attribute may be set, and one has an effect.
+
+    Attributes:
+        intra_op_num_threads: The session's ``threads``, if it is above 0.
+    """
+
+    def __init__(self) -> None:
+        self.intra_op_num_threads: int = 0
+        self.inter_op_num_threads: int = 0
+        self.log_severity_level: int = -1
+        self.graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
+
+
+class RunOptions:
+    """Stands for ONNX Runtime's class.
+
+    Attributes:
+        terminate: Set it, from any thread, to end the requests that were given these options.
+    """
+
+    def __init__(self) -> None:
+        self.terminate: bool = False
+
+
+def get_available_providers() -> list[str]:
+    """The one provider that there is: the CPU."""
+    return [CPU]

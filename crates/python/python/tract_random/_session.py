@@ -1,0 +1,218 @@
+"""A model, and the requests to it."""
+
+from __future__ import annotations
+
+import json
+import operator
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._description import ModelMetadata, NodeArg, RandomNode, model_metadata, onnx_type
+from ._loading import Model, ModelOptions, native_options, native_source
+from ._onnxruntime import CPU, Providers
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Seed: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
+Arrays: TypeAlias = Mapping[str, ArrayLike]
+
+
+def _one_seed(seed: Any) -> int:
+    if not hasattr(seed, "__index__"):
+        raise TypeError(f"a seed is a whole number, or one for each row, not {seed!r}")
+    if not 0 <= (whole := operator.index(seed)) < 2**64:
+        raise ValueError(f"a seed is a whole number from 0 to 2**64 - 1, not {seed}")
+    return whole
+
+
+def _native_seed(seed: Any) -> int | list[int]:
+    if isinstance(seed, int | str | bytes) or not np.iterable(seed):
+        return _one_seed(seed)
+    if isinstance(seed, set | frozenset | Mapping):
+        raise TypeError(f"the seeds of the rows need an order, which a {type(seed).__name__} lacks")
+    return [_one_seed(row) for row in seed]
+
+
+class InferenceSession:
+    """An ONNX or NNEF model that is ready to run, with the methods of ONNX Runtime's class.
+
+    Threads may share it, and a run releases the GIL. A file that cannot be read raises ``OSError``,
+    a refused model or request ``ValueError``, and a node that fails ``RuntimeError``. After an
+    exception the session is as it was.
+
+    Args:
+        path_or_bytes: The model, whose format is known by its content.
+        sess_options: ONNX Runtime's options or ours. Only ``intra_op_num_threads`` is read.
+        providers: Accepted as ONNX Runtime's. The model runs on the CPU.
+        provider_options: Accepted, and not read.
+        seed: Where the session's own streams start: a whole number, or one for each row of the
+            batch. Without it they start from the system's entropy, also anew in a forked process.
+        threads: The threads that one request may use, 1 by default. They do not change the noise.
+        **options: See ``ModelOptions``.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: Model,
+        sess_options: Any = None,
+        providers: Providers | None = None,
+        provider_options: Sequence[Mapping[Any, Any]] | None = None,
+        *,
+        seed: Seed | None = None,
+        threads: int | None = None,
+        **options: Unpack[ModelOptions],
+    ) -> None:
+        if threads is None:
+            threads = (0 if sess_options is None else sess_options.intra_op_num_threads) or 1
+        names = [given if isinstance(given, str) else given[0] for given in providers or [CPU]]
+        if CPU not in names:
+            warnings.warn(f"the model runs on the CPU, not on {providers}", stacklevel=2)
+        start = None if seed is None else _native_seed(seed)
+        self._session = _native.Session(
+            native_source(path_or_bytes), native_options(options, threads)
+        )
+        self._slots = {name: slot for slot, (name, _, _) in enumerate(self._session.outputs())}
+        for warning in self._session.warnings():
+            warnings.warn(warning, stacklevel=2)
+        if start is not None:
+            self._session.reseed(start)
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Arrays,
+        run_options: Any = None,
+        *,
+        seed: Seed | None = None,
+        noise: Arrays | None = None,
+        allow_missing_noise: bool = False,
+    ) -> list[NDArray[Any]]:
+        """Answer one request.
+
+        Args:
+            output_names: The outputs to return, or ``None`` for all of them.
+            input_feed: An array for each input. Another numeric type is converted: floats may
+                round, and no integer may change.
+            run_options: ONNX Runtime's options or ours. Only ``terminate`` is read.
+            seed: With a seed, the same inputs always give the same outputs, and the session's own
+                streams are left alone. A list gives each row of the batch (axis 0) the noise that
+                it would get alone under its seed. Without one, the session's streams go on.
+            noise: Arrays to use in place of the draws, keyed as by ``run_and_capture``.
+            allow_missing_noise: Lets the streams that ``noise`` lacks draw as usual.
+        """
+        return self._run(
+            output_names, input_feed, run_options, seed, noise, allow_missing_noise, False
+        )[0]
+
+    def run_and_capture(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Arrays,
+        run_options: Any = None,
+        *,
+        seed: Seed | None = None,
+        noise: Arrays | None = None,
+        allow_missing_noise: bool = False,
+    ) -> tuple[list[NDArray[Any]], dict[str, NDArray[Any]]]:
+        """``run``, which also returns what each random node gave.
+
+        The keys are the streams' names. A node in a Loop or a Scan has one array for each of its
+        draws: ``STREAM#0``, ``STREAM#1`` and so on. For Dropout the array is its mask.
+        """
+        outputs, captured = self._run(
+            output_names, input_feed, run_options, seed, noise, allow_missing_noise, True
+        )
+        return outputs, dict(captured)
+
+    def _run(
+        self,
+        names: Sequence[str] | None,
+        feed: Arrays,
+        run_options: Any,
+        seed: Seed | None,
+        noise: Arrays | None,
+        allow_missing_noise: bool,
+        capture: bool,
+    ) -> tuple[list[NDArray[Any]], list[tuple[str, NDArray[Any]]]]:
+        slots = None if names is None else self._output_slots(names)
+        if run_options is not None and run_options.terminate:
+            raise RuntimeError("the request was stopped")
+        outputs, captured, unused = self._session.run(
+            _items("input_feed", feed),
+            None if seed is None else _native_seed(seed),
+            None if noise is None else _items("noise", noise),
+            allow_missing_noise,
+            capture,
+            run_options,
+        )
+        for stream, count in unused:
+            warnings.warn(f"{count} arrays of the stream {stream!r} were not used", stacklevel=3)
+        return [outputs[slot] for slot in slots] if slots else outputs, captured
+
+    def _output_slots(self, names: Sequence[str]) -> list[int]:
+        if isinstance(names, str):
+            raise TypeError(f"output_names is a list, such as [{names!r}], or None")
+        try:
+            return [self._slots[name] for name in names]
+        except KeyError as name:
+            problem = f"the model has no output {name}: its outputs are {list(self._slots)}"
+            raise ValueError(problem) from None
+
+    def get_inputs(self) -> list[NodeArg]:
+        """The inputs, in the file's order."""
+        return [NodeArg(name, onnx_type(of), shape) for name, of, shape in self._session.inputs()]
+
+    def get_outputs(self) -> list[NodeArg]:
+        """The outputs, in the file's order."""
+        return [NodeArg(name, onnx_type(of), shape) for name, of, shape in self._session.outputs()]
+
+    def get_modelmeta(self) -> ModelMetadata:
+        """The producer, the descriptions and the custom entries of the model's file."""
+        return model_metadata(self._session.metadata())
+
+    def get_providers(self) -> list[str]:
+        """``["CPUExecutionProvider"]``."""
+        return [CPU]
+
+    def get_random_nodes(self) -> list[RandomNode]:
+        """The random nodes that the outputs depend on, those in If, Loop and Scan too."""
+        nodes = []
+        for (stream, of, shape), law, generator, own, repeats, line in self._session.random_nodes():
+            seed = None if own is None else int(own) if own.isdigit() else float(own)
+            nodes.append(
+                RandomNode(stream, onnx_type(of), shape, law, generator, seed, repeats, line)
+            )
+        return nodes
+
+    def reseed(self, seed: Seed | None = None) -> int | list[int]:
+        """Start over, as a new session with this ``seed`` would, and return the seed.
+
+        Without one, that is the seed that the system gave. It repeats the session, unless a node
+        has a seed of its own.
+        """
+        if seed is None:
+            return self._session.reseed_from_entropy()
+        self._session.reseed(start := _native_seed(seed))
+        return start
+
+    def save_state(self) -> str:
+        """The position of the session's streams, as the JSON that ``--save-state`` writes."""
+        return self._session.save_state()
+
+    def load_state(self, state: str | bytes) -> None:
+        """Continue from what ``save_state`` gave, in any process, for this model or its NNEF."""
+        if isinstance(state, bytes):
+            state = state.decode(json.detect_encoding(state))
+        self._session.load_state(state.removeprefix("\ufeff"))
+
+
+def _items(argument: str, arrays: Arrays) -> list[tuple[str, ArrayLike]]:
+    if not hasattr(arrays, "items"):
+        raise TypeError(f"{argument} maps names to arrays, and is no {type(arrays).__name__}")
+    return list(arrays.items())

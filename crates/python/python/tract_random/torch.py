@@ -1,0 +1,1 @@
+../../../../python/tract_random_export.py

@@ -1,0 +1,21 @@
+//! The module `tract_random._native`. The package's API and its docstrings are in `../python`.
+#![cfg(feature = "python")]
+
+mod arrays;
+mod errors;
+mod interrupt;
+mod sampling;
+mod session;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    // A panic inside tract reaches the caller as an exception, which says it all.
+    std::panic::set_hook(Box::new(|_| ()));
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<session::Options>()?;
+    module.add_class::<session::Session>()?;
+    module.add_function(wrap_pyfunction!(session::convert, module)?)?;
+    module.add_function(wrap_pyfunction!(sampling::fill, module)?)
+}
