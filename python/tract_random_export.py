@@ -15,6 +15,7 @@ import itertools
 import math
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import onnxscript
 import torch
@@ -132,11 +133,35 @@ def _uniform(x: Tensor, low: float = 0, to: float = 1, **named: float) -> Tensor
     return torch.rand_like(x) * (to - low) + low
 
 
-def _random(x: Tensor, *bounds: int, **named: int) -> Tensor:
-    given = [*bounds, *(named[name] for name in ("from", "to") if name in named)]
-    if not given or None in given:
-        raise NotImplementedError("Tensor.random_ is exported only with its upper bound")
-    return torch.randint_like(x, *given, dtype=torch.int64)
+def _integers(
+    unit: Tensor, bounds: list[Any], named: dict[str, Any], names: tuple[str, str]
+) -> Tensor:
+    """Whole numbers from float64 uniforms, between bounds that are given by position or by name.
+
+    The exporters' own draw float32, which loses the low bits, and the legacy one rounds towards 0.
+    """
+    given = [*bounds, *(named[name] for name in names if name in named)]
+    if not given or any(bound is None for bound in given):
+        raise NotImplementedError("random integers are exported only with their upper bound")
+    low, high = [0, *given][-2:]
+    if isinstance(span := high - low, int) and not 0 < span <= 2**53:
+        raise NotImplementedError(f"random integers are exported for 1 to 2**53 values, not {span}")
+    return torch.floor(unit * span).long() + low
+
+
+def _random(x: Tensor, *bounds: Any, **named: Any) -> Tensor:
+    return _integers(torch.rand_like(x, dtype=torch.float64), [*bounds], named, ("from", "to"))
+
+
+def _randint(*args: Any, **named: Any) -> Tensor:
+    *bounds, size = (*args, named["size"]) if "size" in named else args
+    unit = torch.rand(size, dtype=torch.float64, device=named.get("device"))
+    return _integers(unit, bounds, named, ("low", "high")).to(named.get("dtype") or torch.int64)
+
+
+def _randint_like(input: Tensor, *bounds: Any, **named: Any) -> Tensor:
+    unit = torch.rand_like(input, dtype=torch.float64)
+    return _integers(unit, [*bounds], named, ("low", "high")).to(named.get("dtype") or input.dtype)
 
 
 def _bernoulli(x: Tensor, p: float | Tensor = 0.5) -> Tensor:
@@ -159,12 +184,13 @@ def _cauchy(x: Tensor, median: float = 0, sigma: float = 1) -> Tensor:
     return median + sigma * torch.tan(math.pi * (_unit(x) - 0.5))
 
 
-# The values of the in-place samplers that an exporter refuses.
-_IN_PLACE: dict[Any, Callable[..., Tensor]] = {
-    Tensor.uniform_: _uniform,
-    Tensor.random_: _random,
-    Tensor.bernoulli_: _bernoulli,
+_INTEGERS: dict[Any, Callable[..., Tensor]] = {
+    torch.randint: _randint,
+    torch.randint_like: _randint_like,
 }
+# The values of the in-place samplers that an exporter refuses.
+_IN_PLACE: dict[Any, Callable[..., Tensor]] = {Tensor.uniform_: _uniform, Tensor.random_: _random}
+_IN_PLACE_DYNAMO = _IN_PLACE | {Tensor.bernoulli_: _bernoulli}
 _IN_PLACE_LEGACY = _IN_PLACE | {
     Tensor.exponential_: _exponential,
     Tensor.geometric_: _geometric,
@@ -174,20 +200,32 @@ _IN_PLACE_LEGACY = _IN_PLACE | {
 
 
 class _Exportable(torch.overrides.TorchFunctionMode):
-    """While a model is traced, leaves out generators and rewrites in-place samplers."""
+    """While a model is traced, leaves out generators and rewrites some samplers."""
 
-    def __init__(self, in_place: dict[Any, Callable[..., Tensor]]) -> None:
+    def __init__(self, dynamo: bool) -> None:
         super().__init__()
-        self.in_place = in_place
+        self.dynamo = dynamo
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         args = [None if type(value) is torch.Generator else value for value in args]
         kwargs = {name: value for name, value in (kwargs or {}).items() if name != "generator"}
+        if func in _INTEGERS and kwargs.get("out") is None:
+            return _INTEGERS[func](*args, **kwargs)
         if func is torch.nn.init.uniform_:
-            return kwargs["tensor"].copy_(_uniform(kwargs["tensor"], kwargs["a"], kwargs["b"]))
-        if func in self.in_place:
-            return args[0].copy_(self.in_place[func](*args, **kwargs).to(args[0].dtype))
-        return func(*args, **kwargs)
+            func, args, kwargs = (
+                Tensor.uniform_,
+                [kwargs[name] for name in ("tensor", "a", "b")],
+                {},
+            )
+        sampler = (_IN_PLACE_DYNAMO if self.dynamo else _IN_PLACE_LEGACY).get(func)
+        if sampler is None:
+            return func(*args, **kwargs)
+        # The legacy exporter would leave the view's base unchanged, without a word.
+        if not self.dynamo and args[0]._base is not None:
+            raise NotImplementedError(
+                f"{func.__name__} on a view is exported only with dynamo=True"
+            )
+        return args[0].copy_(sampler(*args, **kwargs).to(args[0].dtype))
 
 
 def export(*args: Any, dynamo: bool = True, **options: Any) -> Any:
@@ -198,5 +236,7 @@ def export(*args: Any, dynamo: bool = True, **options: Any) -> Any:
     else:
         register_legacy()
         options["custom_opsets"] = {DOMAIN: VERSION} | (options.get("custom_opsets") or {})
-    with _Exportable(_IN_PLACE if dynamo else _IN_PLACE_LEGACY):
+    # A distribution's check of its arguments branches on values, which no exporter can follow.
+    unchecked = mock.patch.object(torch.distributions.Distribution, "_validate_args", False)
+    with unchecked, _Exportable(dynamo):
         return torch.onnx.export(*args, dynamo=dynamo, **options)

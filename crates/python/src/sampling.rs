@@ -52,13 +52,13 @@ pub(crate) fn fill(
     starts: Vec<usize>,
     out: &Bound<PyUntypedArray>,
 ) -> PyResult<()> {
+    // A message about a parameter starts with its name.
     let refusal = |error: Error| {
-        let (message, Error::Parameter { name, .. }) = (error.to_string(), &error) else {
-            return invalid(error);
-        };
+        let message = error.to_string();
+        let (word, rest) = message.split_at(message.find([' ', '[']).unwrap_or(0));
         let shown =
-            parameters.iter().find(|(own, ..)| own == name).map_or(*name, |(_, shown, _)| shown);
-        invalid(message.replacen(name, shown, 1))
+            parameters.iter().find(|(own, ..)| own == word).map_or(word, |(_, shown, _)| shown);
+        invalid(format!("{shown}{rest}"))
     };
     let values =
         parameters.iter().map(|(.., value)| Value::new(value)).collect::<PyResult<Vec<_>>>()?;

@@ -156,6 +156,11 @@ def test_integers_reach_the_ends_of_their_type():
         assert set(rng.integers([high - 1], ends[1:], 99, dtype, True).tolist()) == {high - 1, high}
         with pytest.raises(ValueError):
             rng.integers(high + 2, dtype=dtype)
+    assert [type(rng.integers(2, dtype=kind)) for kind in (int, bool, "u1")] == [
+        int,
+        bool,
+        np.uint8,
+    ]
     assert set(rng.integers(2, size=99, dtype=bool).tolist()) == {False, True}
     assert rng.integers([1, 2**63 + 1], [2, 2**63 + 2], dtype="u8").tolist() == [1, 2**63 + 1]
 
@@ -193,6 +198,8 @@ def test_out_is_filled_in_any_layout():
         (lambda rng: rng.choice([]), ValueError, "empty"),
         (lambda rng: rng.shuffle((1, 2)), TypeError, "tuple"),
         (lambda rng: rng.lazy.gamma(-1, size=9), ValueError, "shape = -1"),
+        (lambda rng: rng.lazy.normal(0, [1, -1], (9, 2)), ValueError, r"scale\[1\] = -1"),
+        (lambda rng: rng.normal([1, 2], size=(2, 1)), ValueError, "loc has the shape"),
     ],
 )
 def test_a_bad_call_raises_and_does_not_count(call, error, words):

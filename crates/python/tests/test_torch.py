@@ -14,12 +14,16 @@ SAMPLERS = {
     "poisson": torch.poisson,
     "bernoulli": torch.bernoulli,
     "dropout": lambda x: torch.nn.functional.dropout(x, 0.3, True),
-    "gamma": lambda x: distributions.Gamma(x, x, validate_args=False).sample(),
-    "binomial": lambda x: distributions.Binomial(10, x, validate_args=False).sample(),
+    "gamma": lambda x: distributions.Gamma(x, x).sample(),
+    "binomial": lambda x: distributions.Binomial(10, x).sample(),
     "uniform_": lambda x: torch.empty_like(x).uniform_(2, 3),
     "init.uniform_": lambda x: torch.nn.init.uniform_(torch.empty_like(x), b=5),
     "bernoulli_": lambda x: torch.empty_like(x).bernoulli_(x),
     "random_": lambda x: torch.empty_like(x).random_(2, 9),
+    "random_ from 0": lambda x: torch.empty_like(x).random_(3),
+    "randint below 0": lambda x: torch.randint(-2, 2, x.shape).float(),
+    "the low bits of randint": lambda x: (torch.randint(high=2**31, size=x.shape) % 4).float(),
+    "randint_like": lambda x: torch.randint_like(x, 5),
     "exponential_": lambda x: torch.empty_like(x).exponential_(2),
     "geometric_": lambda x: torch.empty_like(x).geometric_(0.3),
     "cauchy_": lambda x: torch.empty_like(x).cauchy_(1, 2),
@@ -48,6 +52,21 @@ def test_two_calls_export_as_two_draws_of_pytorchs_law(tmp_path, dynamo):
                 np.round(ours[0] * factor, 4), theirs[0].numpy().round(4), method="asymp"
             )
             assert (test.pvalue > 1e-5) == is_alike, name
+
+
+def test_a_sampler_on_a_view_changes_its_base_or_is_refused(tmp_path):
+    class FirstColumn(torch.nn.Module):
+        def forward(self, x):
+            y = x.clone()
+            y[:, 0].uniform_(2, 3)
+            return y
+
+    arguments = FirstColumn().eval(), (torch.zeros(4, 2),), tmp_path / "m.onnx"
+    with pytest.raises(NotImplementedError, match="view"):
+        tract_random.torch.export(*arguments, dynamo=False)
+    tract_random.torch.export(*arguments, input_names=["x"])
+    (y,) = tract_random.InferenceSession(tmp_path / "m.onnx").run(None, {"x": np.zeros((4, 2))})
+    assert (y[:, 0] >= 2).all() and not y[:, 1].any()
 
 
 def test_the_manuals_way_from_pytorch_to_a_seeded_request(tmp_path, monkeypatch):

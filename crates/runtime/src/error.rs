@@ -92,8 +92,10 @@ impl fmt::Display for Error {
         };
         let mut line =
             causes[..shown].iter().enumerate().filter_map(plain).collect::<Vec<_>>().join(": ");
-        // A message that names a flag has its own advice.
-        if causes.iter().any(|cause| cause.starts_with(EVALUATING)) && !line.contains("--") {
+        // These messages have their own advice, or are not about the inputs.
+        let is_complete =
+            ["--", "injected noise", "seeds"].iter().any(|words| line.contains(words));
+        if causes.iter().any(|cause| cause.starts_with(EVALUATING)) && !is_complete {
             line += ". Check the shapes and values of the inputs";
         }
         f.write_str(&line.split_whitespace().collect::<Vec<_>>().join(" "))

@@ -13,7 +13,7 @@ from typing import Any, SupportsIndex, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._laws import Laws, Out, Size, shape_of
+from ._laws import Laws, Out, Size, Type, shape_of
 from ._lazy import LazyArray, Recipe, Stream
 
 Entropy: TypeAlias = (
@@ -30,6 +30,8 @@ def _key(seed: Any) -> int:
         return secrets.randbits(64)
     if isinstance(seed, int | np.integer) and 0 <= int(seed) < 2**64:
         return int(seed)
+    if isinstance(seed, np.random.Generator | np.random.BitGenerator | np.random.RandomState):
+        raise TypeError("a generator of NumPy's is no seed: give a number that it has drawn")
     if not isinstance(seed, np.random.SeedSequence):
         seed = np.random.SeedSequence(seed)
     return int(seed.generate_state(1, np.uint64)[0])
@@ -124,17 +126,27 @@ class Generator(Laws[Any]):
             values = allocate(recipe.shape, recipe.dtype.newbyteorder("="))
         self._fill(recipe, values)
         if out is None:
-            # Of NumPy's methods, only `integers` gives a scalar of NumPy's.
-            return (
-                values
-                if not is_scalar
-                else values[()]
-                if recipe.distribution == "integer"
-                else values.item()
-            )
+            return values.item() if is_scalar else values
         if values is not out:
             out[...] = values
         return out
+
+    def integers(
+        self,
+        low: ArrayLike,
+        high: ArrayLike | None = None,
+        size: Size = None,
+        dtype: Type = None,
+        endpoint: bool = False,
+        *,
+        out: Out = None,
+    ) -> Any:
+        """Whole numbers in [low, high), or in [0, low). With ``endpoint`` the bound is included."""
+        drawn = super().integers(low, high, size, dtype, endpoint, out=out)
+        # Of NumPy's methods, this alone gives a scalar of NumPy's, unless the type is Python's.
+        if isinstance(drawn, np.ndarray) or dtype is int or dtype is bool:
+            return drawn
+        return np.dtype(np.int64 if dtype is None else dtype).type(drawn)
 
     def bytes(self, length: int) -> bytes:
         """This many random bytes."""
@@ -264,4 +276,9 @@ class _LazyLaws(Laws[LazyArray]):
             for own, name, value in recipe.parameters
         ]
         recipe = dataclasses.replace(recipe, parameters=parameters)
+        # An array is checked as it is used, so each of its elements is used once, now.
+        classes = -1 if recipe.distribution == "categorical" else None
+        shapes = [np.shape(value)[:classes] for _, _, value in parameters]
+        trial = dataclasses.replace(recipe, shape=np.broadcast_shapes(*shapes))
+        trial.fill((0, 0, "philox"), [0], np.zeros(trial.shape, trial.dtype))
         return LazyArray(recipe, self._generator._fill(recipe, np.zeros(0, recipe.dtype)))

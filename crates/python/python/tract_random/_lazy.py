@@ -65,6 +65,19 @@ class LazyArray:
         """Its number of axes."""
         return len(self.shape)
 
+    @property
+    def size(self) -> int:
+        """Its number of elements."""
+        return math.prod(self.shape)
+
+    def __bool__(self) -> bool:
+        raise TypeError("a lazy array has no values until it is indexed")
+
+    def __eq__(self, other: object) -> bool:
+        return self is other if isinstance(other, LazyArray) else bool(self)
+
+    __hash__ = object.__hash__
+
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("an array without axes has no length")

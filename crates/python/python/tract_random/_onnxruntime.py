@@ -1,4 +1,4 @@
-"""The names around ONNX Runtime's session, so that ``import tract_random as ort`` is enough."""
+"""The options of ONNX Runtime's session, for programs that no longer install it."""
 
 import enum
 from collections.abc import Sequence

@@ -70,6 +70,7 @@ class InferenceSession:
     ) -> None:
         if threads is None:
             threads = (0 if sess_options is None else sess_options.intra_op_num_threads) or 1
+        providers = [providers] if isinstance(providers, str) else providers
         names = [given if isinstance(given, str) else given[0] for given in providers or [CPU]]
         if CPU not in names:
             warnings.warn(f"the model runs on the CPU, not on {providers}", stacklevel=2)
