@@ -23,6 +23,10 @@ use tract_random_runtime::{convert, convert_for_stock, describe};
 use crate::model::ModelFlags;
 use crate::report::warn;
 
+/// It keeps its pages. With the system's allocator, each large tensor of each run faults them in anew.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs, converts and inspects models with random ops, and samples distributions.
 #[derive(Parser)]
 #[command(

@@ -5,12 +5,14 @@
 
 pub mod dims;
 pub mod errors;
+pub mod fast;
 pub mod guards;
 pub mod kernels;
 pub mod limit;
 pub mod nnef;
 pub mod ops;
 pub mod recurrence;
+pub mod schedule;
 pub mod sequence;
 pub mod stock;
 pub mod stop;

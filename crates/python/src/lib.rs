@@ -9,6 +9,10 @@ mod session;
 
 use pyo3::prelude::*;
 
+/// It keeps its pages. With the system's allocator, each large tensor of each run faults them in anew.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     // A panic inside tract reaches the caller as an exception, which says it all.

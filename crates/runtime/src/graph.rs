@@ -7,15 +7,18 @@ use tract_nnef::internal::*;
 use tract_random::check_batch_axes;
 use tract_random::files::Format;
 use tract_random_engine::errors::guarded;
+use tract_random_engine::fast;
 
 use crate::description::Description;
 use crate::error::{ErrorKind, Result};
-use crate::options::Options;
+use crate::options::{Declutter, Options};
 use crate::source::{Source, nnef};
 
 /// Describes a model without preparing it to run.
 pub fn describe<'a>(source: impl Into<Source<'a>>, options: &Options) -> Result<Description> {
-    options.attempt(ErrorKind::Model, || Ok(Graph::load(source.into(), options)?.description))
+    options.attempt(ErrorKind::Model, || {
+        Ok(Graph::load(source.into(), options, fast::declutter)?.description)
+    })
 }
 
 /// Writes a model as NNEF, with the same noise: an archive if `out` ends in `.tar` or `.tgz`, else a
@@ -46,7 +49,8 @@ fn write(
 ) -> Result<Description> {
     options.attempt(ErrorKind::Model, || {
         Format::Nnef.check_name(out)?;
-        let Graph { mut model, description, .. } = Graph::load(source, options)?;
+        let Graph { mut model, description, .. } =
+            Graph::load(source, options, TypedModel::declutter)?;
         lower(&mut model)?;
         tract_random::nnef::save(&nnef(), &model, out)?;
         Ok(description)
@@ -61,14 +65,18 @@ pub(crate) struct Graph {
 }
 
 impl Graph {
-    pub(crate) fn load(source: Source, options: &Options) -> TractResult<Graph> {
+    pub(crate) fn load(
+        source: Source,
+        options: &Options,
+        declutter: Declutter,
+    ) -> TractResult<Graph> {
         let (mut model, declared) = source.read(options)?;
         let place = format!("in {source}");
         let batch = BatchCheck::new(&model, source, options)?;
         if options.seed_input.as_ref().is_some_and(|input| input.is_per_row()) {
             batch.check(options)?;
         }
-        guarded(|| options.transform(&mut model)).context(place)?;
+        guarded(|| options.transform(&mut model, declutter)).context(place)?;
         Ok(Graph { description: Description::new(&model, &declared)?, model, batch })
     }
 }

@@ -1,12 +1,15 @@
 //! A model that is ready to run, and the path of one request through it.
 
 use std::fmt;
+use std::sync::Mutex;
 
 use tract_linalg::multithread::multithread_tract_scope;
 use tract_nnef::internal::*;
+use tract_random::control_flow::restarts_by_seed;
 use tract_random::{Noise, RandomSession};
 use tract_random_engine::errors::guarded;
-use tract_random_engine::stop;
+use tract_random_engine::schedule::Schedule;
+use tract_random_engine::{fast, stop};
 
 use crate::description::Description;
 use crate::error::{ErrorKind, Result};
@@ -24,6 +27,9 @@ pub struct Model(Arc<Loaded>);
 
 struct Loaded {
     plan: Arc<TypedSimplePlan>,
+    schedule: Schedule,
+    /// States that have answered a request, if a seed makes them as good as new.
+    idle: Option<Mutex<Vec<TypedSimpleState>>>,
     description: Description,
     output_names: Arc<[String]>,
     options: Options,
@@ -43,11 +49,24 @@ impl Model {
         options.attempt(ErrorKind::Model, || {
             let (threads, failure) =
                 (Threads::start(options.threads)?, format!("cannot run {source}"));
-            let Graph { model, description, batch } = Graph::load(source, options)?;
-            let plan = guarded(|| model.into_optimized()?.into_runnable()).context(failure)?;
+            let Graph { mut model, description, batch } =
+                Graph::load(source, options, fast::declutter)?;
+            let plan = guarded(|| fast::optimize(&mut model).and_then(|()| model.into_runnable()))
+                .context(failure)?;
+            let (schedule, idle) =
+                (Schedule::new(&plan), restarts_by_seed(plan.model()).then(Mutex::default));
             let output_names = description.outputs.iter().map(|info| info.name().into()).collect();
             let options = options.clone();
-            Ok(Model(Arc::new(Loaded { plan, description, output_names, options, batch, threads })))
+            Ok(Model(Arc::new(Loaded {
+                plan,
+                schedule,
+                idle,
+                description,
+                output_names,
+                options,
+                batch,
+                threads,
+            })))
         })
     }
 
@@ -62,8 +81,16 @@ impl Model {
     /// its own repeats in every request. In a [`Session`] it goes on.
     pub fn run(&self, mut request: Request) -> Result<Outputs> {
         let inputs = self.take_inputs(&mut request)?;
-        let mut state = self.spawn(request.seed.as_ref())?;
-        self.run_in(&mut state, inputs, request)
+        let is_repeatable = request.seed.is_some() || self.description().random_nodes.is_empty();
+        // Waiting for the lock is never worth it, and in a forked process might never end.
+        let idle = || self.0.idle.as_ref().filter(|_| is_repeatable)?.try_lock().ok();
+        let used = idle().and_then(|mut states| states.pop());
+        let mut state = self.start(used, request.seed.as_ref())?;
+        let outputs = self.run_in(&mut state, inputs, request)?;
+        if let Some(mut states) = idle() {
+            states.push(state);
+        }
+        Ok(outputs)
     }
 
     /// Starts a session, whose noise comes from the system's entropy until it is seeded.
@@ -90,8 +117,16 @@ impl Model {
 
     /// The state of a model that has not run yet.
     pub(crate) fn spawn(&self, seed: Option<&Seed>) -> Result<TypedSimpleState> {
+        self.start(None, seed)
+    }
+
+    fn start(
+        &self,
+        used: Option<TypedSimpleState>,
+        seed: Option<&Seed>,
+    ) -> Result<TypedSimpleState> {
         self.attempt(ErrorKind::Request, || {
-            let mut state = self.0.plan.spawn()?;
+            let mut state = used.map_or_else(|| self.0.plan.spawn(), Ok)?;
             match seed {
                 Some(Seed::One(seed)) => state.reseed(*seed)?,
                 Some(Seed::Rows(seeds)) => {
@@ -122,7 +157,7 @@ impl Model {
         })?;
         self.attempt(ErrorKind::Run, || {
             let values = multithread_tract_scope(self.0.threads.executor()?, || {
-                stop::with_condition(stop, || guarded(|| evaluate(state, inputs)))
+                stop::with_condition(stop, || guarded(|| self.0.schedule.run(state, inputs)))
             })?;
             let unused = if injects { state.stop_injecting()? } else { Noise::default() };
             Ok(Outputs {
@@ -142,15 +177,6 @@ impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Model").field(self.description()).finish()
     }
-}
-
-/// Runs a state so that a panic names its node.
-fn evaluate(state: &mut TypedSimpleState, inputs: TVec<TValue>) -> TractResult<TVec<TValue>> {
-    state.run_plan_with_eval(inputs, |ctx, state, node, inputs| {
-        stop::check()?;
-        guarded(|| Ok(tract_nnef::tract_core::plan::eval(ctx, state, node, inputs)))
-            .with_context(|| format!("Evaluating {node}"))?
-    })
 }
 
 /// An output as a caller expects it: tract's dimensions become `i64`.

@@ -9,6 +9,8 @@ use tract_random_engine::recurrence::is_pulsed;
 
 use crate::error::{ErrorKind, Result, attempt};
 
+pub(crate) type Declutter = fn(&mut TypedModel) -> TractResult<()>;
+
 /// How a model is loaded and run. An option that does not fit the model is refused on loading.
 ///
 /// ```
@@ -120,7 +122,11 @@ impl Options {
     }
 
     /// Turns a model as it was read into the decluttered one that these options describe.
-    pub(crate) fn transform(&self, model: &mut TypedModel) -> TractResult<()> {
+    pub(crate) fn transform(
+        &self,
+        model: &mut TypedModel,
+        declutter: Declutter,
+    ) -> TractResult<()> {
         if !self.carries_state(model) {
             set_no_carry(model);
         }
@@ -129,14 +135,14 @@ impl Options {
         }
         // Decluttering may drop a draw that another engine makes.
         self.choose_generator(model)?;
-        model.declutter()?;
+        declutter(model)?;
         if self.f32_to_f16 {
             model.transform(&F32ToF16)?;
         }
         if let Some(input) = &self.seed_input {
             model.transform(input)?;
         }
-        if self.f32_to_f16 || self.seed_input.is_some() { model.declutter() } else { Ok(()) }
+        if self.f32_to_f16 || self.seed_input.is_some() { declutter(model) } else { Ok(()) }
     }
 
     fn choose_generator(&self, model: &mut TypedModel) -> TractResult<()> {

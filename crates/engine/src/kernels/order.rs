@@ -24,6 +24,35 @@ fn sort_keys(input: &Tensor) -> TractResult<Vec<u64>> {
     })
 }
 
+/// The lengths at which a whole lane is sorted by digits, which is faster than by comparisons.
+const RADIX_LENGTHS: std::ops::Range<usize> = 2048..1 << 28;
+
+/// Sorts the keys of `f32` values, which come in the order of their indices, from the lowest digit on.
+fn sort_by_digits(lane: &mut [(u64, usize)]) {
+    const BITS: usize = 12;
+    /// An `f32` reaches this far down in the key of its `f64`. Its index fits below that.
+    const LOWEST: usize = 64 - 3 * BITS;
+    let digit = |item: u64, pass: usize| (item >> (LOWEST + pass * BITS)) as usize % (1 << BITS);
+    let mut items: Vec<u64> =
+        lane.iter().map(|&(key, index)| key >> LOWEST << LOWEST | index as u64).collect();
+    let (mut sorted, mut places) = (vec![0; items.len()], vec![[0u32; 1 << BITS]; 3]);
+    for &item in &items {
+        (0..3).for_each(|pass| places[pass][digit(item, pass)] += 1);
+    }
+    for (pass, places) in places.iter_mut().enumerate() {
+        places.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for &item in &items {
+            let place = &mut places[digit(item, pass)];
+            sorted[*place as usize] = item;
+            *place += 1;
+        }
+        std::mem::swap(&mut items, &mut sorted);
+    }
+    for (entry, item) in lane.iter_mut().zip(items) {
+        *entry = (item, item as usize % (1 << LOWEST));
+    }
+}
+
 pub(super) fn top_k(
     input: &Tensor,
     k: &[i64],
@@ -48,7 +77,10 @@ pub(super) fn top_k(
         if k < len {
             lane.select_nth_unstable(k);
         }
-        lane[..k].sort_unstable();
+        match input.datum_type() == DatumType::F32 && k == len && RADIX_LENGTHS.contains(&len) {
+            true => sort_by_digits(&mut lane),
+            false => lane[..k].sort_unstable(),
+        }
         for (rank, &(_, index)) in lane[..k].iter().enumerate() {
             let at = (row * k + rank) * inner + column;
             (positions[at], indices[at]) = (position(index), index as i64);
@@ -95,4 +127,35 @@ pub(super) fn unique(input: &Tensor, axis: usize, sorted: bool) -> TractResult<T
     let distinct = take(input, axis, groups.len(), |rank| Some(groups[rank][0]), None)?;
     let outputs = [distinct, per_group(|group| group[0]), tensor1(&inverse), per_group(<[_]>::len)];
     Ok(outputs.into_iter().map(IntoTValue::into_tvalue).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sort_by_digits_gives_the_order_of_comparisons() -> TractResult<()> {
+        let odd = [
+            f32::NAN,
+            f32::INFINITY,
+            f32::NEG_INFINITY,
+            0.0,
+            -0.0,
+            1e-44,
+            -1e-44,
+            1.0,
+            1f32.next_up(),
+            -1.0,
+            (-1f32).next_down(),
+        ];
+        let spread = (0..5000u32).map(|index| f32::from_bits(index.wrapping_mul(0x9e37_79b9)));
+        let values = tensor1(&Vec::from_iter(odd.into_iter().chain(spread).chain(odd)));
+        for largest in [false, true] {
+            let indices = |of: &Tensor| {
+                top_k(of, &[of.len() as i64], 0, largest).map(|mut all| all.remove(1))
+            };
+            assert_eq!(indices(&values)?, indices(&*values.cast_to::<f64>()?)?);
+        }
+        Ok(())
+    }
 }

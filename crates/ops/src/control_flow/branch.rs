@@ -66,7 +66,7 @@ impl If {
     ) -> TractResult<TVec<TValue>> {
         let taken = usize::from(!inputs[0].cast_to_scalar::<bool>()?);
         let inputs = self.branches[taken].inputs.iter().map(|&slot| inputs[slot].clone());
-        running::run(&mut state.sessions[taken], ctx, inputs.collect())
+        state.run(taken, ctx, inputs.collect())
     }
 
     /// Replaces the node by the branch that a constant condition takes.

@@ -73,7 +73,7 @@ impl Loop {
                     inputs.push(with_rank(value, self.body.input_fact(inputs.len())?.rank())?);
                 }
                 inputs.extend(captured.iter().cloned());
-                let mut outputs = running::run(&mut state.sessions[0], ctx, inputs)?;
+                let mut outputs = state.run(0, ctx, inputs)?;
                 outputs
                     .drain(1 + self.carried..)
                     .zip(&mut stacks)

@@ -67,6 +67,18 @@ pub fn subgraphs(node: &TypedNode) -> Subgraphs<'_> {
     Subgraphs { bodies, repeats }
 }
 
+/// Whether a session of this graph is as good as a new one once it is reseeded: its only state is
+/// that of its streams.
+pub fn restarts_by_seed(model: &TypedModel) -> bool {
+    model.nodes().iter().all(|node| {
+        if node.op_is::<If>() || node.op_as::<Loop>().is_some_and(|op| !op.carries_over) {
+            return subgraphs(node).bodies.into_iter().all(restarts_by_seed);
+        }
+        Draw::of(node.op()).is_some()
+            || matches!(node.op.state(&EvalContext::out_of_plan()), Ok(None))
+    })
+}
+
 /// The node's op, for changing its bodies. Random nodes in a body that cannot be changed are refused.
 fn editable(node: &mut TypedNode) -> TractResult<Option<&mut dyn Editable>> {
     if let Some(stock) = node.op_as::<IfThenElse>() {

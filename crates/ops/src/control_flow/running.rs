@@ -3,7 +3,9 @@
 use std::sync::OnceLock;
 
 use tract_nnef::internal::*;
+use tract_random_engine::fast;
 use tract_random_engine::guards::request_guards;
+use tract_random_engine::schedule::Schedule;
 
 use super::{Editable, If, Loop};
 
@@ -20,7 +22,7 @@ pub(super) enum Stage {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Plans {
     stage: Stage,
-    built: OnceLock<Vec<Arc<TypedSimplePlan>>>,
+    built: OnceLock<(Vec<Arc<TypedSimplePlan>>, Arc<[Schedule]>)>,
 }
 
 impl Plans {
@@ -28,18 +30,19 @@ impl Plans {
         &self,
         bodies: impl IntoIterator<Item = &'m TypedModel>,
     ) -> TractResult<Option<Box<dyn OpState>>> {
-        let plans = match self.built.get() {
-            Some(plans) => plans,
+        let (plans, schedules) = match self.built.get() {
+            Some(built) => built,
             None => {
-                let plans = bodies
+                let plans: Vec<_> = bodies
                     .into_iter()
                     .map(|body| SimplePlan::new(body.clone()))
                     .collect::<TractResult<_>>()?;
-                self.built.get_or_init(|| plans)
+                let schedules = plans.iter().map(|plan| Schedule::new(plan)).collect();
+                self.built.get_or_init(|| (plans, schedules))
             }
         };
         let sessions = plans.iter().map(SimpleState::new).collect::<TractResult<_>>()?;
-        Ok(Some(Box::new(BodyState { sessions, carried_over: None })))
+        Ok(Some(Box::new(BodyState { sessions, schedules: schedules.clone(), carried_over: None })))
     }
 }
 
@@ -62,7 +65,8 @@ pub(super) trait Planned: Editable + TypedOp + Clone {
                 return body.into_decluttered();
             }
             request_guards(&mut body)?;
-            body.into_optimized()
+            body.declutter()?;
+            fast::optimize(&mut body).map(|()| body)
         })?;
         op.plans_mut().stage = stage;
         TypedModelPatch::replace_single_op(model, node, &node.inputs, op).map(Some)
@@ -96,22 +100,29 @@ pub fn mentioned_symbols(body: &TypedModel) -> TVec<Symbol> {
     symbols
 }
 
-/// Runs a body once. It sees the outer graph's symbols, and finds its own anew.
-pub(super) fn run(
-    session: &mut TypedSimpleState,
-    ctx: &EvalContext,
-    inputs: TVec<TValue>,
-) -> TractResult<TVec<TValue>> {
-    session.turn_state.resolved_symbols = ctx.symbols.clone();
-    session.seat(ctx.seating.clone());
-    session.run(inputs)
-}
-
 #[derive(Debug, Clone)]
 pub(super) struct BodyState {
     pub(super) sessions: Vec<TypedSimpleState>,
+    schedules: Arc<[Schedule]>,
     /// What a Loop that [carries over](Loop::carrying_over) ended with.
     pub(super) carried_over: Option<TVec<TValue>>,
+}
+
+impl BodyState {
+    /// Runs a body once. It sees the outer graph's symbols, and finds its own anew.
+    pub(super) fn run(
+        &mut self,
+        body: usize,
+        ctx: &EvalContext,
+        inputs: TVec<TValue>,
+    ) -> TractResult<TVec<TValue>> {
+        let session = &mut self.sessions[body];
+        session.turn_state.resolved_symbols = ctx.symbols.clone();
+        if session.turn_state.seating != *ctx.seating {
+            session.seat(ctx.seating.clone());
+        }
+        self.schedules[body].run(session, inputs)
+    }
 }
 
 impl OpState for BodyState {

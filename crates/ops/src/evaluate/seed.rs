@@ -93,10 +93,23 @@ impl SessionSeed {
     }
 }
 
+/// A seed from the system. Asking takes longer than a small draw, so a thread asks for several at a
+/// time. A forked process drops those of its parent.
 #[cfg(any(not(all(target_family = "wasm", target_os = "unknown")), feature = "getrandom-js"))]
 fn entropy() -> TractResult<u64> {
-    getrandom::u64()
-        .map_err(|error| format_err!("the system gave no entropy for an unseeded session: {error}"))
+    const AT_A_TIME: usize = 32;
+    thread_local!(static UNUSED: RefCell<(u64, Vec<[u8; 8]>)> = const { RefCell::new((0, Vec::new())) });
+    UNUSED.with_borrow_mut(|(process, seeds)| {
+        if std::mem::replace(process, crate::process::generation()) != *process || seeds.is_empty()
+        {
+            seeds.resize(AT_A_TIME, [0; 8]);
+            if let Err(error) = getrandom::fill(seeds.as_flattened_mut()) {
+                seeds.clear();
+                bail!("the system gave no entropy for an unseeded session: {error}");
+            }
+        }
+        seeds.pop().map(u64::from_le_bytes).context("no entropy is left")
+    })
 }
 
 #[cfg(all(target_family = "wasm", target_os = "unknown", not(feature = "getrandom-js")))]

@@ -6,6 +6,7 @@ mod saved;
 use std::collections::BTreeSet;
 
 use tract_nnef::internal::*;
+use tract_nnef::tract_core::ops::logic::IfThenElse;
 use tract_nnef::tract_core::runtime::{Runnable, State};
 
 pub use noise::Noise;
@@ -168,7 +169,10 @@ fn visit(
 ) -> TractResult<()> {
     let plan = session.plan().clone();
     for (node, state) in plan.model().nodes().iter().zip(&mut session.op_states) {
-        if let Some(draw) = Draw::of(node.op()) {
+        // Of the ops without a state, only tract's own If can hold a random node.
+        if state.is_none() && !node.op_is::<IfThenElse>() {
+            continue;
+        } else if let Some(draw) = Draw::of(node.op()) {
             work(
                 draw,
                 state

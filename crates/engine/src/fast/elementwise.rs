@@ -1,0 +1,162 @@
+//! Arithmetic, comparison and selection with broadcasting, in place where an operand is free.
+
+use std::fmt;
+
+use tract_linalg::multithread::par_chunks_mut;
+use tract_nnef::internal::*;
+use tract_nnef::tract_core::ops::binary::TypedBinOp;
+use tract_nnef::tract_core::ops::logic::Iff;
+
+use super::output::filled;
+use super::walk::Walk;
+use super::{Method, are_f32, elements};
+
+pub(super) fn method(
+    op: &dyn Op,
+    inputs: &[&TypedFact],
+    output: &TypedFact,
+) -> Option<Arc<dyn Method>> {
+    if inputs.iter().any(|input| input.rank() != output.rank()) {
+        return None;
+    } else if op.is::<Iff>() {
+        return are_f32(&inputs[1..]).then(|| Arc::new(Select) as _);
+    }
+    let TypedBinOp(op, None) = op.downcast_ref().filter(|_| are_f32(inputs))? else { return None };
+    Some(match op.name() {
+        "Add" => Arc::new(Arithmetic(|a, b| a + b)),
+        "Sub" => Arc::new(Arithmetic(|a, b| a - b)),
+        "Mul" => Arc::new(Arithmetic(|a, b| a * b)),
+        "Div" | "Quotient" => Arc::new(Arithmetic(|a, b| a / b)),
+        "Min" => Arc::new(Arithmetic(|a: f32, b| if a < b || a.is_nan() { a } else { b })),
+        "Max" => Arc::new(Arithmetic(|a: f32, b| if a > b || a.is_nan() { a } else { b })),
+        "LT" => Arc::new(Comparison(|a, b| a < b)),
+        "GT" => Arc::new(Comparison(|a, b| a > b)),
+        "LTE" => Arc::new(Comparison(|a, b| a <= b)),
+        "GTE" => Arc::new(Comparison(|a, b| a >= b)),
+        _ => return None,
+    })
+}
+
+struct Arithmetic<F: Fn(f32, f32) -> f32>(F);
+
+impl<F: Fn(f32, f32) -> f32> fmt::Debug for Arithmetic<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Arithmetic")
+    }
+}
+
+impl<F: Fn(f32, f32) -> f32 + Send + Sync> Method for Arithmetic<F> {
+    fn eval(&self, _: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor> {
+        let (a, b) = args_2!(inputs);
+        let (shape, walk) = Walk::broadcast([&a, &b])?;
+        let is_free = |operand: &TValue| operand.shape() == &shape[..] && operand.is_exclusive();
+        if is_free(&a) {
+            update(a.into_tensor(), &walk, 1, elements(&b)?, &self.0)
+        } else if is_free(&b) {
+            update(b.into_tensor(), &walk, 0, elements(&a)?, |b, a| self.0(a, b))
+        } else {
+            filled(&shape, |out| combine(out, &walk, [elements(&a)?, elements(&b)?], &self.0))
+        }
+    }
+}
+
+/// Changes `own` with `other`, which is the walk's tensor number `slot`.
+fn update(
+    mut own: Tensor,
+    walk: &Walk<2>,
+    slot: usize,
+    other: &[f32],
+    op: impl Fn(f32, f32) -> f32 + Sync + Send,
+) -> TractResult<Tensor> {
+    let (len, moves) = (own.len(), walk.inner().1[slot] != 0);
+    par_chunks_mut(own.try_as_plain_ram_mut()?.as_slice_mut::<f32>()?, 1, len, |first, chunk| {
+        walk.rows(first, chunk, |row, offsets| match &other[offsets[slot]..] {
+            other if moves => row.iter_mut().zip(other).for_each(|(a, &b)| *a = op(*a, b)),
+            other => row.iter_mut().for_each(|a| *a = op(*a, other[0])),
+        });
+        Ok(())
+    })?;
+    Ok(own)
+}
+
+fn combine<T: Send>(
+    out: &mut [T],
+    walk: &Walk<2>,
+    [a, b]: [&[f32]; 2],
+    op: impl Fn(f32, f32) -> T + Sync + Send,
+) -> TractResult<()> {
+    par_chunks_mut(out, 1, out.len(), |first, chunk| {
+        walk.rows(first, chunk, |row, [at_a, at_b]| {
+            let (row, a, b) = (row.iter_mut(), &a[at_a..], &b[at_b..]);
+            match walk.inner().1 {
+                [0, _] => row.zip(b).for_each(|(out, &b)| *out = op(a[0], b)),
+                [_, 0] => row.zip(a).for_each(|(out, &a)| *out = op(a, b[0])),
+                _ => row.zip(a).zip(b).for_each(|((out, &a), &b)| *out = op(a, b)),
+            }
+        });
+        Ok(())
+    })
+}
+
+struct Comparison<F: Fn(f32, f32) -> bool>(F);
+
+impl<F: Fn(f32, f32) -> bool> fmt::Debug for Comparison<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Comparison")
+    }
+}
+
+impl<F: Fn(f32, f32) -> bool + Send + Sync> Method for Comparison<F> {
+    fn eval(&self, _: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor> {
+        let (shape, walk) = Walk::broadcast([&inputs[0], &inputs[1]])?;
+        let (mut out, operands) = (
+            Tensor::zero_dt(DatumType::Bool, &shape)?,
+            [elements(&inputs[0])?, elements(&inputs[1])?],
+        );
+        combine(out.try_as_plain_ram_mut()?.as_slice_mut()?, &walk, operands, &self.0)?;
+        Ok(out)
+    }
+}
+
+#[derive(Debug)]
+struct Select;
+
+impl Method for Select {
+    fn eval(&self, _: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor> {
+        let (shape, walk) = Walk::broadcast([&inputs[0], &inputs[1], &inputs[2]])?;
+        let (flags, yes, no) =
+            (elements::<bool>(&inputs[0])?, elements(&inputs[1])?, elements(&inputs[2])?);
+        let pick = |flag: bool, yes: f32, no: f32| if flag { yes } else { no };
+        filled(&shape, |out| {
+            walk.rows(0, out, |row, [at_flag, at_yes, at_no]| {
+                let (flags, yes, no) = (&flags[at_flag..], &yes[at_yes..], &no[at_no..]);
+                let flagged = row.iter_mut().zip(flags);
+                match walk.inner().1 {
+                    [0, step, _] if flags[0] => spread(row, yes, step),
+                    [0, _, step] => spread(row, no, step),
+                    [_, 0, 0] => flagged.for_each(|(out, &flag)| *out = pick(flag, yes[0], no[0])),
+                    [_, 0, _] => flagged
+                        .zip(no)
+                        .for_each(|((out, &flag), &no)| *out = pick(flag, yes[0], no)),
+                    [_, _, 0] => flagged
+                        .zip(yes)
+                        .for_each(|((out, &flag), &yes)| *out = pick(flag, yes, no[0])),
+                    _ => flagged
+                        .zip(yes.iter().zip(no))
+                        .for_each(|((out, &flag), (&yes, &no))| *out = pick(flag, yes, no)),
+                }
+            });
+            Ok(())
+        })
+    }
+}
+
+/// Fills `out` with the values that lie `step` apart.
+#[inline(always)]
+pub(super) fn spread(out: &mut [f32], values: &[f32], step: usize) {
+    match step {
+        0 => out.fill(values[0]),
+        1 => out.copy_from_slice(&values[..out.len()]),
+        _ => out.iter_mut().zip(values.chunks(step)).for_each(|(out, from)| *out = from[0]),
+    }
+}

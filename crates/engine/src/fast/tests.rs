@@ -1,0 +1,232 @@
+//! Holds each method against tract's plain evaluation, on seeded shapes. The values are small whole
+//! numbers, so that sums are exact in any order.
+
+use tract_linalg::multithread::{Executor, multithread_tract_scope};
+use tract_nnef::internal::*;
+use tract_nnef::tract_core::ops::array::Gather;
+use tract_nnef::tract_core::ops::cnn::{Conv, Deconv, KernelFormat, PaddingSpec, PoolSpec};
+use tract_nnef::tract_core::ops::einsum::EinSum;
+use tract_nnef::tract_core::ops::nn::{DataFormat, GroupNorm, Reduce, Reducer, Softmax};
+use tract_nnef::tract_core::ops::{binary::TypedBinOp, logic, math};
+
+use super::{Fast, accelerate};
+use crate::schedule::Schedule;
+
+struct Dice(u64);
+
+impl Dice {
+    fn below(&mut self, bound: usize) -> usize {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.0 >> 33) as usize % bound
+    }
+
+    fn pick<T: Copy>(&mut self, options: &[T]) -> T {
+        options[self.below(options.len())]
+    }
+
+    fn list(&mut self, len: usize, options: &[usize]) -> TVec<usize> {
+        (0..len).map(|_| self.pick(options)).collect()
+    }
+
+    fn tensor(&mut self, shape: &[usize]) -> Tensor {
+        let values: Vec<f32> =
+            (0..shape.iter().product()).map(|_| self.below(9) as f32 - 4.0).collect();
+        Tensor::from_shape(shape, &values).unwrap()
+    }
+}
+
+/// Checks an op that takes these inputs at run time, and then these constants.
+#[track_caller]
+fn check(op: impl TypedOp, inputs: &[Tensor], constants: &[Tensor], level: Approximation) {
+    let (mut model, mut wires) = (TypedModel::default(), tvec![]);
+    for input in inputs {
+        wires.push(
+            model
+                .add_source(format!("x{}", wires.len()), input.datum_type().fact(input.shape()))
+                .unwrap(),
+        );
+    }
+    for constant in constants {
+        wires.push(model.add_const(format!("x{}", wires.len()), constant.clone()).unwrap());
+    }
+    let label = format!(
+        "{op:?} on {:?}",
+        Vec::from_iter(inputs.iter().chain(constants).map(Tensor::shape))
+    );
+    model.outputs = model.wire_node("y", op, &wires).unwrap().to_vec();
+    let values = || inputs.iter().map(|input| input.clone().into_tvalue()).collect::<TVec<_>>();
+    let expected = model.clone().into_runnable().unwrap().run(values()).unwrap();
+    accelerate(&mut model).unwrap();
+    assert!(model.node(model.outputs[0].node).op_is::<Fast>(), "{label} is not replaced");
+    let plan = model.into_runnable().unwrap();
+    // The second run finds packed constants, and inputs that it may not change in place.
+    let kept = values();
+    for (threads, inputs) in [(1, values()), (3, kept.clone())] {
+        let run = || Schedule::new(&plan).run(&mut plan.spawn()?, inputs);
+        let got = multithread_tract_scope(Executor::multithread(threads), run).expect(&label);
+        got[0].close_enough(&expected[0], level).expect(&label);
+    }
+    assert_eq!(kept, values());
+}
+
+#[test]
+fn convolutions_of_any_geometry() {
+    let mut dice = Dice(1);
+    for case in 0..300 {
+        // A few long ones have several tiles.
+        let (is_long, is_transposed) = (case % 25 < 2, case % 2 == 1);
+        let rank = if is_long { 1 + case / 25 % 2 } else { dice.pick(&[1, 1, 2, 2, 3]) };
+        let format =
+            dice.pick(&[DataFormat::NCHW, DataFormat::NCHW, DataFormat::NHWC, DataFormat::CHW]);
+        let groups = if is_long || is_transposed && format != DataFormat::NCHW {
+            1
+        } else {
+            dice.pick(&[1, 1, 2, 3])
+        };
+        let (inputs, outputs) =
+            (if is_long { 24 } else { dice.pick(&[1, 2, 5]) }, dice.pick(&[1, 3, 8]));
+        let (taps, strides) = (dice.list(rank, &[1, 2, 3, 4]), dice.list(rank, &[1, 1, 2, 3]));
+        let dilations = dice.list(rank, if is_transposed { &[1] } else { &[1, 1, 2, 7] });
+        let (before, after) = (dice.list(rank, &[0, 0, 1, 3]), dice.list(rank, &[0, 1, 2]));
+        let shortest = |axis: usize| {
+            if is_transposed {
+                1 + before[axis] + after[axis]
+            } else {
+                ((taps[axis] - 1) * dilations[axis] + 1)
+                    .saturating_sub(before[axis] + after[axis])
+                    .max(1)
+            }
+        };
+        let extra = |dice: &mut Dice| {
+            if is_long { [5000, 70][rank - 1] } else { dice.pick(&[0, 0, 1, 6, 40 / rank / rank]) }
+        };
+        let lens: TVec<usize> = (0..rank).map(|axis| shortest(axis) + extra(&mut dice)).collect();
+        let padding = if !is_transposed && dice.below(5) == 0 {
+            PaddingSpec::SameUpper
+        } else {
+            PaddingSpec::Explicit(before, after)
+        };
+        let images = if is_long { 1 } else { dice.pick(&[1, 2]) };
+        let x = dice.tensor(&format.from_n_c_hw(images, groups * inputs, lens).unwrap().shape);
+        let constants = [
+            dice.tensor(&[&[groups * outputs, inputs], &taps[..]].concat()),
+            dice.tensor(&[groups * outputs]),
+        ];
+        let added = strides.iter().map(|&stride| dice.below(stride)).collect();
+        let spec = PoolSpec::new(
+            format,
+            taps,
+            padding,
+            Some(dilations),
+            Some(strides),
+            groups * inputs,
+            groups * outputs,
+        );
+        match is_transposed {
+            true => check(
+                Deconv::new(spec, KernelFormat::OIHW, added, groups),
+                &[x],
+                &constants,
+                Approximation::Exact,
+            ),
+            false => check(
+                Conv::new(spec, KernelFormat::OIHW, groups, None),
+                &[x],
+                &constants,
+                Approximation::Exact,
+            ),
+        }
+    }
+}
+
+#[test]
+fn products_in_any_layout() {
+    let mut dice = Dice(2);
+    let formulas = [
+        "mk,kn->mn",
+        "mk,nk->nm",
+        "km,kn->mn",
+        "bmk,kn->bmn",
+        "bmk,bnk->bmn",
+        "bmhk,bnhk->bhmn",
+        "bkhm,nk->bnhm",
+        "mk,k->m",
+        "bmk,bkn->mnb",
+        "mbk,khn->bhmn",
+    ];
+    for case in 0..300 {
+        let formula = formulas[case % formulas.len()];
+        let (sizes, small): (&[usize], _) =
+            (if case < 10 { &[110] } else { &[2, 3, 7, 16, 17, 33] }, [2, 3]);
+        let lens = [
+            dice.pick(sizes),
+            dice.pick(sizes),
+            dice.pick(sizes),
+            dice.pick(&small),
+            dice.pick(&small),
+        ];
+        let mut operand = |slot: usize| {
+            let axes = formula.split([',', '-']).nth(slot).unwrap().chars();
+            dice.tensor(&Vec::from_iter(axes.map(|axis| lens["mknbh".find(axis).unwrap()])))
+        };
+        let operands = [operand(0), operand(1)];
+        let (given, constants) = operands.split_at(1 + case / formulas.len() % 2);
+        check(
+            EinSum::new(formula.parse().unwrap(), DatumType::F32),
+            given,
+            constants,
+            Approximation::Exact,
+        );
+    }
+}
+
+#[test]
+fn elementwise_ops_with_any_broadcast() {
+    let mut dice = Dice(3);
+    for case in 0..200 {
+        let shape =
+            if case < 8 { tvec![3, 200, 301] } else { dice.list(case % 5, &[0, 1, 2, 3, 5, 19]) };
+        let mut operand = || {
+            let own: Vec<_> = shape.iter().map(|&len| dice.pick(&[len, len, 1])).collect();
+            dice.tensor(&own)
+        };
+        let (a, b, flags) =
+            (operand(), operand(), operand().cast_to::<bool>().unwrap().into_owned());
+        let comparisons = [logic::comp_lt(), logic::comp_gte()].map(|op| TypedBinOp(op, None));
+        for op in [math::add(), math::sub(), math::mul(), math::min(), math::max()]
+            .into_iter()
+            .chain(comparisons)
+        {
+            check(op, &[a.clone(), b.clone()], &[], Approximation::Exact);
+        }
+        check(logic::Iff, &[flags, a, b], &[], Approximation::Exact);
+    }
+}
+
+#[test]
+fn rows_and_layouts() {
+    let mut dice = Dice(4);
+    for case in 0..100 {
+        let shape = if case == 0 { tvec![2, 4, 9001] } else { dice.list(3, &[2, 4, 6, 18]) };
+        let (x, axis) = ([dice.tensor(&shape)], dice.below(3));
+        let last_axes: TVec<usize> = (axis..3).collect();
+        check(Reduce::new(last_axes.clone(), Reducer::Sum), &x, &[], Approximation::Exact);
+        check(
+            Softmax { axes: last_axes, ..Softmax::default() },
+            &x,
+            &[],
+            Approximation::Approximate,
+        );
+        let norm =
+            GroupNorm { axis: 1, groups: 2, reduced_axes: tvec![2], eps: rctensor0(1e-5f32) };
+        check(norm, &x, &[], Approximation::Approximate);
+        check(AxisOp::Move(axis, (axis + 1 + dice.below(2)) % 3), &x, &[], Approximation::Exact);
+        let halves = AxisOp::Reshape(
+            axis,
+            tvec![shape[axis].into()],
+            tvec![2.into(), (shape[axis] / 2).into()],
+        );
+        check(halves, &x, &[], Approximation::Exact);
+        check(Gather::new(axis), &x, &[tensor2(&[[1i64, -1], [0, -2]])], Approximation::Exact);
+    }
+}

@@ -1,0 +1,184 @@
+//! Lays out a convolution's input so that each tap of its window is one shifted view.
+//!
+//! A *slab* holds what a tile of the result reads, with its padding. A stride splits an axis into
+//! *planes*, each with every so-manyth element. A channel's planes are stored flat, so the positions
+//! of a view run on past the end of each line; what is computed there is dropped.
+
+use tract_nnef::internal::*;
+
+/// One spatial axis of a convolution in one run.
+#[derive(Debug, Clone)]
+pub(super) struct Window {
+    pub(super) taps: usize,
+    pub(super) stride: usize,
+    pub(super) dilation: usize,
+    pub(super) padding: usize,
+    /// The number of places of the window.
+    pub(super) places: usize,
+    /// The input's length and stride.
+    pub(super) input: [usize; 2],
+    /// The result's length and stride.
+    pub(super) output: [usize; 2],
+    /// A transposed convolution gives this many results in a row at each place; any other, one.
+    pub(super) phases: usize,
+    /// The results that are cut from the start.
+    pub(super) cropped: usize,
+}
+
+/// `len` elements to copy between a tensor and consecutive elements of a buffer.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Run {
+    pub(super) tensor: usize,
+    pub(super) buffer: usize,
+    pub(super) len: usize,
+}
+
+struct Planes {
+    /// Each plane's first element, in the padded input.
+    starts: TVec<usize>,
+    /// Each tap's plane, and how far it is shifted there.
+    taps: TVec<[usize; 2]>,
+    /// The places in a tile.
+    places: usize,
+    /// A plane's length, and the slab's strides along it and from plane to plane.
+    len: usize,
+    step: usize,
+    plane_step: usize,
+}
+
+/// The slab of a tile, which is cut from the first axis.
+pub(super) struct Slab<'w> {
+    windows: &'w [Window],
+    axes: Vec<Planes>,
+    /// The elements of one channel.
+    pub(super) channel_len: usize,
+}
+
+impl<'w> Slab<'w> {
+    pub(super) fn new(windows: &'w [Window], tile: usize) -> Self {
+        let planes = |(axis, window): (usize, &Window)| {
+            let places = if axis == 0 { tile } else { window.places };
+            // Taps that lie further apart than the tile is long have nothing to share.
+            let shares = window.dilation / window.stride <= places;
+            let (mut starts, mut taps) = (TVec::new(), TVec::new());
+            for reach in (0..window.taps).map(|tap| tap * window.dilation) {
+                let (start, shift) = if shares {
+                    (reach % window.stride, reach / window.stride)
+                } else {
+                    (reach, 0)
+                };
+                let plane = starts.iter().position(|&own| own == start).unwrap_or(starts.len());
+                starts.extend((plane == starts.len()).then_some(start));
+                taps.push([plane, shift]);
+            }
+            let len = places + taps.last().map_or(0, |[_, shift]| *shift);
+            Planes { starts, taps, places, len, step: 0, plane_step: 0 }
+        };
+        let (mut axes, mut size): (Vec<_>, _) =
+            (windows.iter().enumerate().map(planes).collect(), 1);
+        for axis in axes.iter_mut().rev() {
+            (axis.step, size) = (size, size * axis.len);
+        }
+        for axis in axes.iter_mut().rev() {
+            (axis.plane_step, size) = (size, size * axis.starts.len());
+        }
+        Slab { windows, axes, channel_len: size }
+    }
+
+    /// Where each tap's view starts, for each of these channels.
+    pub(super) fn views(&self, channels: usize) -> Vec<usize> {
+        let mut starts: Vec<usize> =
+            (0..channels).map(|channel| channel * self.channel_len).collect();
+        for axis in &self.axes {
+            let mut inner = Vec::with_capacity(starts.len() * axis.taps.len());
+            for start in starts {
+                inner.extend(
+                    axis.taps
+                        .iter()
+                        .map(|[plane, shift]| start + plane * axis.plane_step + shift * axis.step),
+                );
+            }
+            starts = inner;
+        }
+        starts
+    }
+
+    /// The positions of a view, up to the last that counts, in a tile of this length.
+    pub(super) fn positions(&self, tile: usize) -> usize {
+        let inner = self.axes[1..].iter().map(|axis| (axis.places - 1) * axis.step);
+        (tile - 1) * self.axes[0].step + inner.sum::<usize>() + 1
+    }
+
+    /// How one channel of the input fills the slab of the tile that starts at `first`.
+    pub(super) fn reads(&self, first: usize) -> Vec<Run> {
+        self.runs(|index, window, axis| {
+            let (skipped, [len, stride]) =
+                (if index == 0 { first * window.stride } else { 0 }, window.input);
+            let plane = |(plane, start): (usize, &usize)| {
+                let (from, at, count) =
+                    clip(start + skipped, window.stride, axis.len, window.padding, len);
+                Run {
+                    tensor: at * stride,
+                    buffer: plane * axis.plane_step + from * axis.step,
+                    len: count,
+                }
+            };
+            (axis.starts.iter().enumerate().map(plane).collect(), window.stride * stride)
+        })
+    }
+
+    /// How the rows of one channel, `row_len` apart with one for each phase, fill the result.
+    pub(super) fn writes(&self, first: usize, row_len: usize) -> Vec<Run> {
+        self.runs(|index, window, axis| {
+            let (skipped, [len, stride]) =
+                (if index == 0 { first * window.phases } else { 0 }, window.output);
+            let rows: usize = self.windows[index + 1..].iter().map(|inner| inner.phases).product();
+            let phase = |phase: usize| {
+                let (from, at, count) =
+                    clip(phase + skipped, window.phases, axis.places, window.cropped, len);
+                Run {
+                    tensor: at * stride,
+                    buffer: phase * rows * row_len + from * axis.step,
+                    len: count,
+                }
+            };
+            ((0..window.phases).map(phase).collect(), window.phases * stride)
+        })
+    }
+
+    /// Combines each axis's runs, which come with their step in the tensor, into runs along the last.
+    fn runs(&self, along: impl Fn(usize, &Window, &Planes) -> (TVec<Run>, usize)) -> Vec<Run> {
+        let mut runs = vec![Run { tensor: 0, buffer: 0, len: 0 }];
+        for (index, (window, axis)) in self.windows.iter().zip(&self.axes).enumerate() {
+            let ((own, step), is_last) = (along(index, window, axis), index + 1 == self.axes.len());
+            let lines = |run: &Run| if is_last { run.len.min(1) } else { run.len };
+            let mut inner = Vec::with_capacity(runs.len() * own.iter().map(lines).sum::<usize>());
+            for outer in &runs {
+                for run in &own {
+                    let (tensor, buffer) = (outer.tensor + run.tensor, outer.buffer + run.buffer);
+                    inner.extend((0..lines(run)).map(|line| Run {
+                        tensor: tensor + line * step,
+                        buffer: buffer + line * axis.step,
+                        len: run.len,
+                    }));
+                }
+            }
+            runs = inner;
+        }
+        runs
+    }
+}
+
+/// Of the `count` indices `start - margin`, `+ step`..., those within `0..len`: the number of the
+/// first, its index, and how many they are.
+fn clip(
+    start: usize,
+    step: usize,
+    count: usize,
+    margin: usize,
+    len: usize,
+) -> (usize, usize, usize) {
+    let from = margin.saturating_sub(start).div_ceil(step);
+    let to = (len + margin).saturating_sub(start).div_ceil(step).min(count);
+    (from, start + from * step - margin, to.saturating_sub(from))
+}

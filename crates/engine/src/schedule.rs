@@ -1,0 +1,148 @@
+//! Runs a plan with less work between its nodes than tract's own loop.
+//!
+//! Until the last symbol has a value, tract solves every dimension of every result for symbols. Here
+//! it is known beforehand which few dimensions can tell something new.
+
+use std::collections::HashSet;
+
+use tract_nnef::internal::*;
+use tract_nnef::tract_core::model::order::build_flush_list;
+use tract_nnef::tract_core::ops::konst::Const;
+
+use crate::errors::guarded;
+use crate::stop;
+
+/// The steps of one plan.
+#[derive(Debug, Clone)]
+pub struct Schedule(Vec<Step>);
+
+#[derive(Debug, Clone)]
+struct Step {
+    node: usize,
+    /// The nodes whose results nothing reads after this one.
+    frees: TVec<usize>,
+    /// The slots and axes of the result whose dimensions may hold a symbol without a value.
+    tells: Vec<(usize, usize, TDim)>,
+}
+
+impl Schedule {
+    /// The schedule for the sessions of this plan.
+    pub fn new(plan: &TypedSimplePlan) -> Schedule {
+        let (model, order) = (plan.model(), plan.order_without_consts());
+        let is_variable = |node: &TypedNode| !node.op_is::<Const>();
+        let frees = build_flush_list(model, order, &model.outputs, is_variable);
+        let of_inputs = model
+            .inputs
+            .iter()
+            .flat_map(|input| model.node(input.node).outputs[input.slot].fact.shape.iter());
+        // A symbol hashes by its number, which never changes.
+        #[allow(clippy::mutable_key_type)]
+        let mut known: HashSet<&Symbol> = of_inputs.filter_map(bare).collect();
+        let step = |(&node, frees): (&usize, TVec<usize>)| {
+            let mut tells = Vec::new();
+            for (slot, output) in model.node(node).outputs.iter().enumerate() {
+                for (axis, dim) in output.fact.shape.iter().enumerate() {
+                    if dim.symbols().iter().any(|symbol| !known.contains(symbol)) {
+                        tells.push((slot, axis, dim.clone()));
+                        known.extend(bare(dim));
+                    }
+                }
+            }
+            Step { node, frees, tells }
+        };
+        Schedule(order.iter().zip(frees).map(step).collect())
+    }
+
+    /// What `session.run` does. It also asks [`stop::check`] before each node, and turns a node's
+    /// panic into an error that names it.
+    pub fn run(
+        &self,
+        session: &mut TypedSimpleState,
+        inputs: TVec<TValue>,
+    ) -> TractResult<TVec<TValue>> {
+        let plan = session.plan().clone();
+        let model = plan.model();
+        if inputs.is_empty() && session.turn_state.values.is_empty() {
+            // tract fills in the constants when it gets the first input.
+            let constant =
+                |node: &TypedNode| Some(tvec![node.op_as::<Const>()?.val().clone().into_tvalue()]);
+            session.turn_state.values = model.nodes.iter().map(constant).collect();
+        }
+        session.set_inputs(inputs)?;
+        for state in
+            session.op_states.iter_mut().flatten().filter(|state| state.has_init_tensor_fact())
+        {
+            state.resolve_symbols(&mut session.turn_state)?;
+        }
+        for step in &self.0 {
+            stop::check()?;
+            let node = model.node(step.node);
+            guarded(|| Ok(step.run(session, node)))
+                .with_context(|| format!("Evaluating {node}"))??;
+        }
+        let outputs = session.outputs()?;
+        session.reset_turn()?;
+        Ok(outputs)
+    }
+}
+
+fn bare(dim: &TDim) -> Option<&Symbol> {
+    if let TDim::Sym(symbol) = dim { Some(symbol) } else { None }
+}
+
+impl Step {
+    fn run(&self, session: &mut TypedSimpleState, node: &TypedNode) -> TractResult<()> {
+        let values = &mut session.turn_state.values;
+        // An input of the model has no inputs, and finds its value in its own place.
+        let mut inputs = if node.inputs.is_empty() {
+            values[node.id].take().unwrap_or_default()
+        } else {
+            tvec![]
+        };
+        for input in &node.inputs {
+            inputs.push(
+                values[input.node].as_ref().context("a value is missing")?[input.slot].clone(),
+            );
+        }
+        self.frees.iter().for_each(|&freed| values[freed] = None);
+        session.compute_one_with_inputs(node.id, inputs)?;
+
+        let turn = &mut session.turn_state;
+        let outputs = turn.values[node.id].as_deref().unwrap_or_default();
+        for (slot, axis, dim) in &self.tells {
+            if let Some(&len) = outputs[*slot].shape().get(*axis)
+                && learn(&mut turn.resolved_symbols, dim, len as i64)
+                    .with_context(|| format!("Evaluating {node}"))?
+                && turn.scenario.is_none()
+                && let Some(scope) = dim.find_scope()
+            {
+                turn.scenario = scope.guess_scenario(&turn.resolved_symbols)?;
+            }
+        }
+        if cfg!(debug_assertions) {
+            for (output, value) in
+                node.outputs.iter().zip(outputs).filter(|(output, _)| !output.successors.is_empty())
+            {
+                let fits = output.fact.matches(value, Some(&turn.resolved_symbols))?;
+                ensure!(fits, "Evaluating {node}: expected {:?}, got {value:?}", output.fact);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Learns what it can from a dimension's value, and tells whether that was anything.
+fn learn(symbols: &mut SymbolValues, dim: &TDim, len: i64) -> TractResult<bool> {
+    let rest = dim.eval(symbols);
+    let found = match &rest {
+        TDim::Val(expected) if *expected == len => None,
+        TDim::Val(expected) => bail!("its result has the length {len} where {dim} is {expected}"),
+        TDim::Sym(symbol) => Some((symbol.clone(), len)),
+        _ => match &Vec::from_iter(rest.symbols())[..] {
+            [symbol] => solve_for(symbol, &rest, &len.into())
+                .and_then(|value| Some((symbol.clone(), value.as_i64()?))),
+            _ => None,
+        },
+    };
+    Ok(found.map(|(symbol, value)| symbols.set(&symbol, value)).is_some())
+}
