@@ -3,7 +3,7 @@
 use half::slice::HalfFloatSliceExt;
 
 use crate::dtype::{Output, dtype_of, typed};
-use crate::simd::Float;
+use crate::simd::{Float, store_halves};
 use crate::{DType, Element, Result};
 
 impl Output<'_> {
@@ -31,8 +31,9 @@ impl Output<'_> {
         match self {
             Output::F32(out) => out.copy_from_slice(values),
             Output::F16(out) => {
-                saturate(values);
-                out.convert_from_f32_slice(values);
+                let done = store_halves(values, out);
+                saturate(&mut values[done..]);
+                out[done..].convert_from_f32_slice(&values[done..]);
             }
             Output::BF16(out) => {
                 saturate(values);

@@ -169,9 +169,10 @@ fn attempt<F: Real>(batch: &Batch, constants: &Constants<F, 6>, out: &mut Column
     let (words, budgets) = (batch.words::<F::Word>(0), batch.exponentials::<F>(1));
     // If no lane has a normal proposal, this column is never selected, so any other stands in.
     let normals = normals.as_ref().unwrap_or(&budgets);
+    // Inside the `select` below, the logarithm would become a branch on Arm.
+    let tails = lanes!(batch, |lane| exponential::<F>(words[lane]));
     pass!(batch, out, constants, |lane, [proposal, least, most, c0, c1, c2]| {
-        let other =
-            select(proposal == F::of(UNIFORM), F::unit(words[lane]), exponential(words[lane]));
+        let other = select(proposal == F::of(UNIFORM), F::unit(words[lane]), tails[lane]);
         let t = select(proposal == F::of(NORMAL), normals[lane], other);
         select(
             (t >= least) & (t <= most) & (budgets[lane] > c0 + t * (c1 + t * c2)),

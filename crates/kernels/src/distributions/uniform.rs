@@ -68,7 +68,7 @@ impl<F: Real> Continuous<F, 2> for Uniform {
         let Some(Placement { interval, limits }) = &prepared.placement else {
             return match prepared.grid {
                 None => update!(batch, out, |bits| F::unit(bits.word())),
-                Some(grid) => update!(batch, out, |bits| grid.floor(F::unit(bits.word()))),
+                Some(grid) => update!(batch, out, |bits| grid.floor_unit(F::unit(bits.word()))),
             };
         };
         update!(batch, out, interval, |bits, [low, width, zoom, unzoom]| {

@@ -1,23 +1,25 @@
 //! Philox4x32-10 (Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3").
 
 use crate::Stream;
-use crate::simd::{Vector, VectorKernel, WordSlot, dispatch};
+use crate::simd::{Single, Vector, VectorKernel, WordSlot, dispatch};
 
 const MULTIPLIERS: [u64; 2] = [0xd251_1f53, 0xcd9e_8d57];
 const KEY_STEPS: [u64; 2] = [0x9e37_79b9, 0xbb67_ae85];
 const ROUNDS: usize = 10;
 
 /// The most blocks in one vector.
-#[cfg(target_arch = "x86_64")]
 const WIDEST: usize = 8;
 
 /// Computes `G` vectors of blocks side by side, which hides the multiplier's latency. Each word
 /// lives in the low half of a lane.
+///
+/// The blocks' numbers share the high half of `first`. So one product of each of the first two rounds
+/// is the same for all, and the compiler takes it out of the loop.
 #[inline(always)]
 fn rounds<V: Vector, const G: usize>(
     token: V::Token,
     keys: &RoundKeys,
-    draw: u64,
+    (draw, first): (u64, u64),
     numbers: [V; G],
 ) -> [[V; 4]; G] {
     let (m0, m1) = (V::splat(token, MULTIPLIERS[0]), V::splat(token, MULTIPLIERS[1]));
@@ -25,7 +27,7 @@ fn rounds<V: Vector, const G: usize>(
     for g in 0..G {
         state[g] = [
             numbers[g],
-            numbers[g].high_half(),
+            V::splat(token, first >> 32),
             V::splat(token, draw),
             V::splat(token, draw >> 32),
         ];
@@ -57,76 +59,40 @@ fn round_keys(key: u64) -> RoundKeys {
     keys
 }
 
-/// A vector of one lane, which needs no special instructions.
-impl Vector for Halves {
-    const LANES: usize = 1;
-    type Token = ();
-
-    #[inline(always)]
-    fn splat((): (), value: u64) -> Self {
-        Halves(value as u32, (value >> 32) as u32)
-    }
-
-    #[inline(always)]
-    fn load((): (), values: &[u16]) -> Self {
-        Halves(values[0].into(), 0)
-    }
-
-    #[inline(always)]
-    fn add(self, other: Self) -> Self {
-        let joined = |Halves(low, high)| u64::from(high) << 32 | u64::from(low);
-        Self::splat((), joined(self).wrapping_add(joined(other)))
-    }
-
-    #[inline(always)]
-    fn xor(self, other: Self) -> Self {
-        Halves(self.0 ^ other.0, self.1 ^ other.1)
-    }
-
-    #[inline(always)]
-    fn widening_mul(self, other: Self) -> Self {
-        Self::splat((), u64::from(self.0) * u64::from(other.0))
-    }
-
-    #[inline(always)]
-    fn high_half(self) -> Self {
-        Halves(self.1, 0)
-    }
-
-    #[inline(always)]
-    fn store_blocks<S: WordSlot>([a, b, c, d]: [Self; 4], out: &mut [[S; 4]]) {
-        out[0] = [a.0, b.0, c.0, d.0].map(S::of);
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Halves(u32, u32);
-
 /// One block.
 #[inline(always)]
 pub(crate) fn block(key: u64, draw: u64, number: u64) -> [u32; 4] {
-    let [[a, b, c, d]] = rounds((), &round_keys(key), draw, [Halves::splat((), number)]);
+    let [[a, b, c, d]] = rounds((), &round_keys(key), (draw, number), [Single::splat((), number)]);
     [a.0, b.0, c.0, d.0]
 }
 
-/// The blocks at these distances from number `first`. Their count is a multiple of 8.
+/// The blocks at these distances from number `first`. Their count is a multiple of 8, and none lies
+/// beyond the next multiple of 2^32.
 pub(crate) fn fill_listed(stream: &Stream, first: u64, distances: &[u16], out: &mut [[u32; 4]]) {
     dispatch(Blocks { stream, numbers: (first, distances), out });
 }
 
-/// The blocks from number `first` on.
+/// The blocks from number `first` on, which do not cross a multiple of 2^32.
 #[inline(never)] // Inlined into a sampler, it is a few percent slower.
 pub(crate) fn fill_run<S: WordSlot>(stream: &Stream, first: u64, out: &mut [[S; 4]]) {
+    debug_assert!(first % (1 << 32) + out.len() as u64 <= 1 << 32);
     dispatch(Blocks { stream, numbers: first, out });
 }
 
 /// The block numbers of one call.
 trait Numbers: Copy {
+    fn first(self) -> u64;
+
     /// The numbers from `index` on.
     fn vector<V: Vector>(self, token: V::Token, index: usize) -> V;
 }
 
 impl Numbers for u64 {
+    #[inline(always)]
+    fn first(self) -> u64 {
+        self
+    }
+
     #[inline(always)]
     fn vector<V: Vector>(self, token: V::Token, index: usize) -> V {
         V::splat(token, self.wrapping_add(index as u64))
@@ -135,6 +101,11 @@ impl Numbers for u64 {
 }
 
 impl Numbers for (u64, &[u16]) {
+    #[inline(always)]
+    fn first(self) -> u64 {
+        self.0
+    }
+
     #[inline(always)]
     fn vector<V: Vector>(self, token: V::Token, index: usize) -> V {
         V::splat(token, self.0).add(V::load(token, &self.1[index..]))
@@ -156,13 +127,13 @@ impl<N: Numbers, S: WordSlot> Blocks<'_, N, S> {
         keys: &RoundKeys,
         mut done: usize,
     ) -> usize {
-        let draw = self.stream.draw;
+        let shared = (self.stream.draw, self.numbers.first());
         for group in self.out[done..].chunks_exact_mut(G * V::LANES) {
             let mut numbers = [V::splat(token, 0); G];
             for (g, vector) in numbers.iter_mut().enumerate() {
                 *vector = self.numbers.vector(token, done + g * V::LANES);
             }
-            let blocks = rounds(token, keys, draw, numbers);
+            let blocks = rounds(token, keys, shared, numbers);
             for g in 0..G {
                 V::store_blocks(blocks[g], &mut group[g * V::LANES..]);
             }
@@ -172,25 +143,30 @@ impl<N: Numbers, S: WordSlot> Blocks<'_, N, S> {
     }
 
     /// Fills the blocks after `done`, which are at most one vector.
-    #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn last<V: Vector>(&mut self, token: V::Token, keys: &RoundKeys, done: usize) {
         let (numbers, mut blocks) =
             (self.numbers.vector::<V>(token, done), [[S::of(0); 4]; WIDEST]);
-        V::store_blocks(rounds(token, keys, self.stream.draw, [numbers])[0], &mut blocks);
+        V::store_blocks(
+            rounds(token, keys, (self.stream.draw, self.numbers.first()), [numbers])[0],
+            &mut blocks,
+        );
         self.out[done..].iter_mut().zip(&blocks).for_each(|(out, block)| *out = *block);
     }
 }
 
 impl<N: Numbers, S: WordSlot> VectorKernel for Blocks<'_, N, S> {
-    #[cfg(target_arch = "x86_64")]
     #[inline(always)]
     fn run<V: Vector>(mut self, token: V::Token) {
         let keys = round_keys(self.stream.key);
-        if self.out.len() <= V::LANES {
+        if V::LANES == 1 {
+            // The compiler vectorises this loop where it can.
+            self.groups::<V, 1>(token, &keys, 0);
+            return;
+        } else if self.out.len() <= V::LANES {
             return self.last::<V>(token, &keys, 0);
         }
-        // AVX2's sixteen registers hold the state of three vectors, AVX-512's of more.
+        // Sixteen registers hold the state of three vectors, AVX-512's of more.
         let done = if V::LANES == WIDEST {
             self.groups::<V, 4>(token, &keys, 0)
         } else {
@@ -201,9 +177,5 @@ impl<N: Numbers, S: WordSlot> VectorKernel for Blocks<'_, N, S> {
         if done < self.out.len() {
             self.last::<V>(token, &keys, done);
         }
-    }
-
-    fn run_plain(mut self) {
-        self.groups::<Halves, 1>((), &round_keys(self.stream.key), 0);
     }
 }

@@ -101,8 +101,8 @@ impl Real for f64 {
 
     #[inline(always)]
     fn unit(word: u64) -> f64 {
-        const HIGH: f64 = (1u32 << 25) as f64;
-        let high = f64::from_bits(HIGH.to_bits() | (word & 0xffff_ffff) >> 5);
+        const HIGH: f64 = (1u32 << 20) as f64;
+        let high = f64::from_bits(HIGH.to_bits() | word & 0xffff_ffe0);
         let low = f64::from_bits(0.5f64.to_bits() | word >> 38);
         (high - (HIGH + 0.5)) + low
     }

@@ -46,6 +46,13 @@ impl Grid {
         )
     }
 
+    /// [`floor`](Self::floor) of a multiple of 2^-24 in [0, 1). Where the type's values are evenly
+    /// spaced, such a number is one of them, and has no bits to drop.
+    #[inline(always)]
+    pub(crate) fn floor_unit<F: Real>(self, x: F) -> F {
+        F::of(f32::from_bits((x.to_f64() as f32).to_bits() & !self.dropped).into())
+    }
+
     /// The least value of the type that is at least `x`, or its largest value.
     #[inline(always)]
     pub(crate) fn ceil<F: Real>(self, x: F) -> F {

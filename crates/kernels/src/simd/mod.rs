@@ -10,7 +10,13 @@
 mod slices;
 
 mod float;
+#[cfg(any(
+    all(target_arch = "aarch64", target_feature = "neon"),
+    all(target_arch = "wasm32", target_feature = "simd128")
+))]
+mod quad;
 mod scratch;
+mod single;
 mod uninit;
 #[cfg(target_arch = "x86_64")]
 mod x86;
@@ -18,7 +24,18 @@ mod x86;
 use std::cell::Cell;
 
 pub(crate) use float::{Float, select};
+#[cfg(any(
+    all(target_arch = "aarch64", target_feature = "neon"),
+    all(target_arch = "wasm32", target_feature = "simd128")
+))]
+use quad::Quad as BaselineVector;
 pub(crate) use scratch::Scratch;
+#[cfg(not(any(
+    all(target_arch = "aarch64", target_feature = "neon"),
+    all(target_arch = "wasm32", target_feature = "simd128")
+)))]
+use single::Single as BaselineVector;
+pub(crate) use single::Single;
 pub(crate) use uninit::{WordSlot, written_as_words, zeroed};
 
 /// A set of vector instructions that the kernels are compiled for. The widest one that the
@@ -110,6 +127,18 @@ pub(crate) fn vectorised<O: ?Sized, R>(out: &mut O, body: impl FnOnce(&mut O) ->
     }
 }
 
+/// Rounds the first of these finite values to `f16`, with its largest value for those beyond it, and
+/// tells how many it did. It does none where the instruction set cannot do both in one pass.
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(crate) fn store_halves(values: &[f32], out: &mut [half::f16]) -> usize {
+    match level() {
+        Level::Baseline => 0,
+        // SAFETY: both levels were detected with F16C.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2 | Level::Avx512 => unsafe { x86::store_halves(values, out) },
+    }
+}
+
 /// The integer operations that the generators need, on a vector of 64-bit lanes that can also be
 /// seen as twice as many 32-bit lanes.
 pub(crate) trait Vector: Copy {
@@ -121,6 +150,7 @@ pub(crate) trait Vector: Copy {
     fn splat(token: Self::Token, value: u64) -> Self;
     /// The first values, each widened to a lane.
     fn load(token: Self::Token, values: &[u16]) -> Self;
+    /// The sums of the low halves. The high halves are then unspecified.
     fn add(self, other: Self) -> Self;
     fn xor(self, other: Self) -> Self;
     /// The full product of the lanes' low halves.
@@ -133,17 +163,14 @@ pub(crate) trait Vector: Copy {
 
 /// An algorithm written over [`Vector`].
 pub(crate) trait VectorKernel {
-    #[cfg(target_arch = "x86_64")]
     fn run<V: Vector>(self, token: V::Token);
-    /// For targets with no `Vector`, where the compiler vectorises plain code well.
-    fn run_plain(self);
 }
 
 /// Runs `kernel` on the current instruction set's vectors.
 #[inline]
 pub(crate) fn dispatch(kernel: impl VectorKernel) {
     match level() {
-        Level::Baseline => kernel.run_plain(),
+        Level::Baseline => kernel.run::<BaselineVector>(()),
         // SAFETY: the level was detected.
         #[cfg(target_arch = "x86_64")]
         Level::Avx2 => unsafe { x86::run_avx2(kernel) },

@@ -3,14 +3,15 @@
 use std::arch::is_x86_feature_detected as has;
 use std::arch::x86_64::*;
 
+use half::f16;
+
 use super::{Level, Vector, VectorKernel, WordSlot};
 
 pub(super) fn detect() -> Vec<Level> {
-    let avx2 = has!("avx2") && has!("bmi1") && has!("bmi2") && has!("popcnt");
+    let avx2 = has!("avx2") && has!("bmi1") && has!("bmi2") && has!("popcnt") && has!("f16c");
     // The compiler takes AVX-512 to imply FMA and F16C.
     let avx512 = avx2
         && has!("fma")
-        && has!("f16c")
         && has!("avx512f")
         && has!("avx512dq")
         && has!("avx512bw")
@@ -38,7 +39,20 @@ pub(super) fn run_avx512(kernel: impl VectorKernel) {
     kernel.run::<Avx512>(Detected(()));
 }
 
-/// Made only by the two functions above, each for the vector type whose features it runs under.
+#[target_feature(enable = "avx,f16c")]
+pub(super) fn store_halves(values: &[f32], out: &mut [f16]) -> usize {
+    let (least, most) = (_mm256_set1_ps(f16::MIN.to_f32()), _mm256_set1_ps(f16::MAX.to_f32()));
+    let (singles, halves) = (values.as_chunks::<8>().0, out.as_chunks_mut::<8>().0);
+    for (halves, singles) in halves.iter_mut().zip(singles) {
+        let within = _mm256_max_ps(_mm256_min_ps(bytemuck::cast(*singles), most), least);
+        *halves =
+            bytemuck::cast::<_, [u16; 8]>(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(within))
+                .map(f16::from_bits);
+    }
+    8 * singles.len()
+}
+
+/// Made only by `run_avx2` and `run_avx512`, each for the vector type whose features it runs under.
 #[derive(Clone, Copy)]
 struct Detected(());
 

@@ -21,7 +21,9 @@ const GROUP: usize = 256;
 fn weight<F: Real>(logit: F, peak: F, peak_weight: f32) -> u64 {
     let gap = select(logit == peak, 0.0, (logit - peak).to_f64() as f32).greater(-40.0);
     let (mantissa, rounded) = exp_parts(gap);
-    round_to_i64((mantissa * f32::power_of_two(rounded) * peak_weight).into()).cast_unsigned()
+    // The peak's weight is a power of two, so adding to its exponent multiplies it.
+    let scale = f32::from_bits((rounded.to_bits() << 23).wrapping_add(peak_weight.to_bits()));
+    round_to_i64((mantissa * scale).into()).cast_unsigned()
 }
 
 fn weigh_each<F: Real>(logits: &[F], peak: F, peak_weight: f32, out: &mut [u64]) {
