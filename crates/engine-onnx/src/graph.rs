@@ -12,6 +12,7 @@ use tract_random_engine::errors::guarded;
 use crate::delegate::Delegate;
 use crate::lowered::Lowered;
 use crate::refusal::{Refusal, Unsupported, node_name, op_name};
+use crate::tensor::Weights;
 use crate::{Builder, advised};
 
 /// The nodes that a graph's outputs need, in an order in which they can be typed.
@@ -97,6 +98,15 @@ fn needed_nodes(graph: &GraphProto) -> TractResult<Vec<&NodeProto>> {
 impl Graph {
     /// Converts the nodes. If some ops have no converter, the error is [`Unsupported`] and lists all.
     pub fn parse(outer: &ParsingContext, proto: &GraphProto) -> TractResult<Graph> {
+        Self::parse_with(outer, proto, Weights::new())
+    }
+
+    /// [`parse`](Self::parse), with the values of some initializers already read.
+    pub(crate) fn parse_with(
+        outer: &ParsingContext,
+        proto: &GraphProto,
+        mut weights: Weights,
+    ) -> TractResult<Graph> {
         let mut ctx = outer.clone();
         ctx.parent_graphs.push(proto);
         if let Some(values) =
@@ -145,7 +155,10 @@ impl Graph {
                 (false, _) => (),
                 (true, None) => graph.captures.push(name.clone()),
                 (true, Some(proto)) => {
-                    let tensor = guarded(|| crate::tensor::read(&ctx, proto))
+                    let read = || guarded(|| crate::tensor::read(&ctx, proto));
+                    let tensor = weights
+                        .remove(name)
+                        .map_or_else(read, Ok)
                         .with_context(|| format!("the initializer {name:?}"))?;
                     graph.constants.push((name.clone(), tensor.into_arc_tensor()));
                 }

@@ -18,6 +18,7 @@ use tract_random_engine::sequence::SEQUENCE;
 use crate::Graph;
 use crate::builder::finish;
 use crate::functions::inline_functions;
+use crate::tensor::{Weights, take_weights};
 
 /// Where a model was decoded from.
 #[derive(Clone, Copy)]
@@ -54,12 +55,14 @@ impl<'a> Origin<'a> {
 /// Types a decoded ONNX file, and gives the names of its outputs too. The input dimensions that
 /// `symbols` names are fixed before anything is typed.
 ///
-/// The shapes that the file gives for anything but its inputs are ignored.
+/// The shapes that the file gives for anything but its inputs are ignored. With `frees_weights`, the
+/// weights are never held twice, and so a user's own converter does not find them in the proto.
 pub fn load(
     onnx: &Onnx,
     mut proto: ModelProto,
     origin: Origin,
     symbols: &[(String, i64)],
+    frees_weights: bool,
 ) -> TractResult<(TypedModel, Vec<String>)> {
     ensure!(
         proto.graph.as_ref().is_some_and(|graph| !graph.output.is_empty()),
@@ -68,26 +71,22 @@ pub fn load(
     inline_functions(&mut proto, origin)?;
 
     // tract reads the producer and the metadata into the properties of a model without nodes.
-    let graph = proto.graph.replace(GraphProto::default());
+    let mut graph = proto.graph.replace(GraphProto::default());
     let template = onnx.parse(&proto, None)?.model;
+    let mut weights = Weights::new();
+    if let Some(graph) = graph.as_mut().filter(|_| frees_weights) {
+        weights =
+            take_weights(&context(onnx, &proto, origin, template.clone()), &mut graph.initializer);
+    }
     proto.graph = graph;
     let mut model = TypedModel {
         symbols: template.symbols.clone(),
         properties: template.properties.clone(),
         ..TypedModel::default()
     };
-    let standard =
-        proto.opset_import.iter().find(|import| matches!(&*import.domain, "" | "ai.onnx"));
-    let ctx = ParsingContext {
-        onnx_operator_set_version: standard.map_or(0, |import| import.version),
-        framework: onnx,
-        model: &proto,
-        parent_graphs: vec![],
-        model_dir: origin.folder(),
-        template,
-    };
+    let ctx = context(onnx, &proto, origin, template);
     let proto_graph = proto.graph.as_ref().expect("it has outputs");
-    let graph = Graph::parse(&ctx, proto_graph)?;
+    let graph = Graph::parse_with(&ctx, proto_graph, weights)?;
     if let Some(name) = graph.captures().first() {
         bail!("nothing defines the value {name:?}, which a node or an output reads");
     }
@@ -132,6 +131,24 @@ pub fn load(
     finish(&mut model)?;
     request_guards(&mut model)?;
     Ok((model, graph.outputs().into()))
+}
+
+fn context<'a>(
+    onnx: &'a Onnx,
+    proto: &'a ModelProto,
+    origin: Origin<'a>,
+    template: InferenceModel,
+) -> ParsingContext<'a> {
+    let standard =
+        proto.opset_import.iter().find(|import| matches!(&*import.domain, "" | "ai.onnx"));
+    ParsingContext {
+        onnx_operator_set_version: standard.map_or(0, |import| import.version),
+        framework: onnx,
+        model: proto,
+        parent_graphs: vec![],
+        model_dir: origin.folder(),
+        template,
+    }
 }
 
 /// The symbols in the shapes of a model's inputs.

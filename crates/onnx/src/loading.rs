@@ -44,20 +44,24 @@ impl LoadOptions {
     pub fn load(&self, onnx: &Onnx, path: impl AsRef<Path>) -> TractResult<TypedModel> {
         let path = path.as_ref();
         let origin = Origin::Path(path);
-        let read = || self.load_decoded(onnx, origin.decode(onnx)?, origin);
+        let read = || self.load_decoded(onnx, origin.decode(onnx)?, origin, false);
         read().with_context(|| format!("cannot read {} as an ONNX model", path.display()))
     }
 
-    /// [`load`](Self::load) for the runtime crate, which decodes the file itself.
+    /// [`load`](Self::load) for the runtime crate, which decodes the file itself and has no converters
+    /// of a user's.
     #[doc(hidden)]
     pub fn load_decoded(
         &self,
         onnx: &Onnx,
         proto: ModelProto,
         origin: Origin,
+        frees_weights: bool,
     ) -> TractResult<TypedModel> {
         let (mut model, names) = match is_registered(onnx) {
-            true => tract_random_engine_onnx::load(onnx, proto, origin, &self.symbols)?,
+            true => {
+                tract_random_engine_onnx::load(onnx, proto, origin, &self.symbols, frees_weights)?
+            }
             false => self.load_with_tract(onnx.parse(&proto, origin.folder())?)?,
         };
         tract_random::set_output_names(&mut model, &names)?;

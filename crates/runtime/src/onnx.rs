@@ -26,7 +26,7 @@ pub(crate) fn read(source: &Source, options: &Options) -> TractResult<(TypedMode
     let declared = proto.graph.as_ref().map(declared).unwrap_or_default();
     let symbols = options.symbols.iter();
     let loading = symbols.fold(LoadOptions::default(), |all, (name, value)| all.set(name, *value));
-    Ok((loading.load_decoded(&onnx, proto, origin)?, declared))
+    Ok((loading.load_decoded(&onnx, proto, origin, true)?, declared))
 }
 
 fn declared(graph: &GraphProto) -> Declared {

@@ -9,13 +9,14 @@ use std::ops::Range;
 use tract_linalg::multithread::current_executor_threads;
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::cnn::{Conv, Deconv, KernelFormat, PaddingSpec, PoolSpec};
-use tract_nnef::tract_core::ops::nn::DataShape;
+use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
+use tract_nnef::tract_core::ops::nn::{DataShape, LeakyRelu};
 
 use super::elementwise::spread;
 use super::output::{Shared, filled, share};
 use super::tiles::{Weights, Workspace};
 use super::window::{Slab, Window};
-use super::{Method, are_f32, elements};
+use super::{Method, Replacement, are_f32, elements};
 
 /// The floats of input and result in a tile, so that both stay in the second cache.
 const TILE_ELEMENTS: usize = 48 << 10;
@@ -30,13 +31,16 @@ struct Convolution {
     transposed: Option<TVec<usize>>,
     weights: Weights,
     bias: Vec<f32>,
+    /// The slope below 0 of a LeakyRelu that it applies to its input, while that is in the cache.
+    slope: Option<f32>,
 }
 
-/// The method of a convolution with constant weights, which takes only the first input.
-pub(super) fn method(
+/// The method of a convolution with constant weights.
+pub(super) fn replacement(
+    model: &TypedModel,
     node: &TypedNode,
     inputs: &[&TypedFact],
-) -> TractResult<Option<Arc<dyn Method>>> {
+) -> TractResult<Option<Replacement>> {
     let (spec, format, groups, transposed) = match (node.op_as::<Conv>(), node.op_as::<Deconv>()) {
         (Some(op), _) if op.q_params.is_none() => (&op.pool_spec, op.kernel_fmt, op.group, None),
         (_, Some(op)) => (&op.pool_spec, op.kernel_format, op.group, Some(op.adjustments.clone())),
@@ -58,7 +62,13 @@ pub(super) fn method(
         weights = Weights::new(&weights.into_shape(&[groups, rows / groups, len / rows])?)?
     );
     let bias = elements::<f32>(bias)?.iter().copied().cycle().take(channels).collect();
-    Ok(Some(Arc::new(Convolution { spec: spec.clone(), groups, transposed, weights, bias })))
+    let before = model.node(node.inputs[0].node);
+    let slope = before
+        .op_as::<ElementWiseOp>()
+        .and_then(|op| Some(op.0.downcast_ref::<LeakyRelu>()?.alpha));
+    let input = if slope.is_some() { before.inputs[0] } else { node.inputs[0] };
+    let method = Convolution { spec: spec.clone(), groups, transposed, weights, bias, slope };
+    Ok(Some((Arc::new(method), vec![input])))
 }
 
 /// The weights of the plain convolution that gives each phase of a transposed one as a channel.
@@ -219,8 +229,13 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn run(&self, tasks: Range<usize>, input: &[f32], out: &Shared) -> TractResult<()> {
-        let Job { convolution: Convolution { groups, weights, bias, .. }, slab, from, to, .. } =
-            self;
+        let Job {
+            convolution: Convolution { groups, weights, bias, slope, .. },
+            slab,
+            from,
+            to,
+            ..
+        } = self;
         let (channels, results, last) =
             (from.c() / groups, to.c() / groups, &self.windows[self.windows.len() - 1]);
         let row_len = slab.positions(self.tile).next_multiple_of(weights.width());
@@ -254,6 +269,9 @@ impl Job<'_> {
                             &input[start + run.tensor..],
                             last.stride * last.input[1],
                         );
+                    }
+                    if let Some(slope) = *slope {
+                        buffer.iter_mut().for_each(|x| *x *= if *x < 0.0 { slope } else { 1.0 });
                     }
                 }
                 workspace.multiply(

@@ -2,12 +2,11 @@
 
 use std::fmt;
 
-use tract_linalg::multithread::par_chunks_mut;
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::binary::TypedBinOp;
 use tract_nnef::tract_core::ops::logic::Iff;
 
-use super::output::filled;
+use super::output::{filled, in_parts};
 use super::walk::Walk;
 use super::{Method, are_f32, elements};
 
@@ -68,13 +67,12 @@ fn update(
     other: &[f32],
     op: impl Fn(f32, f32) -> f32 + Sync + Send,
 ) -> TractResult<Tensor> {
-    let (len, moves) = (own.len(), walk.inner().1[slot] != 0);
-    par_chunks_mut(own.try_as_plain_ram_mut()?.as_slice_mut::<f32>()?, 1, len, |first, chunk| {
+    let moves = walk.inner().1[slot] != 0;
+    in_parts(own.try_as_plain_ram_mut()?.as_slice_mut::<f32>()?, |first, chunk| {
         walk.rows(first, chunk, |row, offsets| match &other[offsets[slot]..] {
             other if moves => row.iter_mut().zip(other).for_each(|(a, &b)| *a = op(*a, b)),
             other => row.iter_mut().for_each(|a| *a = op(*a, other[0])),
         });
-        Ok(())
     })?;
     Ok(own)
 }
@@ -85,7 +83,7 @@ fn combine<T: Send>(
     [a, b]: [&[f32]; 2],
     op: impl Fn(f32, f32) -> T + Sync + Send,
 ) -> TractResult<()> {
-    par_chunks_mut(out, 1, out.len(), |first, chunk| {
+    in_parts(out, |first, chunk| {
         walk.rows(first, chunk, |row, [at_a, at_b]| {
             let (row, a, b) = (row.iter_mut(), &a[at_a..], &b[at_b..]);
             match walk.inner().1 {
@@ -94,7 +92,6 @@ fn combine<T: Send>(
                 _ => row.zip(a).zip(b).for_each(|((out, &a), &b)| *out = op(a, b)),
             }
         });
-        Ok(())
     })
 }
 

@@ -100,8 +100,8 @@ fn replacement(model: &TypedModel, node: &TypedNode) -> TractResult<Option<Repla
     rule_if!(inputs.iter().chain([&output]).all(|fact| fact.exotic_fact.is_none()));
     if let Some(found) = layout::reshaping(model, node) {
         return Ok(Some(found));
-    } else if let Some(found) = convolution::method(node, &inputs)? {
-        return Ok(Some((found, node.inputs[..1].into())));
+    } else if let Some(found) = convolution::replacement(model, node, &inputs)? {
+        return Ok(Some(found));
     }
     let methods = [elementwise::method, layout::method, product::method, rows::method];
     let method = methods.iter().find_map(|method| method(node.op(), &inputs, output));

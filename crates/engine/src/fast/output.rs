@@ -3,8 +3,12 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::Mutex;
+#[cfg(feature = "threads")]
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use tract_linalg::multithread::par_chunks_mut;
+#[cfg(feature = "threads")]
+use tract_linalg::multithread::{Executor, current_tract_executor};
 use tract_nnef::internal::*;
 
 /// A new tensor, of which `fill` writes every element. `T` is a number, so that what the memory held
@@ -25,12 +29,54 @@ pub(super) fn filled<T: Datum + Copy + num_traits::Num>(
 pub(super) fn share(
     tasks: usize,
     multiplications: usize,
-    work: impl Fn(Range<usize>) -> TractResult<()> + Send + Sync,
+    work: impl Fn(Range<usize>) -> TractResult<()> + Sync,
 ) -> TractResult<()> {
-    /// tract's threshold counts elements of a simple op, each of which takes as long as this many.
-    const PER_ELEMENT: usize = 32;
-    par_chunks_mut(&mut vec![(); tasks], 1, multiplications / PER_ELEMENT, |first, chunk| {
-        work(first..first + chunk.len())
+    /// About 50 microseconds, which is what waking a thread can take.
+    const SHARED_FROM: usize = 1 << 21;
+    if tasks < 2 || multiplications < SHARED_FROM {
+        return work(0..tasks);
+    }
+    #[cfg(feature = "threads")]
+    if let Executor::MultiThread(pool) = current_tract_executor() {
+        // The caller works too, and takes over the pieces of a thread that is slow to wake.
+        let (threads, next) = (pool.current_num_threads().min(tasks), AtomicUsize::new(0));
+        let piece = tasks.div_ceil(threads * (multiplications / SHARED_FROM).min(8));
+        let failure = Mutex::new(Ok(()));
+        let take_pieces = || {
+            let firsts = std::iter::repeat_with(|| next.fetch_add(piece, Ordering::Relaxed));
+            let done = firsts
+                .take_while(|&first| first < tasks)
+                .try_for_each(|first| work(first..tasks.min(first + piece)));
+            if done.is_err() {
+                *failure.lock().expect("no holder panics") = done;
+            }
+        };
+        pool.in_place_scope(|scope| {
+            (1..threads).for_each(|_| scope.spawn(|_| take_pieces()));
+            take_pieces();
+        });
+        return failure.into_inner().expect("no holder panics");
+    }
+    work(0..tasks)
+}
+
+/// Calls `work` with parts of `out` and their offsets, on tract's threads if it is long.
+pub(super) fn in_parts<T: Send>(
+    out: &mut [T],
+    work: impl Fn(usize, &mut [T]) + Sync,
+) -> TractResult<()> {
+    const PART: usize = 1 << 15;
+    /// An element that comes from memory takes as long as this many multiplications.
+    const PER_ELEMENT: usize = 8;
+    if out.len() <= 8 * PART {
+        work(0, out);
+        return Ok(());
+    }
+    let (len, parts) = (out.len(), Vec::from_iter(out.chunks_mut(PART).map(Mutex::new)));
+    share(parts.len(), len.saturating_mul(PER_ELEMENT), |shared| {
+        shared
+            .for_each(|part| work(part * PART, &mut parts[part].lock().expect("no holder panics")));
+        Ok(())
     })
 }
 

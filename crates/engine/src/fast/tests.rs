@@ -6,7 +6,9 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::array::Gather;
 use tract_nnef::tract_core::ops::cnn::{Conv, Deconv, KernelFormat, PaddingSpec, PoolSpec};
 use tract_nnef::tract_core::ops::einsum::EinSum;
-use tract_nnef::tract_core::ops::nn::{DataFormat, GroupNorm, Reduce, Reducer, Softmax};
+use tract_nnef::tract_core::ops::nn::{
+    DataFormat, GroupNorm, Reduce, Reducer, Softmax, leaky_relu,
+};
 use tract_nnef::tract_core::ops::{binary::TypedBinOp, logic, math};
 
 use super::{Fast, accelerate};
@@ -185,7 +187,7 @@ fn elementwise_ops_with_any_broadcast() {
     let mut dice = Dice(3);
     for case in 0..200 {
         let shape =
-            if case < 8 { tvec![3, 200, 301] } else { dice.list(case % 5, &[0, 1, 2, 3, 5, 19]) };
+            if case < 8 { tvec![3, 300, 301] } else { dice.list(case % 5, &[0, 1, 2, 3, 5, 19]) };
         let mut operand = || {
             let own: Vec<_> = shape.iter().map(|&len| dice.pick(&[len, len, 1])).collect();
             dice.tensor(&own)
@@ -229,4 +231,30 @@ fn rows_and_layouts() {
         check(halves, &x, &[], Approximation::Exact);
         check(Gather::new(axis), &x, &[tensor2(&[[1i64, -1], [0, -2]])], Approximation::Exact);
     }
+}
+
+#[test]
+fn a_convolution_takes_in_a_leaky_relu_that_others_read_too() -> TractResult<()> {
+    let (mut dice, mut model) = (Dice(5), TypedModel::default());
+    let x =
+        model.add_source("x", f32::fact([1.to_dim(), 3.into(), model.symbols.sym("T").into()]))?;
+    let leaky = model.wire_node("leaky", leaky_relu(0.25), &[x])?[0];
+    let constants =
+        [model.add_const("w", dice.tensor(&[3, 3, 5]))?, model.add_const("b", dice.tensor(&[3]))?];
+    let spec = PoolSpec::new(DataFormat::NCHW, tvec![5], PaddingSpec::SameUpper, None, None, 3, 3);
+    let y = model.wire_node(
+        "y",
+        Conv::new(spec, KernelFormat::OIHW, 1, None),
+        &[leaky, constants[0], constants[1]],
+    )?[0];
+    model.outputs = vec![y, leaky];
+    let plain = model.clone().into_runnable()?;
+    super::optimize(&mut model)?;
+    assert_eq!(model.node(model.outputs[0].node).inputs, model.inputs);
+    let fast = model.into_runnable()?;
+    for len in [1, 50, 20_000] {
+        let x = dice.tensor(&[1, 3, len]).into_tvalue();
+        assert_eq!(fast.run(tvec![x.clone()])?, plain.run(tvec![x])?);
+    }
+    Ok(())
 }

@@ -7,8 +7,8 @@
 use std::path::PathBuf;
 
 use clap::Parser;
-use tract_onnx::prelude::*;
-use tract_random_onnx::prelude::*;
+use tract_nnef::prelude::*;
+use tract_random_runtime::{Model, Request};
 
 /// "Hi there.", in the phoneme ids of Piper's English voices.
 const HI_THERE: &str = "1,0,20,0,120,0,14,0,74,0,3,0,41,0,120,0,61,0,88,0,10,0,2";
@@ -36,19 +36,17 @@ struct Options {
 
 fn main() -> TractResult<()> {
     let options = Options::parse();
-    let model = tract_random_onnx::load(&tract_onnx::onnx().with_tract_random(), &options.voice)?;
-    let plan = model.into_optimized()?.into_runnable()?;
+    let model = Model::load(&options.voice)?;
 
     // The scales are those of the noise, of the length, and of the noise on the durations.
-    let ids = Tensor::from_shape(&[1, options.ids.len()], &options.ids)?;
-    let inputs = [
-        ids,
-        tensor1(&[options.ids.len() as i64]),
-        tensor1(&[0.667f32, 1.0, 0.8]),
-        tensor1(&[options.speaker]),
-    ];
-    let inputs = inputs.into_iter().take(plan.model().inputs.len()).map(TValue::from).collect();
-    let audio = plan.spawn_seeded(options.seed)?.run(inputs)?.remove(0);
+    let mut request = Request::new()
+        .input("input", Tensor::from_shape(&[1, options.ids.len()], &options.ids)?)
+        .input("input_lengths", tensor1(&[options.ids.len() as i64]))
+        .input("scales", tensor1(&[0.667f32, 1.0, 0.8]));
+    if model.description().inputs.iter().any(|input| input.name() == "sid") {
+        request = request.input("sid", tensor1(&[options.speaker]));
+    }
+    let audio = &model.run(request.seed(options.seed))?["output"];
 
     let format = hound::WavSpec {
         channels: 1,
