@@ -132,25 +132,43 @@ impl Batch {
 
     /// Replaces the words in the lanes of a run by standard normals.
     pub(crate) fn words_to_normals<F: Real>(&self, out: &mut Column<F>) {
-        // Two short passes keep more vectors in flight than a long one.
-        let (mut radii, words) = (Lanes::<F>::new(), &*out);
+        // Two short passes keep more vectors in flight than a long one. They go by whole blocks and take
+        // both words of a pair, because a loop that reads every other word ends with scalar steps.
+        let (mut halves, words) = (Lanes::<F>::new(), &*out);
         vectorised(
-            &mut *radii,
+            &mut *halves,
             #[inline(always)]
-            |radii| {
-                for pair in 0..self.pairs() {
-                    radii[pair] = radius(words[2 * pair].word());
+            |halves| {
+                let (radii, angles) = halves.split_at_mut(BATCH / 2);
+                let blocks = radii
+                    .as_chunks_mut::<PADDING>()
+                    .0
+                    .iter_mut()
+                    .zip(angles.as_chunks_mut::<PADDING>().0);
+                for ((radii, angles), words) in
+                    blocks.zip(words[..2 * self.pairs()].as_chunks::<{ 2 * PADDING }>().0)
+                {
+                    for pair in 0..PADDING {
+                        (radii[pair], angles[pair]) =
+                            (radius(words[2 * pair].word()), words[2 * pair + 1]);
+                    }
                 }
             },
         );
+        let (radii, angles) = halves.split_at(BATCH / 2);
         vectorised(
             out,
             #[inline(always)]
             |out| {
-                for pair in 0..self.pairs() {
-                    let [even, odd] = normal_pair(radii[pair], out[2 * pair + 1].word());
-                    out[2 * pair] = even;
-                    out[2 * pair + 1] = odd;
+                let blocks =
+                    radii.as_chunks::<PADDING>().0.iter().zip(angles.as_chunks::<PADDING>().0);
+                for ((radii, angles), out) in
+                    blocks.zip(out[..2 * self.pairs()].as_chunks_mut::<{ 2 * PADDING }>().0)
+                {
+                    for pair in 0..PADDING {
+                        [out[2 * pair], out[2 * pair + 1]] =
+                            normal_pair(radii[pair], angles[pair].word());
+                    }
                 }
             },
         );
