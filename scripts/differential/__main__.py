@@ -1,8 +1,8 @@
 """Holds seeded random graphs against ONNX Runtime: python scripts/differential FIRST COUNT
 
 Each graph has symbolic dimensions and runs at four shapes, among them lengths of 0 and 1: before
-optimisation, after it, and after NNEF. It needs `pip install numpy onnx onnxruntime`, and
-`cargo build --release --example differential`.
+optimisation, after it, with the fast methods, and after NNEF. It needs
+`pip install numpy onnx onnxruntime`, and `cargo build --release --example differential`.
 """
 
 import argparse

@@ -115,7 +115,7 @@ impl Method for Product {
             self.places.iter().map(|&places| measure(places)).collect::<TractResult<TVec<_>>>()?;
         let shape: TVec<usize> = axes.iter().map(|axis| axis.0).collect();
         if depth.0 == 0 {
-            return filled(&shape, |out| Ok(out.fill(0f32)));
+            return Tensor::zero::<f32>(&shape);
         }
         filled(&shape, |out| {
             let [mut batch, mut rows, mut columns] = [(); 3].map(|()| Walk::default());
@@ -179,7 +179,10 @@ impl Product {
     ) -> TractResult<()> {
         let (rows, panels, depth) = (sizes.rows.0, sizes.columns.0.div_ceil(W), sizes.depth.0);
         let packing = |matrix: &[f32]| {
-            filled(&[panels * depth * W], |packed| Ok(sizes.pack::<W>(matrix, packed)))
+            filled(&[panels * depth * W], |packed| {
+                sizes.pack::<W>(matrix, packed);
+                Ok(())
+            })
         };
         let constant = match &self.packed {
             Some(cell) if cell.get().is_none() => {

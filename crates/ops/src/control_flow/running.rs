@@ -18,11 +18,14 @@ pub(super) enum Stage {
     Optimised,
 }
 
+/// A plan and a schedule for each body.
+type Built = (Vec<Arc<TypedSimplePlan>>, Arc<[Schedule]>);
+
 /// The plans of an op's bodies. Changing a body must put the default in their place.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Plans {
     stage: Stage,
-    built: OnceLock<(Vec<Arc<TypedSimplePlan>>, Arc<[Schedule]>)>,
+    built: OnceLock<Built>,
 }
 
 impl Plans {

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use tract_nnef::internal::*;
 use tract_random::{input_names, output_names};
+use tract_random_engine::fast;
 use tract_random_onnx::LoadOptions;
 use tract_random_onnx::prelude::*;
 use tract_random_onnx::tract_onnx;
 
 use super::arrays::{Arrays, read_npz, turn_key};
 
-/// Runs all turns in one session: before optimisation, after it, and after NNEF.
+/// Runs all turns in one session: before optimisation, after it, with the fast methods, and after NNEF.
 pub fn check(path: &Path) -> TractResult<()> {
     let arrays = read_npz(&path.with_extension("npz"))?;
     let model =
@@ -21,6 +22,11 @@ pub fn check(path: &Path) -> TractResult<()> {
     };
     holds(model.clone()).context("before optimisation")?;
     model.clone().into_optimized().and_then(holds).context("after optimisation")?;
+    let mut accelerated = model.clone();
+    fast::declutter(&mut accelerated)
+        .and_then(|()| fast::optimize(&mut accelerated))
+        .and_then(|()| holds(accelerated))
+        .context("with the fast methods")?;
     let reloaded = || {
         let (nnef, folder) = (tract_nnef::nnef().with_tract_random(), tempfile::tempdir()?);
         let archive = folder.path().join("model.nnef.tar");
