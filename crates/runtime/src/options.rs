@@ -25,6 +25,7 @@ pub struct Options {
     pub(crate) seed_input: Option<SeedInput>,
     f32_to_f16: bool,
     carry_state: Option<bool>,
+    #[cfg_attr(not(feature = "onnx"), allow(dead_code))]
     pub(crate) no_workarounds: bool,
     pub(crate) threads: usize,
     pub(crate) max_tensor_bytes: u64,

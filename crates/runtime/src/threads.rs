@@ -31,6 +31,7 @@ impl Threads {
         let mut pool = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
         if pool.1 != generation() {
             // A forked process has none of its parent's threads, and must not touch their locks.
+            #[cfg_attr(not(feature = "threads"), allow(clippy::forget_non_drop))]
             std::mem::forget(std::mem::replace(&mut *pool, (executor(self.count)?, generation())));
         }
         Ok(pool.0.clone())
