@@ -172,7 +172,7 @@ fn products_in_any_layout() {
             dice.tensor(&Vec::from_iter(axes.map(|axis| lens["mknbh".find(axis).unwrap()])))
         };
         let operands = [operand(0), operand(1)];
-        let (given, constants) = operands.split_at(1 + case / formulas.len() % 2);
+        let (given, constants) = operands.split_at(2 - case / formulas.len() % 2);
         check(
             EinSum::new(formula.parse().unwrap(), DatumType::F32),
             given,
