@@ -3,7 +3,8 @@
 ``torch.poisson``, ``torch.randperm``, and sampling from ``Binomial``, ``Gamma``, ``Beta`` and
 ``Dirichlet`` (and so from what is built on them, such as ``Chi2``) become ops of the domain
 ``tract.random``. In-place samplers such as ``Tensor.uniform_`` become standard ops. A
-``generator=`` is left out: the seed of the request takes its place::
+``generator=`` is left out: the seed of the request takes its place. ``token`` draws a language
+model's next token in one op::
 
     export(model, (x,), "model.onnx")  # in place of torch.onnx.export
 
@@ -25,6 +26,8 @@ from torch import Tensor
 
 DOMAIN = "tract.random"
 VERSION = 1
+# A program may import this file under both of its names, and PyTorch defines an op only once.
+_LIBRARY = __name__.replace(".", "_")
 
 # The ATen ops that draw a tensor of their first argument's shape and type, with our op and its
 # number of parameters. Beta samples a Dirichlet.
@@ -37,15 +40,74 @@ _SAME_SHAPE = {
 _TYPES = [f"tensor({name})" for name in ("float16", "float", "double", "int32", "int64")]
 
 
+@torch.library.custom_op(f"{_LIBRARY}::token", mutates_args=())
+def _token(
+    logits: Tensor, temperature: Tensor, top_k: Tensor, top_p: Tensor, min_p: Tensor
+) -> Tensor:
+    rows = logits.shape[:-1]
+    t, k, p, least = (
+        value.double().expand(rows).unsqueeze(-1) for value in (temperature, top_k, top_p, min_p)
+    )
+    checks = {
+        "temperature must be finite and at least 0": t.isfinite() & (t >= 0),
+        "top_k must be a whole number, 0 or more": (k >= 0) & (k % 1 == 0),
+        "top_p must be from 0 to 1": (p >= 0) & (p <= 1),
+        "min_p must be from 0 to 1": (least >= 0) & (least <= 1),
+        "a row of logits must hold no NaN, and not only -inf": logits.amax(-1) > -math.inf,
+    }
+    for problem, holds in checks.items():
+        if not holds.all():
+            raise ValueError(problem)
+    ranked, order = logits.double().sort(dim=-1, descending=True, stable=True)
+    peak, classes = ranked[..., :1], ranked.shape[-1]
+    weights = torch.where(ranked == peak, 1, ((ranked - peak) / t).exp())
+    weights *= ranked >= ranked.gather(
+        -1, torch.where(k == 0, classes, k).clamp(max=classes).long() - 1
+    )
+    sums = weights.cumsum(-1)
+    last = (sums < p * sums[..., -1:]).sum(-1, keepdim=True)
+    weights *= (ranked >= ranked.gather(-1, last)) & (weights >= least)
+    rank = torch.multinomial(weights.reshape(-1, classes), 1).reshape(*rows, 1)
+    return order.gather(-1, rank * (t > 0)).squeeze(-1)
+
+
+@_token.register_fake
+def _token_shape(logits: Tensor, *_settings: Tensor) -> Tensor:
+    return logits.new_empty(logits.shape[:-1], dtype=torch.int64)
+
+
+def token(
+    logits: Tensor,
+    temperature: float | Tensor = 1.0,
+    top_k: int | Tensor = 0,
+    top_p: float | Tensor = 1.0,
+    min_p: float | Tensor = 0.0,
+) -> Tensor:
+    """One token from each row of ``logits``, as int64. It exports to ``tract.random.Token``.
+
+    ``temperature`` divides the logits, and at 0 gives the first largest. ``top_k`` then keeps that
+    many classes, or at 0 all. ``top_p`` keeps the fewest that hold that share of the probability,
+    and ``min_p`` those at least that many times as likely as the likeliest. Ties are kept. Each
+    is a number, or a tensor that broadcasts to the shape of ``logits`` without its last axis.
+
+    In PyTorch it draws from PyTorch's generator, so it has the same law and other values.
+    """
+    settings = [
+        value if isinstance(value, Tensor) else logits.new_full((), value, dtype=torch.float64)
+        for value in (temperature, top_k, top_p, min_p)
+    ]
+    return _token(logits, *settings)
+
+
 def _op(op_type: str, inputs: int) -> Any:
     """One of our ops, for onnxscript to call."""
     schema = OpSchema(
         op_type,
         DOMAIN,
         VERSION,
-        inputs=[OpSchema.FormalParameter(f"input{slot}", "T1") for slot in range(inputs)],
-        outputs=[OpSchema.FormalParameter("output", "T2")],
-        type_constraints=[(name, _TYPES, "") for name in ("T1", "T2")],
+        inputs=[OpSchema.FormalParameter(f"input{slot}", f"T{slot}") for slot in range(inputs)],
+        outputs=[OpSchema.FormalParameter("output", f"T{inputs}")],
+        type_constraints=[(f"T{slot}", _TYPES, "") for slot in range(inputs + 1)],
         attributes=[
             OpSchema.Attribute(name, OpSchema.AttrType.INT) for name in ("dtype", "instance")
         ],
@@ -94,8 +156,12 @@ def translation_table() -> dict[Any, Callable[..., Any]]:
         shape = onnx_ops.Reshape(n, onnx_ops.Constant(value_ints=[1]))
         return draw("Permutation", TensorProto.INT64 if dtype in (-1, None) else dtype, shape)
 
+    def next_token(logits: Any, temperature: Any, top_k: Any, top_p: Any, min_p: Any) -> Any:
+        return draw("Token", TensorProto.INT64, logits, temperature, top_k, top_p, min_p)
+
     aten = torch.ops.aten
     table = {getattr(aten, name).default: same_shape(*op) for name, op in _SAME_SHAPE.items()}
+    table[getattr(torch.ops, _LIBRARY).token.default] = next_token
     return table | {aten.randperm.default: randperm, aten.bernoulli.default: bernoulli}
 
 
@@ -118,6 +184,11 @@ def register_legacy() -> None:
         order = g.op(f"{DOMAIN}::Permutation", shape, dtype_i=scalar_type.onnx_type())
         return order.setType(n.type().with_dtype(scalar_type.dtype()).with_sizes([None]))
 
+    def next_token(g: Any, logits: Any, *settings: Any) -> Any:
+        drawn, sizes = g.op(f"{DOMAIN}::Token", logits, *settings), logits.type().varyingSizes()
+        return drawn.setType(logits.type().with_dtype(torch.int64).with_sizes(sizes and sizes[:-1]))
+
+    torch.onnx.register_custom_op_symbolic(f"{_LIBRARY}::token", next_token, 9)
     for name, op in _SAME_SHAPE.items():
         torch.onnx.register_custom_op_symbolic(f"aten::{name}", same_shape(*op), 9)
     torch.onnx.register_custom_op_symbolic("aten::randperm", randperm, 9)

@@ -14,6 +14,7 @@ use tract_random_kernels::{
 };
 
 const VOCABULARY: usize = 32768;
+const TOKEN_VOCABULARY: usize = 131072;
 const ROUNDS: u64 = 30;
 
 type Run<'a> = Box<dyn FnMut(Stream) -> Result<()> + 'a>;
@@ -33,6 +34,7 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let (rates, logits) =
         (column(3, uniform(0.1, 100.0))?, column(4, normal(0.0, 1.0))?.into_raw_vec_and_offset().0);
     let rows = n / VOCABULARY;
+    let wide = column(5, normal(0.0, 3.0))?.into_raw_vec_and_offset().0;
 
     let mut cases = vec![
         ("uniform_f16", fill::<f16>(&[n], || uniform(0.0, 1.0))),
@@ -62,6 +64,17 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
             }),
         ),
     ];
+    // Their time is per logit. Each call draws one token from a row that is in the cache, as a model's is.
+    let rows = n / TOKEN_VOCABULARY;
+    for (name, top_k, top_p, min_p) in [
+        ("token_top_k", 40, 0.95, 0.05),
+        ("token_top_p", 0, 0.9, 0.0),
+        ("token_min_p", 0, 1.0, 0.05),
+    ] {
+        let row = &wide[..TOKEN_VOCABULARY.min(n)];
+        let mut once = fill::<i64>(&[1], move || token(row, 0.8, top_k, top_p, min_p));
+        cases.push((name, Box::new(move |stream| (0..rows).try_for_each(|_| once(stream)))));
+    }
     let wanted: Vec<_> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     cases.retain(|(name, _)| wanted.is_empty() || wanted.iter().any(|part| name.contains(part)));

@@ -16,6 +16,8 @@ pub enum Role {
     Flag,
     /// An axis of the output, counted from the end if negative.
     Axis,
+    /// A number, or a tensor that is broadcast to the axes of the first parameter but its last.
+    PerRow,
 }
 
 /// The description of one parameter.

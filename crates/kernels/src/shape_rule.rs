@@ -73,6 +73,17 @@ impl ShapeRule<'_> {
     pub(crate) fn check_output(&self, shape: &[usize]) -> Result<usize> {
         let len = volume(shape)?;
         for (info, given) in self.given_shapes().filter(|(_, given)| !given.is_empty()) {
+            if info.role == Role::PerRow {
+                let logits = self.parameters[0].shape();
+                let rows = &logits[..logits.len() - 1];
+                if broadcasts(given, rows) {
+                    continue;
+                }
+                return Err(Error::Shape(format!(
+                    "{} has the shape {given:?}, which does not fit the rows of logits, {rows:?}",
+                    info.name
+                )));
+            }
             let fits = match info.core_axes() {
                 _ if info.role == Role::Data => given == shape,
                 0 => broadcasts(given, shape),

@@ -100,6 +100,14 @@ def test_the_laws_that_numpy_lacks():
     assert rng.categorical(certain[2], 2).tolist() == [2, 2] and rng.categorical(certain[1]) == 1
 
 
+def test_each_row_of_tokens_has_its_own_settings():
+    logits, settings = [[1, 0, 2, 2, -1]] * 3, {"temperature": [0, 1, 9], "top_k": [0, 3, 0]}
+    drawn = default_rng(1).token(logits, **settings, size=(500, 3))
+    assert [set(column) for column in drawn.T] == [{2}, {0, 2, 3}, {0, 1, 2, 3, 4}]
+    assert_array_equal(default_rng(1).lazy.token(logits, **settings, size=(500, 3))[7], drawn[7])
+    assert default_rng(1).token(logits[0], top_p=0) in (2, 3)
+
+
 def test_a_seed_gives_its_released_values():
     rng = default_rng(42)
     got = [

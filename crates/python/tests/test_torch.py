@@ -10,6 +10,7 @@ from scipy import stats
 from torch import distributions
 
 GENERATOR = torch.Generator().manual_seed(1)
+RISING = torch.arange(9.0)
 SAMPLERS = {
     "poisson": torch.poisson,
     "bernoulli": torch.bernoulli,
@@ -28,6 +29,8 @@ SAMPLERS = {
     "geometric_": lambda x: torch.empty_like(x).geometric_(0.3),
     "cauchy_": lambda x: torch.empty_like(x).cauchy_(1, 2),
     "log_normal_": lambda x: torch.empty_like(x).log_normal_(0, 0.5),
+    "token": lambda x: tract_random.torch.token(x[:, None] * RISING, 0.7, 6, 0.8, 0.1).float(),
+    "token by row": lambda x: tract_random.torch.token(x[:, None] * RISING, x, min_p=x / 9).float(),
     "randn with a generator": lambda x: torch.randn(x.shape, generator=GENERATOR),
     "poisson with a generator": lambda x: torch.poisson(x, GENERATOR),
     "randperm with a generator": lambda x: torch.randperm(len(x), generator=GENERATOR).float(),

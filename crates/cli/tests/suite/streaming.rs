@@ -118,3 +118,23 @@ fn each_lane_streams_from_its_own_first_frame() {
         );
     }
 }
+
+#[test]
+fn a_tokens_settings_follow_their_rows_along_a_time_axis() {
+    for samples in [None, Some(2)] {
+        let token = node("Token", &["logits", "", "top_k"], &["y"]).custom();
+        let graph =
+            Graph::of(samples.into_iter().fold(token, |token, count| token.int("samples", count)));
+        let mut model =
+            graph.input("logits", F32, "B,T,9").input("top_k", DatumType::I64, "T").load();
+        tract_random::transforms::set_time_axis(&mut model, None, 1).unwrap();
+        let rising =
+            tensor1(&[0f32, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0].map(|logit| logit / 99.0));
+        let inputs = [rising.broadcast_to_shape(&[50, 2, 9]).unwrap(), tensor1(&[1i64, 0])];
+        for model in both_forms(model) {
+            let y = run(&model, 1, &inputs).remove(0);
+            let [greedy, free] = [0, 1].map(|frame| reals(&y.slice(1, frame, frame + 1).unwrap()));
+            assert!(greedy.iter().all(|&class| class == 8.0) && free.contains(&0.0));
+        }
+    }
+}

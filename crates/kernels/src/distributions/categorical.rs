@@ -1,10 +1,5 @@
 use super::prelude::*;
-use crate::Element;
-use crate::broadcast::source_offset;
-use crate::dtype::{Values, typed};
-use crate::generator::ADDRESSES;
-use crate::methods::logits::{CumulativeWeights, GumbelTopK};
-use crate::parameter::Contents;
+use crate::methods::logits::{CumulativeWeights, GumbelTopK, RowPlace, RowSampler, Rows};
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "categorical",
@@ -19,7 +14,7 @@ pub(super) static DISTRIBUTION: Distribution = Distribution {
     ],
     support: Support::Discrete,
     core: OutputCore::Samples,
-    method: Method::joint::<Categorical>(),
+    method: Method::joint::<Rows<Categorical>>(),
 };
 
 /// Indices into the last axis of `logits`, with probabilities softmax(`logits`).
@@ -45,98 +40,37 @@ pub fn categorical<'a>(logits: impl Into<Parameter<'a>>, replacement: bool) -> R
 
 struct Categorical;
 
-/// The rows that one call draws.
-struct Rows {
-    classes: usize,
-    samples: usize,
-    /// The number of the first row in the output, and in the stream.
-    first: usize,
-    first_address: u64,
-    count: usize,
+fn replaces(arguments: &Arguments) -> Result<bool> {
+    Ok(arguments.whole_scalar(1)? == 1)
 }
 
-impl Rows {
-    fn of(stream: Stream, arguments: &Arguments, len: usize) -> Rows {
-        let samples = arguments.unit_len();
-        Rows {
-            classes: *arguments.parameter(0).shape().last().expect("logits have an axis"),
-            samples,
-            first: arguments.start / samples,
-            first_address: stream.offset / samples as u64,
-            count: len / samples,
-        }
-    }
-}
+impl RowSampler for Categorical {
+    type Memory<F: Real> = (CumulativeWeights<F>, GumbelTopK);
 
-impl Joint for Categorical {
-    type Prepared = Rows;
-
-    fn check(stream: Stream, arguments: &Arguments, len: usize) -> Result<()> {
-        let Rows { classes, samples, first_address, count, .. } = Rows::of(stream, arguments, len);
-        let end = first_address + count as u64;
-        if end.max(samples as u64).max(classes as u64) > u32::MAX.into()
-            || end * classes as u64 > ADDRESSES
-        {
-            return Err(Error::Shape(
-                "rows, samples and classes must each be below 2^32, and logits at most 2^48".into(),
-            ));
-        }
-        arguments.check_type_holds(classes.saturating_sub(1))
+    fn start<F: Real>(samples: usize) -> Self::Memory<F> {
+        (CumulativeWeights::new(samples), GumbelTopK::default())
     }
 
-    fn prepare(stream: Stream, arguments: &Arguments, len: usize) -> Result<Rows> {
-        Ok(Rows::of(stream, arguments, len))
+    fn prepare<F: Real>(
+        (weights, _): &mut Self::Memory<F>,
+        arguments: &Arguments,
+        logits: &[F],
+        row: usize,
+    ) -> Result<()> {
+        if replaces(arguments)? { weights.weigh(logits, logits.len(), row) } else { Ok(()) }
     }
 
-    fn fill(stream: Stream, arguments: &Arguments, rows: Rows, out: Output) -> Result<()> {
-        let Contents::Tensor(logits) = &arguments.parameter(0).contents else {
-            unreachable!("logits have an axis")
-        };
-        match logits {
-            Values::F32(logits) => fill_rows(stream, arguments, rows, out, logits, |row, _| row),
-            Values::F64(logits) => fill_rows(stream, arguments, rows, out, logits, |row, _| row),
-            other => typed!(Values, other, |logits| fill_rows(
-                stream, arguments, rows, out, logits, widened
-            )),
+    fn draw<F: Real>(
+        (weights, top_k): &mut Self::Memory<F>,
+        arguments: &Arguments,
+        place: RowPlace,
+        logits: &[F],
+        out: Output,
+    ) -> Result<()> {
+        if !replaces(arguments)? {
+            return top_k.draw(place.stream, place.address, logits, place.source, out);
         }
+        weights.draw(place, logits, &[], out);
+        Ok(())
     }
-}
-
-fn widened<'r, T: Element>(row: &'r [T], scratch: &'r mut Vec<f64>) -> &'r [f64] {
-    scratch.clear();
-    scratch.extend(row.iter().map(|logit| logit.real()));
-    scratch
-}
-
-/// `as_reals` gives a row of logits as `f32` or `f64`, in the vector if it has to convert them.
-fn fill_rows<T, F: Real>(
-    stream: Stream,
-    arguments: &Arguments,
-    rows: Rows,
-    mut out: Output,
-    logits: &[T],
-    as_reals: for<'r> fn(&'r [T], &'r mut Vec<F>) -> &'r [F],
-) -> Result<()> {
-    let Rows { classes, samples, .. } = rows;
-    let logits_shape = arguments.parameter(0).shape();
-    let given_rows = &logits_shape[..logits_shape.len() - 1];
-    let output_rows = arguments.rule.split(arguments.shape).0;
-    let replacement = arguments.whole_scalar(1)? == 1;
-    let (mut weights, mut top_k) = (CumulativeWeights::new(samples), GumbelTopK::default());
-    let (mut scratch, mut weighed) = (Vec::new(), None);
-    for done in 0..rows.count {
-        let source = source_offset(given_rows, output_rows, rows.first + done);
-        let row = as_reals(&logits[source * classes..][..classes], &mut scratch);
-        let (address, out) = (rows.first_address + done as u64, out.part(done * samples, samples));
-        if !replacement {
-            top_k.draw(stream, address, row, source, out)?;
-            continue;
-        }
-        // A row of logits that is broadcast to many rows of the output is weighed once.
-        if weighed.replace(source) != Some(source) {
-            weights.weigh(row, source)?;
-        }
-        weights.draw(stream, address, row, out);
-    }
-    Ok(())
 }

@@ -65,6 +65,7 @@ distributions! {
     poisson
     binomial
     categorical
+    token
     permutation
     shuffle
     cauchy

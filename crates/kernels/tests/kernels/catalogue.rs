@@ -14,6 +14,8 @@ pub fn ours() -> Vec<(&'static str, Sampler<'static>)> {
     let ramp = |shape: [usize; 2], step: f64| {
         Array::from_shape_fn(shape, |(row, column)| (1 + (row * 7 + column * 3) % 61) as f64 * step)
     };
+    let wave = Vec::from_iter((0..300).map(|class| (class * 37 % 211) as f32 * 0.03125));
+    let by_row = |values: [f64; 3]| Vec::from_iter(values.into_iter().cycle().take(SHAPE[0]));
     let cases = [
         ("uniform unit", uniform(0, 1)),
         ("uniform range", uniform(-2.5, 6.0)),
@@ -70,6 +72,22 @@ pub fn ours() -> Vec<(&'static str, Sampler<'static>)> {
         ("categorical distinct", categorical(ramp([700, 9], 0.0625), false)),
         ("permutation", Ok(permutation())),
         ("shuffle", shuffle(ramp(SHAPE, 1.0), 0)),
+        ("token greedy", token(ramp([700, 9], 0.0625), 0, 0, 1, 0)),
+        ("token temperature", token(ramp([700, 9], 0.0625), 0.7, 0, 1, 0)),
+        ("token top_k", token(wave.clone(), 0.7, 2, 1, 0)),
+        ("token top_p", token(wave.clone(), 0.7, 0, 0.9, 0)),
+        ("token min_p", token(wave.clone(), 0.7, 0, 1, 0.1)),
+        ("token all stages", token(wave, 1.5, 40, 0.75, 0.3)),
+        (
+            "token by row",
+            token(
+                ramp([700, 9], 0.0625),
+                by_row([0.0, 0.5, 2.0]),
+                by_row([3.0, 0.0, 5.0]),
+                by_row([1.0, 0.5, 1.0]),
+                0.25,
+            ),
+        ),
     ];
     cases.into_iter().map(|(name, sampler)| (name, sampler.unwrap())).collect()
 }

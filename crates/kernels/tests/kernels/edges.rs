@@ -296,3 +296,24 @@ fn no_parameters_give_nan_a_panic_or_a_hang() {
         assert!(drawn > 20, "{distribution} was hardly drawn");
     }
 }
+
+#[test]
+fn a_tokens_settings_belong_to_the_rows_of_its_logits() {
+    let logits = array![[0.0, 9.0, 1.0], [9.0, 9.0, 0.0]];
+    assert_eq!(
+        draw::<i32>(token(&logits, &[0.0, 0.0], 0, 1, 0), &[2, 3]).unwrap(),
+        [1, 1, 1, 0, 0, 0]
+    );
+    assert_eq!(
+        draw::<i32>(token(&logits, 1, 0, 1, 0), &[2, 99]),
+        draw(categorical(&logits, true), &[2, 99])
+    );
+    refused::<i32>(token(&logits, &[1.0; 3], 0, 1, 0), &[2, 3], &["temperature", "[3]", "[2]"]);
+    refused::<i32>(token(&logits, 1, &[1.0, 2.5], 1, 0), &[2], &["top_k[1] = 2.5"]);
+    refused::<i32>(token(&logits, 1, 0, 1, &[0.0, f64::NAN]), &[2], &["min_p[1] = NaN"]);
+    for temperature in [0, 1] {
+        refused::<i32>(token(&[0.0, f64::NAN], temperature, 1, 1, 0), &[1], &["row 0", "NaN"]);
+        refused::<i32>(token(&[-INF, -INF], temperature, 0, 0.5, 0), &[1], &["all -inf"]);
+        refused::<i32>(token(Vec::<f32>::new(), temperature, 0, 1, 0), &[1], &["no classes"]);
+    }
+}

@@ -451,3 +451,19 @@ fn neighbouring_elements_keys_and_draws_are_independent() {
         assert!(uncorrelated(&squares[1..], &squares[..LEN - 1]));
     }
 }
+
+#[test]
+fn a_token_follows_the_softmax_of_what_is_kept() {
+    const CUT: f32 = f32::NEG_INFINITY;
+    let logits = [1.0f32, 0.0, 2.0, 2.0, -1.0, 0.5];
+    for (sampler, kept) in [
+        (token(&logits, 2, 0, 1, 0), [0.5, 0.0, 1.0, 1.0, -0.5, 0.25]),
+        (token(&logits, 1, 1, 1, 0), [CUT, CUT, 2.0, 2.0, CUT, CUT]),
+        (token(&logits, 1, 0, 0.8, 0), [1.0, CUT, 2.0, 2.0, CUT, CUT]),
+        (token(&logits, 1, 0, 1, 0.2), [1.0, CUT, 2.0, 2.0, CUT, 0.5]),
+    ] {
+        let drawn = draw::<i32>(&sampler.unwrap(), Stream::new(4), &[COUNT]);
+        fit(drawn.clone(), softmax_cdf(&kept)).unwrap();
+        assert!(fit(drawn, softmax_cdf(&logits)).is_err());
+    }
+}

@@ -4,6 +4,7 @@
 use tract_random_kernels::distributions::*;
 use tract_random_kernels::half::{bf16, f16};
 use tract_random_kernels::rand::Rng;
+use tract_random_kernels::rand::seq::IndexedRandom;
 use tract_random_kernels::{
     Element, Generator, InstructionSet, Result, Sampler, Stream, StreamRng, keys,
 };
@@ -164,7 +165,7 @@ mod single {
         (words[0] << 2 | 2) as i32 as f32 * (std::f32::consts::FRAC_PI_4 / 2_147_483_648.0)
     }
 
-    pub fn categorical(stream: Stream, row: u64, sample: u64, logits: &[f32]) -> i32 {
+    fn weights(logits: &[f32]) -> Vec<u128> {
         let peak = logits.iter().copied().fold(f32::MIN, f32::max);
         let weight = |logit: &f32| {
             let x = (logit - peak).max(-40.0);
@@ -174,16 +175,53 @@ mod single {
             (f64::from(1.0 + (r + r * r * polynomial(EXP, r))) * 2f64.powi(n as i32 + bits))
                 .round_ties_even() as u128
         };
+        logits.iter().map(weight).collect()
+    }
+
+    pub fn categorical(stream: Stream, row: u64, sample: u64, logits: &[f32]) -> i32 {
         let word = wide(&block(stream, (row << 32) + sample / 2)[sample as usize % 2 * 2..]);
-        let (target, mut sum) =
-            ((u128::from(word) * logits.iter().map(weight).sum::<u128>()) >> 64, 0);
-        logits
+        let (weights, mut sum) = (weights(logits), 0);
+        let target = (u128::from(word) * weights.iter().sum::<u128>()) >> 64;
+        weights
             .iter()
-            .position(|logit| {
-                sum += weight(logit);
+            .position(|weight| {
+                sum += weight;
                 sum > target
             })
             .unwrap() as i32
+    }
+
+    /// The logits whose `categorical` a token is, by a full sort. Those that are cut are -∞.
+    pub fn truncated(logits: &[f32], [temperature, top_k, top_p, min_p]: [f64; 4]) -> Vec<f32> {
+        let mut order: Vec<usize> = (0..logits.len()).collect();
+        order.sort_by(|&a, &b| logits[b].partial_cmp(&logits[a]).unwrap());
+        let peak = logits[order[0]];
+        let scale = |logit: f32| match logit == peak {
+            true => 0.0,
+            false => (f64::from(logit) - f64::from(peak)) * (1.0 / temperature),
+        };
+        let weights = weights(&Vec::from_iter(logits.iter().map(|&logit| scale(logit) as f32)));
+        if top_k > 0.0 && top_k < logits.len() as f64 {
+            let least = logits[order[top_k as usize - 1]];
+            order.retain(|&class| logits[class] >= least);
+        }
+        if top_p < 1.0 {
+            let (total, mut sum) = (order.iter().map(|&class| weights[class]).sum::<u128>(), 0);
+            let needed = ((total as f64 * top_p).ceil() as u128).clamp(1, total);
+            let last = *order
+                .iter()
+                .find(|&&class| {
+                    sum += weights[class];
+                    sum >= needed
+                })
+                .unwrap();
+            order.retain(|&class| logits[class] >= logits[last]);
+        }
+        order.retain(|&class| scale(logits[class]) >= min_p.ln());
+        order.truncate(if temperature == 0.0 { 1 } else { usize::MAX });
+        let mut kept = vec![f32::NEG_INFINITY; logits.len()];
+        order.iter().for_each(|&class| kept[class] = scale(logits[class]) as f32);
+        kept
     }
 }
 
@@ -397,5 +435,51 @@ fn categorical_and_permutation_match() {
                 .iter()
                 .eq(&expected)
         );
+    }
+}
+
+#[test]
+fn token_matches() {
+    let (stream, mut rng) = (Stream::new(9).with_draw(2), StreamRng::new(4));
+    let choices: [&[f64]; 4] = [
+        &[0.0, 1e-320, 0.3, 1.0, 4.0, 1e30],
+        &[0.0, 0.0, 0.0, 1.0, 3.0, 40.0, 700.0, 1e12],
+        &[0.0, 0.4, 0.9, 0.999_999, 1.0, 1.0],
+        &[0.0, 0.0, 1e-6, 0.1, 1.0],
+    ];
+    let changes: [fn(f32) -> f32; 4] = [
+        |logit| logit,
+        f32::round,
+        |logit| if logit < 3.0 { f32::NEG_INFINITY } else { logit + 500.0 },
+        |logit| if logit > 7.0 { f32::INFINITY } else { logit },
+    ];
+    for trial in 0..400 {
+        let classes = *[1, 2, 9, 128, 129, 1000, 6000].choose(&mut rng).unwrap();
+        let mut logits = normal(0, 3)
+            .unwrap()
+            .sample::<f32>(trial, &[classes])
+            .unwrap()
+            .into_raw_vec_and_offset()
+            .0;
+        logits[classes / 2] = 4.0;
+        logits.iter_mut().for_each(|logit| *logit = changes[trial as usize % 4](*logit));
+        let settings @ [t, k, p, min_p] = choices.map(|values| *values.choose(&mut rng).unwrap());
+        let (kept, samples) =
+            (single::truncated(&logits, settings), *[1, 12].choose(&mut rng).unwrap());
+        let expected = Vec::from_iter(
+            (0..samples as u64).map(|sample| single::categorical(stream, 0, sample, &kept)),
+        );
+        let doubles = Vec::from_iter(logits.iter().copied().map(f64::from));
+        for set in InstructionSet::available() {
+            for sampler in [token(&logits[..], t, k, p, min_p), token(&doubles[..], t, k, p, min_p)]
+            {
+                let drawn =
+                    set.scope(|| sampler.unwrap().sample::<i32>(stream, &[samples])).unwrap();
+                assert!(
+                    drawn.iter().eq(&expected),
+                    "trial {trial}: {classes} classes, {settings:?}"
+                );
+            }
+        }
     }
 }

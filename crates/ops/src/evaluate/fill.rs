@@ -2,7 +2,7 @@
 
 use tract_nnef::internal::*;
 use tract_random_engine::limit::check_room;
-use tract_random_kernels::{Sampler, Unit};
+use tract_random_kernels::{ParameterInfo, Role, Sampler, Unit};
 
 use super::address::{Origin, Origins};
 use crate::draw::{Argument, Draw};
@@ -87,17 +87,20 @@ impl Output<'_> {
         self.with_sampler(|sampler| check_independent(sampler, self.shape, axis, "time"))?;
         let mut shape: TVec<usize> = self.shape.into();
         shape[row_axes..=axis].rotate_right(1);
-        let moved = |tensor: &TValue| {
-            if tensor.rank() == 0 {
+        // Parameters get the output's rank, so that `axis` means the same in them. Logits that give one
+        // sample per row already have a higher rank, and keep it. Their rows have one axis fewer.
+        let of_logits = self.parameters.first().map_or(0, |logits| logits.rank()).max(shape.len());
+        let moved = |(info, tensor): (&ParameterInfo, &TValue)| {
+            let rank = if info.role() == Role::PerRow { of_logits - 1 } else { shape.len() };
+            if tensor.rank() == 0 || rank <= axis {
                 return Ok(tensor.clone());
             }
-            // Parameters get the output's rank, so that `axis` means the same in them. Logits that
-            // give one sample per row already have a higher rank, and keep it.
             let ranked =
-                tensor.clone().into_tensor().broadcast_into_rank(shape.len().max(tensor.rank()))?;
+                tensor.clone().into_tensor().broadcast_into_rank(rank.max(tensor.rank()))?;
             Ok(ranked.move_axis(axis, row_axes)?.into_tvalue())
         };
-        let parameters = self.parameters.iter().map(moved).collect::<TractResult<TVec<_>>>()?;
+        let parameters = self.draw.law.input_parameters().zip(self.parameters).map(moved);
+        let parameters = parameters.collect::<TractResult<TVec<_>>>()?;
         let noise = Output { shape: &shape, parameters: &parameters, ..self }
             .draw_in_order(origins, row_axes)
             .with_context(|| format!("with the time axis {axis} moved to axis {row_axes}"))?;

@@ -277,8 +277,9 @@ class _LazyLaws(Laws[LazyArray]):
         ]
         recipe = dataclasses.replace(recipe, parameters=parameters)
         # An array is checked as it is used, so each of its elements is used once, now.
-        classes = -1 if recipe.distribution == "categorical" else None
-        shapes = [np.shape(value)[:classes] for _, _, value in parameters]
+        shapes = [
+            np.shape(value)[: -1 if own == "logits" else None] for own, _, value in parameters
+        ]
         trial = dataclasses.replace(recipe, shape=np.broadcast_shapes(*shapes))
         trial.fill((0, 0, "philox"), [0], np.zeros(trial.shape, trial.dtype))
         return LazyArray(recipe, self._generator._fill(recipe, np.zeros(0, recipe.dtype)))

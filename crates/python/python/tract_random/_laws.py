@@ -349,6 +349,39 @@ class Laws(Generic[Drawn]):
 
         The other axes of ``logits`` broadcast to ``size``. NumPy lacks it.
         """
+        return self._from_logits("categorical", logits, size, dtype, out)
+
+    def token(
+        self,
+        logits: ArrayLike,
+        temperature: ArrayLike = 1.0,
+        top_k: ArrayLike = 0,
+        top_p: ArrayLike = 1.0,
+        min_p: ArrayLike = 0.0,
+        size: Size = None,
+        *,
+        dtype: Type = None,
+        out: Out = None,
+    ) -> Drawn:
+        """A language model's next token: ``categorical`` after these stages, in this order.
+
+        ``temperature`` divides the logits, and at 0 gives the first largest. ``top_k`` keeps that
+        many classes, or at 0 all. ``top_p`` keeps the fewest that hold that share of the
+        probability, and ``min_p`` those at least that many times as likely as the likeliest. Ties
+        are kept. A setting broadcasts to the shape of ``logits`` without its last axis.
+        """
+        settings = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "min_p": min_p}
+        return self._from_logits("token", logits, size, dtype, out, settings)
+
+    def _from_logits(
+        self,
+        distribution: str,
+        logits: ArrayLike,
+        size: Size,
+        dtype: Type,
+        out: Out,
+        settings: dict[str, ArrayLike] | None = None,
+    ) -> Drawn:
         classes = _value("logits", logits)
         if not _shape(classes):
             raise ValueError("logits needs an axis of classes")
@@ -358,6 +391,7 @@ class Laws(Generic[Drawn]):
             raise ValueError(f"logits of shape {classes.shape} do not broadcast to the size {size}")
         # With one axis more than the output, each row of logits gives one sample.
         rows = classes.reshape((1,) * (axes + 1 - classes.ndim) + classes.shape)
-        return self._draw(
-            "categorical", size, dtype, out, np.int64, own_shape=own_shape, logits=("logits", rows)
-        )
+        named = {
+            name: (name, value) for name, value in ({"logits": rows} | (settings or {})).items()
+        }
+        return self._draw(distribution, size, dtype, out, np.int64, None, own_shape, **named)

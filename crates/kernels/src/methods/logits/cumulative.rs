@@ -2,14 +2,14 @@
 
 use bytemuck::cast_slice_mut;
 
-use super::peak;
+use super::{RowPlace, peak};
+use crate::Result;
 use crate::batch::{BATCH, Lanes};
 use crate::dtype::Output;
 use crate::error::try_vec;
 use crate::generator::philox;
 use crate::math::{Real, exp_parts, round_to_i64};
 use crate::simd::{Float, select, vectorised};
-use crate::{Result, Stream};
 
 /// For a single sample, only the total of each group of this many classes is stored. The group that
 /// the sample falls in is then weighed again.
@@ -18,12 +18,17 @@ const GROUP: usize = 256;
 /// `exp(logit - peak)` in fixed point. Sums of integers are the same in any order, which lets them
 /// be vectorised and grouped freely.
 #[inline(always)]
-fn weight<F: Real>(logit: F, peak: F, peak_weight: f32) -> u64 {
+pub(super) fn weight<F: Real>(logit: F, peak: F, peak_weight: f32) -> u64 {
     let gap = select(logit == peak, 0.0, (logit - peak).to_f64() as f32).greater(-40.0);
     let (mantissa, rounded) = exp_parts(gap);
     // The peak's weight is a power of two, so adding to its exponent multiplies it.
     let scale = f32::from_bits((rounded.to_bits() << 23).wrapping_add(peak_weight.to_bits()));
     round_to_i64((mantissa * scale).into()).cast_unsigned()
+}
+
+/// The weight of the largest logit: a power of two that keeps the total within 64 bits.
+pub(super) fn peak_weight(classes: usize) -> f32 {
+    (1u64 << (63 - classes.ilog2()).min(50)) as f32
 }
 
 fn weigh_each<F: Real>(logits: &[F], peak: F, peak_weight: f32, out: &mut [u64]) {
@@ -41,7 +46,6 @@ fn accumulate(sums: &mut [u64], mut total: u64) {
 pub(crate) struct CumulativeWeights<F> {
     samples: usize,
     peak: F,
-    /// The weight of the largest logit: a power of two that keeps the total within 64 bits.
     peak_weight: f32,
     /// The running total after each class, or after each group of them if `grouped`.
     sums: Vec<u64>,
@@ -63,10 +67,10 @@ impl<F: Real> CumulativeWeights<F> {
         }
     }
 
-    /// Computes the weights of a row. `row` is its number, for errors.
-    pub(crate) fn weigh(&mut self, logits: &[F], row: usize) -> Result<()> {
+    /// Computes the weights of some or all of a row's `classes`. `row` is its number, for errors.
+    pub(crate) fn weigh(&mut self, logits: &[F], classes: usize, row: usize) -> Result<()> {
         let peak = peak(logits, row)?;
-        let peak_weight = (1u64 << (63 - logits.len().ilog2()).min(50)) as f32;
+        let peak_weight = peak_weight(classes);
         (self.peak, self.peak_weight, self.grouped) =
             (peak, peak_weight, self.samples == 1 && logits.len() > GROUP);
         let len = if self.grouped { logits.len().div_ceil(GROUP) } else { logits.len() };
@@ -95,8 +99,10 @@ impl<F: Real> CumulativeWeights<F> {
     }
 
     /// Draws from the `logits` that were last weighed. A row has 2^32 blocks of its own, so its
-    /// samples do not depend on how many the other rows take.
-    pub(crate) fn draw(&mut self, stream: Stream, row: u64, logits: &[F], mut out: Output) {
+    /// samples do not depend on how many the other rows take. `classes` lists the logits'
+    /// classes, unless they are all of the row's.
+    pub(crate) fn draw(&mut self, place: RowPlace, logits: &[F], classes: &[u32], mut out: Output) {
+        let RowPlace { stream, address: row, .. } = place;
         for done in (0..self.samples).step_by(BATCH) {
             let count = BATCH.min(self.samples - done);
             philox::fill_run(
@@ -105,7 +111,8 @@ impl<F: Real> CumulativeWeights<F> {
                 cast_slice_mut::<_, [u32; 4]>(&mut self.words[..count.next_multiple_of(2)]),
             );
             for index in 0..count {
-                self.picks[index] = self.pick(logits, self.words[index]) as i64;
+                let pick = self.pick(logits, self.words[index]);
+                self.picks[index] = classes.get(pick).map_or(pick as i64, |&class| class.into());
             }
             out.part(done, count).store_fitting(&self.picks[..count]);
         }
