@@ -40,9 +40,19 @@ _SAME_SHAPE = {
 _TYPES = [f"tensor({name})" for name in ("float16", "float", "double", "int32", "int64")]
 
 
-@torch.library.custom_op(f"{_LIBRARY}::token", mutates_args=())
+torch.library.define(
+    f"{_LIBRARY}::token",
+    "(Tensor logits, Tensor temperature, Tensor top_k, Tensor top_p, Tensor min_p, int call)"
+    " -> Tensor",
+    tags=torch.Tag.nondeterministic_seeded,
+)
+_TOKEN = getattr(torch.ops, _LIBRARY).token.default
+_TRACED_CALLS = itertools.count()
+
+
+@torch.library.impl(f"{_LIBRARY}::token", "default")
 def _token(
-    logits: Tensor, temperature: Tensor, top_k: Tensor, top_p: Tensor, min_p: Tensor
+    logits: Tensor, temperature: Tensor, top_k: Tensor, top_p: Tensor, min_p: Tensor, _call: int
 ) -> Tensor:
     rows = logits.shape[:-1]
     t, k, p, least = (
@@ -71,8 +81,8 @@ def _token(
     return order.gather(-1, rank * (t > 0)).squeeze(-1)
 
 
-@_token.register_fake
-def _token_shape(logits: Tensor, *_settings: Tensor) -> Tensor:
+@torch.library.register_fake(f"{_LIBRARY}::token")
+def _token_shape(logits: Tensor, *_settings: Any) -> Tensor:
     return logits.new_empty(logits.shape[:-1], dtype=torch.int64)
 
 
@@ -96,7 +106,9 @@ def token(
         value if isinstance(value, Tensor) else logits.new_full((), value, dtype=torch.float64)
         for value in (temperature, top_k, top_p, min_p)
     ]
-    return _token(logits, *settings)
+    # The legacy exporter merges two calls with the same arguments, whatever the op's tags say.
+    call = next(_TRACED_CALLS) if torch.jit.is_tracing() else 0
+    return _TOKEN(logits.detach(), *(value.detach() for value in settings), call)
 
 
 def _op(op_type: str, inputs: int) -> Any:
@@ -156,12 +168,14 @@ def translation_table() -> dict[Any, Callable[..., Any]]:
         shape = onnx_ops.Reshape(n, onnx_ops.Constant(value_ints=[1]))
         return draw("Permutation", TensorProto.INT64 if dtype in (-1, None) else dtype, shape)
 
-    def next_token(logits: Any, temperature: Any, top_k: Any, top_p: Any, min_p: Any) -> Any:
+    def next_token(
+        logits: Any, temperature: Any, top_k: Any, top_p: Any, min_p: Any, call: int
+    ) -> Any:
         return draw("Token", TensorProto.INT64, logits, temperature, top_k, top_p, min_p)
 
     aten = torch.ops.aten
     table = {getattr(aten, name).default: same_shape(*op) for name, op in _SAME_SHAPE.items()}
-    table[getattr(torch.ops, _LIBRARY).token.default] = next_token
+    table[_TOKEN] = next_token
     return table | {aten.randperm.default: randperm, aten.bernoulli.default: bernoulli}
 
 
@@ -185,7 +199,7 @@ def register_legacy() -> None:
         return order.setType(n.type().with_dtype(scalar_type.dtype()).with_sizes([None]))
 
     def next_token(g: Any, logits: Any, *settings: Any) -> Any:
-        drawn, sizes = g.op(f"{DOMAIN}::Token", logits, *settings), logits.type().varyingSizes()
+        drawn, sizes = g.op(f"{DOMAIN}::Token", logits, *settings[:4]), logits.type().varyingSizes()
         return drawn.setType(logits.type().with_dtype(torch.int64).with_sizes(sizes and sizes[:-1]))
 
     torch.onnx.register_custom_op_symbolic(f"{_LIBRARY}::token", next_token, 9)
