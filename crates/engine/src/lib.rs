@@ -4,6 +4,7 @@
 //! in any release. Its NNEF primitives are stable, and are described in `docs/importer.md`.
 
 pub mod dims;
+pub mod edges;
 pub mod errors;
 pub mod fast;
 pub mod guards;

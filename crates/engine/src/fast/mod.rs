@@ -24,6 +24,8 @@ use tract_nnef::tract_core::ops::binary::TypedBinOp;
 use tract_nnef::tract_core::ops::einsum::EinSum;
 use tract_nnef::tract_core::optim::Optimizer;
 
+use crate::edges::relink;
+
 /// A way to compute one node's only output.
 trait Method: Debug + Send + Sync {
     fn eval(&self, symbols: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor>;
@@ -110,20 +112,6 @@ fn replacement(model: &TypedModel, node: &TypedNode) -> TractResult<Option<Repla
 
 fn has_one_reader(model: &TypedModel, value: OutletId) -> bool {
     model.outlet_successors(value).len() == 1 && !model.outputs.contains(&value)
-}
-
-/// Derives each value's list of readers from the nodes' inputs.
-fn relink(model: &mut TypedModel) {
-    model
-        .nodes
-        .iter_mut()
-        .flat_map(|node| &mut node.outputs)
-        .for_each(|output| output.successors.clear());
-    for id in 0..model.nodes.len() {
-        for (slot, input) in model.nodes[id].inputs.clone().into_iter().enumerate() {
-            model.nodes[input.node].outputs[input.slot].successors.push(InletId::new(id, slot));
-        }
-    }
 }
 
 fn are_f32(facts: &[&TypedFact]) -> bool {

@@ -1,6 +1,7 @@
 //! Simplifies a random node: constant inputs move into the op, and needless inputs are dropped.
 
 use tract_nnef::internal::*;
+use tract_random_engine::edges::relink;
 use tract_random_engine::nnef::is_plain;
 use tract_random_kernels::Number;
 
@@ -46,17 +47,7 @@ pub fn simplify_draws(model: &mut TypedModel) -> TractResult<()> {
         node.op = simpler.into_op();
         node.inputs = inputs.into_vec();
     }
-    // Each edge is stored at both of its ends.
-    model
-        .nodes
-        .iter_mut()
-        .flat_map(|node| &mut node.outputs)
-        .for_each(|output| output.successors.clear());
-    for id in 0..model.nodes.len() {
-        for (slot, input) in model.node(id).inputs.clone().into_iter().enumerate() {
-            model.node_mut(input.node).outputs[input.slot].successors.push(InletId::new(id, slot));
-        }
-    }
+    relink(model);
     Ok(())
 }
 
