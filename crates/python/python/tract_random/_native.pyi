@@ -1,14 +1,16 @@
 import os
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, final
 
 from numpy.typing import ArrayLike, NDArray
 
+__all__ = ["__version__", "Options", "Session", "convert", "fill"]
 __version__: str
 
 _Path: TypeAlias = str | os.PathLike[str]
 _Info: TypeAlias = tuple[str, str, list[int | str | None]]
 
+@final
 class Options:
     def __new__(
         cls,
@@ -23,6 +25,7 @@ class Options:
         max_tensor_bytes: int | None,
     ) -> Options: ...
 
+@final
 class Session:
     def __new__(cls, model: _Path | bytes, options: Options) -> Session: ...
     def inputs(self) -> list[_Info]: ...
