@@ -87,7 +87,7 @@ pub(super) struct Shared<'a> {
     borrow: PhantomData<&'a mut [f32]>,
 }
 
-// SAFETY: its only use is `part`, whose callers keep apart.
+// SAFETY: its only use is `write`, whose callers keep apart.
 unsafe impl Sync for Shared<'_> {}
 
 impl<'a> Shared<'a> {
