@@ -3,7 +3,7 @@
 use crate::batch::{Batch, Column, Constants};
 use crate::broadcast::{self, coordinates, source_offset};
 use crate::dtype::{Convert, Values, typed};
-use crate::methods::table::Table;
+use crate::method::Precomputed;
 use crate::parameter::Contents;
 use crate::parameter_info::Domain;
 use crate::shape_rule::ShapeRule;
@@ -15,8 +15,8 @@ use crate::{DType, Error, Number, Parameter, Result};
 pub(crate) struct Arguments<'a> {
     /// The parameters, with their descriptions.
     pub(crate) rule: ShapeRule<'a>,
-    /// What the sampler prepared once from scalar parameters.
-    pub(crate) table: Option<&'a Table>,
+    /// What the sampler prepared when it was made.
+    pub(crate) precomputed: Option<&'a Precomputed>,
     /// The output type; `None` while a new sampler is checked.
     pub(crate) dtype: Option<DType>,
     /// The shape of the whole output.
@@ -61,6 +61,24 @@ impl Arguments<'_> {
             self.shape,
             self.start + lane - batch.live.start,
         )
+    }
+
+    /// The offset, in a parameter, of the first element that a row of the output reads. Rows are
+    /// counted from the one at `start`.
+    pub(crate) fn offset_of_row(&self, position: usize, row: usize) -> usize {
+        let given = self.parameter(position).shape();
+        let (looped, core) = given.split_at(given.len() - self.rule.infos[position].core_axes());
+        if looped.is_empty() {
+            return 0;
+        }
+        let (rows, first) = (self.rule.split(self.shape).0, self.start / self.unit_len());
+        source_offset(looped, rows, first + row) * core.iter().product::<usize>()
+    }
+
+    /// Whether every row of the output reads the same elements of a parameter.
+    pub(crate) fn is_shared_by_rows(&self, position: usize) -> bool {
+        let given = self.parameter(position).shape();
+        given[..given.len() - self.rule.infos[position].core_axes()].iter().all(|&len| len == 1)
     }
 
     /// The value that `lane` has for a parameter.
@@ -110,7 +128,8 @@ impl Arguments<'_> {
         self.whole(position, 0)
     }
 
-    fn whole(&self, position: usize, offset: usize) -> Result<i128> {
+    /// One element of a whole parameter, checked against its domain.
+    pub(crate) fn whole(&self, position: usize, offset: usize) -> Result<i128> {
         let domain = self.domain(position);
         let whole = self.parameter(position).at(offset).to_whole();
         let valid = whole.filter(|whole| (domain.min as i128..=domain.max as i128).contains(whole));
@@ -214,8 +233,12 @@ impl Arguments<'_> {
         let all_in_range = fold_slice!(&column[..batch.width()], true, |valid, value| valid
             & (value >= min)
             & (value <= max));
+        let all_whole = || {
+            fold_slice!(&column[..batch.width()], true, |valid, value| valid
+                & (value.floor() == value))
+        };
         // The slow way finds the element to name, and lets the infinities pass that the domain has.
-        if domain.whole || !all_in_range {
+        if !all_in_range || (domain.whole && !all_whole()) {
             for lane in batch.live.clone() {
                 self.real(position, self.offset_of_lane(batch, position, lane))?;
             }

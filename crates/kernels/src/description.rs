@@ -62,6 +62,12 @@ impl Distribution {
         self.core == OutputCore::Samples
     }
 
+    /// Whether the output's last axis is that of a parameter, such as a vector of means. The other
+    /// axes are then those that the parameters broadcast to.
+    pub fn has_vector_axis(&self) -> bool {
+        self.core == OutputCore::Vector
+    }
+
     /// The type that it gives when none is asked for; `None` if that is the type of its data.
     pub fn default_dtype(&self) -> Option<DType> {
         match self.support {

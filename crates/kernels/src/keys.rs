@@ -4,7 +4,13 @@ use crate::generator::philox;
 
 /// The 64-bit FNV-1a hash of the name's UTF-8 bytes.
 pub fn name_hash(name: &str) -> u64 {
-    name.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+    bytes_hash(name.bytes())
+}
+
+/// The 64-bit FNV-1a hash.
+#[doc(hidden)]
+pub fn bytes_hash(bytes: impl Iterator<Item = u8>) -> u64 {
+    bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
     })
 }

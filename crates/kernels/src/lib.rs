@@ -32,6 +32,7 @@ pub mod keys;
 mod math;
 mod method;
 mod methods;
+mod noiseless;
 mod output;
 mod parameter;
 mod parameter_info;

@@ -5,6 +5,8 @@
 //! 2. `prepare` computes the method's constants from the parameters.
 //! 3. `fill` draws the values.
 //!
+//! `noiseless` takes the place of the last two steps when a sampler is told to give no noise.
+//!
 //! A distribution implements one of the three traits here, by what it gives. [`Method`] runs the
 //! steps, and hides which trait that was.
 
@@ -13,7 +15,7 @@ use crate::batch::{Batch, Column, Constants, Lanes};
 use crate::dtype::Output;
 use crate::math::Real;
 use crate::methods::table::Table;
-use crate::{DType, Number, Result, Stream};
+use crate::{DType, Number, Parameter, Result, Stream};
 
 /// A method for real values that are drawn one by one, from `N` parameters. It computes in `F`:
 /// in `f64` for an `f64` output, and else in `f32`. The steps run once per batch.
@@ -31,6 +33,9 @@ pub(crate) trait Continuous<F: Real, const N: usize> {
     fn prepare(batch: &Batch, parameters: Constants<f64, N>, dtype: DType) -> Self::Prepared;
 
     fn fill(batch: &Batch, prepared: &Self::Prepared, out: &mut Column<F>);
+
+    /// The mean, or the median where there is no finite mean.
+    fn noiseless(parameters: [f64; N]) -> f64;
 }
 
 /// A method for whole numbers that are drawn one by one. The steps run once per batch.
@@ -55,6 +60,9 @@ pub(crate) trait Discrete {
         table: Option<&Table>,
         out: Output,
     ) -> Result<()>;
+
+    /// A lane's likeliest value, and the lowest of several.
+    fn noiseless(parameters: &Self::Parameters, lane: usize) -> i128;
 }
 
 /// A method for units of values that are drawn together, such as rows. The steps run once for a
@@ -66,6 +74,11 @@ pub(crate) trait Joint {
         Ok(())
     }
 
+    /// The part of `prepare` that runs once per sampler, before the output's shape is known.
+    fn precompute(_: &Arguments) -> Result<Option<Precomputed>> {
+        Ok(None)
+    }
+
     fn prepare(stream: Stream, arguments: &Arguments, len: usize) -> Result<Self::Prepared>;
 
     /// Fails on a bad row of a tensor parameter, which is only found when it is read.
@@ -75,19 +88,31 @@ pub(crate) trait Joint {
         prepared: Self::Prepared,
         out: Output,
     ) -> Result<()>;
+
+    /// Gives each unit its mean, or its likeliest value.
+    fn noiseless(arguments: &Arguments, out: Output) -> Result<()>;
 }
 
-type PrepareTable = fn(&[Number]) -> Option<Table>;
+/// What a sampler computes when it is made, for all its calls and threads.
+#[derive(Debug)]
+pub(crate) enum Precomputed {
+    Table(Table),
+    /// A factor of each covariance matrix, in the parameter's own layout.
+    Factors(Vec<f64>),
+}
+
+type Run = fn(Stream, &Arguments, Output) -> Result<()>;
 type RunBatch = fn(&Batch, &Arguments, Output) -> Result<()>;
 
 /// A method, as a sampler calls it.
 pub(crate) struct Method {
     /// Runs `check` alone, on parameters that are all scalars.
     pub(crate) check_scalars: fn(&Arguments) -> Result<()>,
-    /// Only a discrete method has this.
-    pub(crate) prepare_table: Option<PrepareTable>,
+    pub(crate) precompute: fn(&Arguments) -> Result<Option<Precomputed>>,
     /// Runs all three steps for whole units, of which the first has the stream's offset.
-    pub(crate) run: fn(Stream, &Arguments, Output) -> Result<()>,
+    pub(crate) run: Run,
+    /// Runs `check` and `noiseless` in the same way.
+    pub(crate) run_noiseless: Run,
     /// If the method starts from words, this runs the steps for one full batch of `f32` or `f64`
     /// that holds them already.
     pub(crate) run_on_words: Option<RunBatch>,
@@ -103,10 +128,20 @@ impl Method {
                 DType::F64 => check_continuous::<M, f64, N>(&Batch::empty(), arguments).map(drop),
                 _ => check_continuous::<M, f32, N>(&Batch::empty(), arguments).map(drop),
             },
-            prepare_table: None,
+            precompute: |_| Ok(None),
             run: |stream, arguments, out| {
                 for_each_batch(stream, arguments, out, |batch, arguments, out| {
                     run_continuous::<M, N>(batch, arguments, out, false)
+                })
+            },
+            run_noiseless: |stream, arguments, out| {
+                for_each_batch(stream, arguments, out, |batch, arguments, out| {
+                    let parameters = match out {
+                        Output::F64(_) => check_continuous::<M, f64, N>(batch, arguments),
+                        _ => check_continuous::<M, f32, N>(batch, arguments),
+                    }?;
+                    store_means(batch, &parameters, <M as Continuous<f64, N>>::noiseless, out);
+                    Ok(())
                 })
             },
             run_on_words: match <M as Continuous<f32, N>>::STARTS_FROM_WORDS {
@@ -121,12 +156,26 @@ impl Method {
     pub(crate) const fn discrete<M: Discrete>() -> Method {
         Method {
             check_scalars: |arguments| M::check(&Batch::empty(), arguments).map(drop),
-            prepare_table: Some(M::prepare_table),
+            precompute: |arguments| {
+                let numbers: Option<Vec<_>> =
+                    arguments.rule.parameters.iter().map(Parameter::as_number).collect();
+                Ok(numbers.and_then(|numbers| M::prepare_table(&numbers)).map(Precomputed::Table))
+            },
             run_on_words: None,
             run: |stream, arguments, out| {
                 for_each_batch(stream, arguments, out, |batch, arguments, out| {
                     let prepared = M::prepare(batch, M::check(batch, arguments)?);
-                    M::fill(batch, &prepared, arguments.table, out)
+                    let table = match arguments.precomputed {
+                        Some(Precomputed::Table(table)) => Some(table),
+                        _ => None,
+                    };
+                    M::fill(batch, &prepared, table, out)
+                })
+            },
+            run_noiseless: |stream, arguments, out| {
+                for_each_batch(stream, arguments, out, |batch, arguments, out| {
+                    let parameters = M::check(batch, arguments)?;
+                    out.store_wholes(batch.live.clone().map(|lane| M::noiseless(&parameters, lane)))
                 })
             },
         }
@@ -137,10 +186,14 @@ impl Method {
             // Its checks need the output's shape.
             check_scalars: |_| Ok(()),
             run_on_words: None,
-            prepare_table: None,
+            precompute: M::precompute,
             run: |stream, arguments, out| {
                 M::check(stream, arguments, out.len())?;
                 M::fill(stream, arguments, M::prepare(stream, arguments, out.len())?, out)
+            },
+            run_noiseless: |stream, arguments, out| {
+                M::check(stream, arguments, out.len())?;
+                M::noiseless(arguments, out)
             },
         }
     }
@@ -166,6 +219,22 @@ fn check_continuous<M: Continuous<F, N>, F: Real, const N: usize>(
     let parameters = arguments.reals(batch)?;
     M::check(batch, arguments, &parameters)?;
     Ok(parameters)
+}
+
+/// A mean may be costly, so it is computed anew only where the parameters change.
+fn store_means<const N: usize>(
+    batch: &Batch,
+    parameters: &Constants<f64, N>,
+    mean_of: fn([f64; N]) -> f64,
+    out: Output,
+) {
+    let (mut means, mut previous) = (Lanes::new(), None);
+    for lane in batch.live.clone() {
+        let own = parameters.lane(lane);
+        let is_repeated = previous.replace(own.map(f64::to_bits)) == Some(own.map(f64::to_bits));
+        means[lane] = if is_repeated { means[lane - 1] } else { mean_of(own) };
+    }
+    out.store_doubles(&means[batch.live.clone()]);
 }
 
 fn run_continuous<M, const N: usize>(

@@ -2,6 +2,7 @@
 
 use half::slice::HalfFloatSliceExt;
 
+use crate::batch::{BATCH, Lanes};
 use crate::dtype::{Output, dtype_of, typed};
 use crate::simd::{Float, store_halves};
 use crate::{DType, Element, Result};
@@ -41,6 +42,31 @@ impl Output<'_> {
             }
             _ => unreachable!("the output type was checked"),
         }
+    }
+
+    /// [`store_singles`](Self::store_singles) for any float type, and for infinities too.
+    pub(crate) fn store_doubles(mut self, values: &[f64]) {
+        if let Output::F64(out) = self {
+            return map_slice!(out, values, |_, value| value.saturated());
+        }
+        let mut singles = Lanes::<f32>::new();
+        for (index, values) in values.chunks(BATCH).enumerate() {
+            let singles = &mut singles[..values.len()];
+            map_slice!(&mut *singles, values, |_, value| (value as f32).saturated());
+            self.part(index * BATCH, values.len()).store_singles(singles);
+        }
+    }
+
+    /// [`store_checking`](Self::store_checking) for up to a batch of whole numbers of any size.
+    pub(crate) fn store_wholes(self, values: impl Iterator<Item = i128>) -> Result<()> {
+        let (mut bits, dtype) = (Lanes::<i64>::new(), self.dtype());
+        for (bits, value) in bits.iter_mut().zip(values) {
+            dtype.check_holds(value)?;
+            *bits = value as i64;
+        }
+        let len = self.len();
+        self.store_fitting(&bits[..len]);
+        Ok(())
     }
 
     /// Stores whole numbers, or refuses one that the type cannot hold.

@@ -8,7 +8,8 @@ use crate::Number;
 pub enum Role {
     /// A number, or a tensor that is broadcast to the output.
     Broadcast,
-    /// The last axis lists classes. The others are broadcast to the output's rows.
+    /// The last axis lists classes or components, as do both of a covariance's last two. The
+    /// others are broadcast to the output's rows.
     Classes,
     /// A tensor of the output's shape and type.
     Data,
@@ -16,7 +17,8 @@ pub enum Role {
     Flag,
     /// An axis of the output, counted from the end if negative.
     Axis,
-    /// A number, or a tensor that is broadcast to the axes of the first parameter but its last.
+    /// A number, or a tensor with a value for each row: of the logits if there are any, and else of
+    /// the output.
     PerRow,
 }
 
@@ -53,6 +55,11 @@ impl Domain {
         Domain::real(f64::from_bits(1), f64::MAX, "finite and above 0");
     pub(crate) const POSITIVE_OR_INFINITE: Domain =
         Domain::real(f64::from_bits(1), f64::INFINITY, "above 0");
+    pub(crate) const DEGREES: Domain = Domain::real(1e-300, f64::MAX, "finite and at least 1e-300");
+    pub(crate) const DEGREES_OR_INFINITE: Domain =
+        Domain::real(1e-300, f64::INFINITY, "at least 1e-300");
+    pub(crate) const TRIALS: Domain = Domain::whole(0.0, 9e18, "a whole number from 0 to 9e18");
+    pub(crate) const ITEMS: Domain = Domain::whole(0.0, 1e15, "a whole number from 0 to 1e15");
     pub(crate) const PROBABILITY: Domain = Domain::real(0.0, 1.0, "from 0 to 1");
 
     pub(crate) const fn real(min: f64, max: f64, text: &'static str) -> Domain {

@@ -9,10 +9,10 @@ use crate::arguments::Arguments;
 use crate::batch::{BATCH, Batch};
 use crate::error::try_vec;
 use crate::generator::ADDRESSES;
-use crate::methods::table::Table;
+use crate::method::Precomputed;
 use crate::shape_rule::ShapeRule;
 use crate::simd::zeroed;
-use crate::{DType, Distribution, Element, Error, Number, Parameter, Result, Stream, Unit};
+use crate::{DType, Distribution, Element, Error, Parameter, Result, Stream, Unit};
 
 /// A distribution with values for its parameters, made by a function of [`distributions`].
 ///
@@ -24,7 +24,8 @@ use crate::{DType, Distribution, Element, Error, Number, Parameter, Result, Stre
 pub struct Sampler<'a> {
     distribution: &'static Distribution,
     parameters: Vec<Parameter<'a>>,
-    table: Option<Arc<Table>>,
+    precomputed: Option<Arc<Precomputed>>,
+    is_noiseless: bool,
 }
 
 impl<'a> Sampler<'a> {
@@ -40,12 +41,12 @@ impl<'a> Sampler<'a> {
                 "{distribution} takes {wanted} parameters, not {given}"
             )));
         }
-        let mut sampler = Sampler { distribution, parameters, table: None };
+        let mut sampler =
+            Sampler { distribution, parameters, precomputed: None, is_noiseless: false };
         sampler.rule().check_ranks()?;
         sampler.check_scalars(None)?;
-        if let Some(prepare_table) = distribution.method.prepare_table {
-            sampler.table = sampler.numbers().and_then(|all| prepare_table(&all)).map(Arc::new);
-        }
+        let precomputed = (distribution.method.precompute)(&sampler.arguments(None, &[], 0))?;
+        sampler.precomputed = precomputed.map(Arc::new);
         Ok(sampler)
     }
 
@@ -74,8 +75,20 @@ impl<'a> Sampler<'a> {
         &self.parameters
     }
 
-    fn numbers(&self) -> Option<Vec<Number>> {
-        self.parameters.iter().map(Parameter::as_number).collect()
+    /// The sampler that gives the same values for every stream, after the same checks.
+    ///
+    /// A continuous distribution gives its mean, or its median where it has no finite mean. A discrete
+    /// one gives its likeliest value, and the lowest of several. A permutation is the identity.
+    ///
+    /// ```
+    /// # use tract_random_kernels::distributions::poisson;
+    /// let x = poisson(&[0.5, 3.0, 3.5])?.without_noise().sample::<u8>(0, &[3])?;
+    /// assert_eq!(x.as_slice().unwrap(), [0, 2, 3]);
+    /// # Ok::<(), tract_random_kernels::Error>(())
+    /// ```
+    #[must_use]
+    pub fn without_noise(self) -> Self {
+        Sampler { is_noiseless: true, ..self }
     }
 
     /// Refuses an output type that the distribution does not give or the scalar parameters exceed.
@@ -95,7 +108,8 @@ impl<'a> Sampler<'a> {
         shape: &'s [usize],
         start: usize,
     ) -> Arguments<'s> {
-        Arguments { rule: self.rule(), table: self.table.as_deref(), dtype, shape, start }
+        let precomputed = self.precomputed.as_deref();
+        Arguments { rule: self.rule(), precomputed, dtype, shape, start }
     }
 
     /// Checks each scalar parameter, and if there is no tensor, how they go together.
@@ -231,7 +245,7 @@ impl<'a> Sampler<'a> {
         start: usize,
         out: &mut [MaybeUninit<T>],
     ) -> Result<()> {
-        if out.len() < BATCH || self.distribution.unit() != Unit::Element {
+        if out.len() < BATCH || self.is_noiseless || self.distribution.unit() != Unit::Element {
             return self.fill_segment(stream, shape, start, zeroed(out));
         }
         self.check_range(stream, shape, start, out.len(), 1)?;
@@ -315,6 +329,8 @@ impl<'a> Sampler<'a> {
         out: &mut [T],
     ) -> Result<()> {
         let arguments = self.arguments(Some(T::DTYPE), shape, start);
-        (self.distribution.method.run)(stream, &arguments, T::as_output(out))
+        let method = &self.distribution.method;
+        let run = if self.is_noiseless { method.run_noiseless } else { method.run };
+        run(stream, &arguments, T::as_output(out))
     }
 }

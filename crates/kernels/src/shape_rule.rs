@@ -26,6 +26,8 @@ pub(crate) enum OutputCore {
     Scalar,
     /// `(n)`: the last axis, whose elements depend on each other.
     Row,
+    /// `(k)`: the last axis, which is as long as each core axis of the parameters.
+    Vector,
     /// `(samples?)`: the last axis counts samples. It may be left out, for one sample.
     Samples,
     /// `(...)`: every axis.
@@ -36,7 +38,7 @@ impl OutputCore {
     pub(crate) fn unit(self) -> Unit {
         match self {
             OutputCore::Scalar => Unit::Element,
-            OutputCore::Row | OutputCore::Samples => Unit::Row,
+            OutputCore::Row | OutputCore::Vector | OutputCore::Samples => Unit::Row,
             OutputCore::Tensor => Unit::Tensor,
         }
     }
@@ -60,6 +62,7 @@ impl ShapeRule<'_> {
         for (info, given) in self.given_shapes() {
             let least_rank = info.core_axes().max(usize::from(info.role == Role::Data));
             let needed = match info.role {
+                _ if given.len() < least_rank && least_rank > 1 => "a tensor with two axes or more",
                 _ if given.len() < least_rank => "a tensor with an axis or more",
                 Role::Flag | Role::Axis if !given.is_empty() => "a single number",
                 _ => continue,
@@ -73,7 +76,7 @@ impl ShapeRule<'_> {
     pub(crate) fn check_output(&self, shape: &[usize]) -> Result<usize> {
         let len = volume(shape)?;
         for (info, given) in self.given_shapes().filter(|(_, given)| !given.is_empty()) {
-            if info.role == Role::PerRow {
+            if info.role == Role::PerRow && self.output == OutputCore::Samples {
                 let logits = self.parameters[0].shape();
                 let rows = &logits[..logits.len() - 1];
                 if broadcasts(given, rows) {
@@ -86,6 +89,11 @@ impl ShapeRule<'_> {
             }
             let fits = match info.core_axes() {
                 _ if info.role == Role::Data => given == shape,
+                core if self.output == OutputCore::Vector => {
+                    let (looped, own) = given.split_at(given.len() - core);
+                    own.iter().all(|len| Some(len) == shape.last())
+                        && broadcasts(looped, self.split(shape).0)
+                }
                 0 => broadcasts(given, shape),
                 core => broadcasts(&given[..given.len() - core], self.split(shape).0),
             };
@@ -107,7 +115,7 @@ impl ShapeRule<'_> {
         let core = match self.output {
             OutputCore::Scalar => 0,
             OutputCore::Samples if self.given_shapes().any(loops_over_every_axis) => 0,
-            OutputCore::Row | OutputCore::Samples => shape.len().min(1),
+            OutputCore::Row | OutputCore::Vector | OutputCore::Samples => shape.len().min(1),
             OutputCore::Tensor => shape.len(),
         };
         shape.split_at(shape.len() - core)

@@ -33,8 +33,26 @@ ELEMENTWISE = {
     "triangular": (-1, 0, 4),
     "uniform": (-2, 6),
     "weibull": (1.5,),
+    "f": (4, 9),
+    "hypergeometric": (40, 60, 25),
+    "laplace": (1, 2),
+    "logistic": (1, 2),
+    "logseries": (0.8,),
+    "negative_binomial": (3.5, 0.3),
+    "noncentral_chisquare": (0.5, 3),
+    "noncentral_f": (3, 20, 4),
+    "power": (4,),
+    "rayleigh": (2,),
+    "vonmises": (3, 2),
+    "wald": (3, 2),
+    "zipf": (2.5,),
 }
-VECTORS = {"dirichlet": ([1, 2, 0.5],)}
+VECTORS = {
+    "dirichlet": ([1, 2, 0.5],),
+    "multinomial": (20, [0.2, 0.3, 0.1]),
+    "multivariate_hypergeometric": ([16, 8, 4], 6),
+    "multivariate_normal": ([1, -1], [[2, 0.9], [0.9, 1]]),
+}
 LAWS = ELEMENTWISE | VECTORS
 
 
@@ -83,6 +101,40 @@ def test_arguments_have_numpys_names_and_order(name):
         for rng in (default_rng(), np.random.default_rng())
     )
     assert ours[: len(theirs)] == theirs
+
+
+def test_every_method_of_numpys_is_there():
+    theirs = {name for name in dir(np.random.default_rng()) if not name.startswith("_")}
+    assert theirs - set(dir(default_rng())) == {"bit_generator"}
+
+
+def test_the_parameters_of_vectors_broadcast_by_row():
+    trials, pvals = [[0], [7]], [[1, 0], [0, 1], [1, 0]]
+    for size in (None, (4, 2, 3)):
+        assert_array_equal(*both("multinomial", trials, pvals, size))
+    lazy = default_rng(1).lazy.multivariate_normal([5, 6], np.eye(2) * [[[0]], [[1]]], (9, 2))
+    assert lazy.shape == (9, 2, 2) and (lazy[:, 0] == [5, 6]).all() and lazy[:, 1].std(0).all()
+    for name, arguments in [
+        ("multinomial", (5, [0.7, 0.7, 0])),
+        ("multinomial", (5, [])),
+        ("multinomial", (-1, [1])),
+        ("multivariate_hypergeometric", ([1, 2], 4)),
+        ("multivariate_normal", ([0, 0], np.eye(3))),
+        ("multivariate_normal", ([0, 0], [1, 1])),
+        ("multivariate_normal", ([0, 0], np.ones((2, 3)))),
+    ]:
+        for rng in default_rng(), default_rng().lazy, np.random.default_rng():
+            with pytest.raises(ValueError):
+                getattr(rng, name)(*arguments)
+
+
+def test_a_matrix_that_is_no_covariance_is_treated_as_by_numpy():
+    arguments = [0, 0], [[1, 2], [2, 1]], 50_000
+    with pytest.warns(RuntimeWarning, match="semidefinite"):
+        ours, theirs = both("multivariate_normal", *arguments)
+    assert alike(ours.sum(1), theirs.sum(1))
+    with pytest.raises(ValueError, match="semidefinite"):
+        default_rng().multivariate_normal(*arguments, check_valid="raise")
 
 
 def test_the_laws_that_numpy_lacks():

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::Column;
+use super::{Column, PADDING};
 use crate::simd::Scratch;
 
 /// `N` numbers for each lane of a batch.
@@ -31,5 +31,20 @@ impl<T: Pod + Default, const N: usize> Constants<T, N> {
             Constants::Shared(row) => *row,
             Constants::PerLane(columns) => row(columns, lane),
         }
+    }
+
+    /// Each of the `N` numbers, for the `PADDING` lanes from `first` on.
+    #[inline(always)]
+    pub(crate) fn group(&self, first: usize) -> [[T; PADDING]; N] {
+        let mut group = [[T::default(); PADDING]; N];
+        for (k, numbers) in group.iter_mut().enumerate() {
+            match self {
+                Constants::Shared(row) => numbers.fill(row[k]),
+                Constants::PerLane(columns) => {
+                    numbers.copy_from_slice(&columns[k][first..][..PADDING])
+                }
+            }
+        }
+        group
     }
 }

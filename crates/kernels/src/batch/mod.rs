@@ -11,7 +11,7 @@ mod variates;
 use std::ops::Range;
 
 pub(crate) use constants::Constants;
-pub(crate) use variates::exponential;
+pub(crate) use variates::{exponential, radius};
 
 use crate::Stream;
 use crate::simd::Scratch;
@@ -42,6 +42,8 @@ pub(crate) struct Batch {
     pub(crate) live: Range<usize>,
     /// How many times a rejection sampler has already rejected these lanes.
     attempt: u8,
+    /// Added to every slot, for a method that runs several times for one address.
+    first_slot: u8,
 }
 
 impl Batch {
@@ -65,7 +67,13 @@ impl Batch {
         let skipped = (address % PADDING as u64) as usize;
         let live = skipped..skipped + count;
         let run_width = live.end.next_multiple_of(PADDING);
-        Batch { stream, base: address - skipped as u64, run_width, places: None, live, attempt: 0 }
+        let base = address - skipped as u64;
+        Batch { stream, base, run_width, places: None, live, attempt: 0, first_slot: 0 }
+    }
+
+    /// The same lanes, whose slots are counted from `first_slot`.
+    pub(crate) fn with_first_slot(self, first_slot: u8) -> Batch {
+        Batch { first_slot, ..self }
     }
 
     /// A batch without elements, on which a method's `check` sees only scalar parameters.

@@ -210,11 +210,22 @@ impl Batch {
         let Some(ordinary) = self.live.clone().find(|&lane| flags[lane] == 0) else {
             return special(self, constants, out);
         };
-        let Some(Subset { batch, lanes }) = self.subset(flags, self.attempt) else {
+        let Some(flagged) = self.subset(flags, self.attempt) else {
             return general(self, constants, out);
         };
-        // The general method runs on every lane, which costs less than packing its own together. The
-        // special lanes borrow an ordinary lane's constants for it, and are overwritten below.
+        let draw_alone = |Subset { batch, lanes }, step: Step<T, C, N>, out: &mut Column<T>| {
+            let mut values = Lanes::new();
+            step(&batch, &batch.gather(constants, &lanes), &mut values);
+            batch.scatter(&values, &lanes, out);
+        };
+        if 4 * flagged.batch.live.len() > self.live.len() {
+            let mut unflagged = lanes!(self, |lane| flags[lane] ^ 1);
+            let others = self.subset(&mut unflagged, self.attempt);
+            draw_alone(others.expect("a lane is ordinary"), general, out);
+            return draw_alone(flagged, special, out);
+        }
+        // With few special lanes, running the general method on all costs less than packing its own
+        // together. The special lanes borrow an ordinary lane's constants for it, and are overwritten.
         let stand_in = constants.lane(ordinary);
         let mut harmless = Scratch::<[Column<C>; N]>::new();
         for (k, column) in harmless.iter_mut().enumerate() {
@@ -225,10 +236,7 @@ impl Batch {
             self.pad(column);
         }
         general(self, &Constants::PerLane(harmless), out);
-
-        let mut values = Lanes::new();
-        special(&batch, &batch.gather(constants, &lanes), &mut values);
-        batch.scatter(&values, &lanes, out);
+        draw_alone(flagged, special, out);
     }
 }
 

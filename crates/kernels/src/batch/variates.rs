@@ -22,7 +22,7 @@ pub(crate) fn exponential<F: Real>(word: F::Word) -> F {
 
 /// The radius of a Box-Muller pair.
 #[inline(always)]
-fn radius<F: Real>(word: F::Word) -> F {
+pub(crate) fn radius<F: Real>(word: F::Word) -> F {
     let half_square = exponential::<F>(word);
     (half_square + half_square).sqrt()
 }
@@ -38,7 +38,7 @@ fn normal_pair<F: Real>(radius: F, word: F::Word) -> [F; 2] {
 
 impl Batch {
     fn whole_run(&self) -> Batch {
-        Batch::run(self.stream, self.base, self.run_width)
+        Batch::run(self.stream, self.base, self.run_width).with_first_slot(self.first_slot)
     }
 
     /// The pairs of lanes that a pass computes. Any bits are valid words, so it may run past the width.
@@ -59,7 +59,7 @@ impl Batch {
                 let first = self.base * (size_of::<W>() / size_of::<u32>()) as u64;
                 fill_words(
                     &self.stream,
-                    slot,
+                    self.first_slot + slot,
                     first,
                     cast_slice_mut::<_, u32>(&mut out[..self.width()]),
                 );
@@ -69,7 +69,7 @@ impl Batch {
             }
             // A retry takes the first words of the block at the element's address.
             Some(places) => {
-                let first = block_number(self.base, slot, self.attempt);
+                let first = block_number(self.base, self.first_slot + slot, self.attempt);
                 let mut blocks = Scratch::<Column<[u64; 2]>>::new();
                 philox::fill_listed(
                     &self.stream,

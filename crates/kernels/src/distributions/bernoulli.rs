@@ -51,4 +51,8 @@ impl Discrete for Bernoulli {
         out.store_fitting(&bits[batch.live.clone()]);
         Ok(())
     }
+
+    fn noiseless(parameters: &Self::Parameters, lane: usize) -> i128 {
+        (parameters.lane(lane)[0] > 0.5).into()
+    }
 }

@@ -56,6 +56,11 @@ impl<F: Real> Continuous<F, 2> for Beta {
             batch.on_flagged(&mut small, parameters, [&x, &y], out, with_small_parameters);
         }
     }
+
+    fn noiseless([alpha, beta]: [f64; 2]) -> f64 {
+        let largest = alpha.max(beta);
+        share(alpha / largest, beta / largest)
+    }
 }
 
 struct Prepared<F: Real> {

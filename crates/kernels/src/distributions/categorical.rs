@@ -73,4 +73,8 @@ impl RowSampler for Categorical {
         weights.draw(place, logits, &[], out);
         Ok(())
     }
+
+    fn is_distinct(arguments: &Arguments, _: usize) -> Result<bool> {
+        Ok(!replaces(arguments)?)
+    }
 }

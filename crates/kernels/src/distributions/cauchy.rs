@@ -40,4 +40,8 @@ impl RandLaw<f64, 2> for Cauchy {
         let law = rand_distr::Cauchy::new(loc, select(scale == 0.0, 1.0, scale)).ok()?;
         Some(law.map(move |x| select(scale == 0.0, loc, x)))
     }
+
+    fn noiseless([loc, _]: [f64; 2]) -> f64 {
+        loc
+    }
 }

@@ -29,4 +29,8 @@ impl RandLaw<f64, 1> for ChiSquared {
     fn law([df]: [f64; 1]) -> Option<impl rand_distr::Distribution<f64>> {
         rand_distr::ChiSquared::new(df).ok()
     }
+
+    fn noiseless([df]: [f64; 1]) -> f64 {
+        df
+    }
 }

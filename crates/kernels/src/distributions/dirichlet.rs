@@ -64,12 +64,24 @@ impl Joint for Dirichlet {
             gammas.powers.truncate(len);
             gammas.draw(stream.with_offset(stream.offset + done as u64), &arguments)?;
             gammas.normalise(&arguments)?;
-            match out.part(done, len) {
-                Output::F64(out) => out.copy_from_slice(&gammas.sizes),
-                out => out.store_singles(
-                    &mut gammas.sizes.iter().map(|&size| size as f32).collect::<Vec<_>>(),
-                ),
+            out.part(done, len).store_doubles(&gammas.sizes);
+        }
+        Ok(())
+    }
+
+    fn noiseless(arguments: &Arguments, mut out: Output) -> Result<()> {
+        let (classes, given) = (arguments.unit_len(), arguments.parameter(0).shape());
+        let mut row = Gammas { sizes: try_vec(0.0, classes)?, powers: try_vec(0.0, classes)? };
+        for done in (0..out.len()).step_by(classes) {
+            let arguments = arguments.skipping(done);
+            for (index, size) in (arguments.start..).zip(&mut row.sizes) {
+                *size = arguments.real(0, source_offset(given, arguments.shape, index))?;
             }
+            let largest = row.sizes.iter().copied().fold(0.0, f64::greater);
+            row.sizes.iter_mut().for_each(|size| *size = size.abs() / largest);
+            row.powers.fill(select(largest > 0.0, 0.0, f64::NEG_INFINITY));
+            row.normalise(&arguments)?;
+            out.part(done, classes).store_doubles(&row.sizes);
         }
         Ok(())
     }

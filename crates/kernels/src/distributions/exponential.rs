@@ -45,4 +45,8 @@ impl<F: Real> Continuous<F, 1> for Exponential {
             (standard::<F>(bits.word()) * mean * grow).lesser(F::MAX)
         });
     }
+
+    fn noiseless([rate]: [f64; 1]) -> f64 {
+        1.0 / rate
+    }
 }

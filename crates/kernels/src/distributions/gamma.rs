@@ -51,6 +51,10 @@ impl<F: Real> Continuous<F, 2> for Gamma {
             batch.on_flagged(&mut small, parameters, [&factors], out, with_small_alpha);
         }
     }
+
+    fn noiseless([alpha, scale]: [f64; 2]) -> f64 {
+        alpha.abs() * scale.abs()
+    }
 }
 
 /// The product `factor * centre * root * scale * root`. It is computed in `f64` and in this order,

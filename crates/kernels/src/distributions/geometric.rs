@@ -32,4 +32,8 @@ impl RandLaw<i128, 1> for Geometric {
         let failures = rand_distr::Geometric::new(p).ok()?;
         Some(failures.map(|count| i128::from(count) + 1))
     }
+
+    fn noiseless(_: [f64; 1]) -> i128 {
+        1
+    }
 }

@@ -47,4 +47,9 @@ impl<F: Real> Continuous<F, 2> for Gumbel {
             affine::apply(constants, -ln(exponentials[lane]))
         });
     }
+
+    /// The factor is Euler's constant.
+    fn noiseless([loc, scale]: [f64; 2]) -> f64 {
+        loc + 0.5772156649015329 * scale
+    }
 }

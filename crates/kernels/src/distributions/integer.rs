@@ -95,6 +95,10 @@ impl Discrete for Integer {
         out.store_fitting(&values[batch.live.clone()]);
         Ok(())
     }
+
+    fn noiseless(bounds: &Self::Parameters, lane: usize) -> i128 {
+        bounds.lane(lane)[0]
+    }
 }
 
 /// A random word of 32 or 64 bits, for Lemire's method.

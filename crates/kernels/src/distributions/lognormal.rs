@@ -44,4 +44,8 @@ impl<F: Real> Continuous<F, 2> for Lognormal {
             exp(affine::apply(constants, normals[lane])).lesser(F::MAX)
         });
     }
+
+    fn noiseless([mean, std]: [f64; 2]) -> f64 {
+        exp(mean + 0.5 * std * std)
+    }
 }

@@ -10,6 +10,7 @@ mod prelude {
     pub(super) use crate::dtype::Output;
     pub(super) use crate::math::Real;
     pub(super) use crate::method::{Continuous, Discrete, Joint, Method};
+    pub(super) use crate::methods::in_doubles::{DoubleLaw, InDoubles};
     pub(super) use crate::methods::long_tail::{ByRand, RandLaw};
     pub(super) use crate::methods::table::Table;
     pub(super) use crate::parameter_info::Domain;
@@ -76,4 +77,20 @@ distributions! {
     triangular
     geometric
     zipf
+    laplace
+    logistic
+    rayleigh
+    power
+    wald
+    vonmises
+    f
+    noncentral_chisquare
+    noncentral_f
+    multivariate_normal
+    negative_binomial
+    hypergeometric
+    logseries
+    zeta
+    multinomial_counts
+    multivariate_hypergeometric
 }

@@ -50,4 +50,8 @@ impl<F: Real> Continuous<F, 2> for Normal {
             update!(batch, out, constants, |z, constants| affine::apply(constants, z));
         }
     }
+
+    fn noiseless([mean, _]: [f64; 2]) -> f64 {
+        mean
+    }
 }

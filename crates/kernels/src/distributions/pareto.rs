@@ -36,4 +36,13 @@ impl RandLaw<f64, 2> for Pareto {
     fn law([alpha, scale]: [f64; 2]) -> Option<impl rand_distr::Distribution<f64>> {
         rand_distr::Pareto::new(scale, alpha).ok()
     }
+
+    fn noiseless([alpha, scale]: [f64; 2]) -> f64 {
+        if alpha > 1.0 {
+            return scale * (1.0 + 1.0 / (alpha - 1.0));
+        }
+        // The median is scale 2^(1 / alpha), whose second factor may overflow alone.
+        let root = libm::exp2(0.5 / alpha);
+        scale * root * root
+    }
 }

@@ -2,7 +2,7 @@ use std::ops::Range;
 
 use super::prelude::*;
 use crate::Element;
-use crate::dtype::typed;
+use crate::dtype::{Convert, typed};
 use crate::simd::Scratch;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
@@ -45,6 +45,14 @@ impl Joint for Permutation {
 
     fn fill(stream: Stream, _: &Arguments, row_len: usize, out: Output) -> Result<()> {
         typed!(Output, out, |out| fill_rows(stream, row_len, out))
+    }
+
+    fn noiseless(arguments: &Arguments, out: Output) -> Result<()> {
+        let indices = (0..arguments.unit_len() as i64).cycle();
+        typed!(Output, out, |out| {
+            out.iter_mut().zip(indices).for_each(|(to, index)| *to = Convert::from_whole(index))
+        });
+        Ok(())
     }
 }
 

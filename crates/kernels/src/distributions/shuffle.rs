@@ -66,6 +66,12 @@ impl Joint for Shuffle {
         let x = arguments.parameter(0);
         typed!(Output, out, |out| rearrange(x, &order.sources, order.slice_len, out))
     }
+
+    /// The whole tensor is one slice, which stays in its place.
+    fn noiseless(arguments: &Arguments, out: Output) -> Result<()> {
+        let (x, len) = (arguments.parameter(0), out.len());
+        typed!(Output, out, |out| rearrange(x, &[0], len, out))
+    }
 }
 
 fn rearrange<T: Element>(

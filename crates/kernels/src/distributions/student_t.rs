@@ -31,4 +31,8 @@ impl RandLaw<f64, 1> for StudentT {
         // From here on the values are normal to the last bit.
         rand_distr::StudentT::new(df.min(1e300)).ok()
     }
+
+    fn noiseless(_: [f64; 1]) -> f64 {
+        0.0
+    }
 }

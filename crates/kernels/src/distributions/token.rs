@@ -56,6 +56,23 @@ pub fn token<'a>(
     )
 }
 
+/// The settings of a row of logits.
+fn settings(arguments: &Arguments, row: usize) -> Result<Settings> {
+    let shape = arguments.parameter(0).shape();
+    let of_row = |position: usize| {
+        arguments.real(
+            position,
+            source_offset(arguments.parameter(position).shape(), &shape[..shape.len() - 1], row),
+        )
+    };
+    Ok(Settings {
+        temperature: of_row(1)?,
+        top_k: of_row(2)?,
+        top_p: of_row(3)?,
+        min_p: of_row(4)?,
+    })
+}
+
 struct Token;
 
 impl RowSampler for Token {
@@ -71,24 +88,7 @@ impl RowSampler for Token {
         logits: &[F],
         row: usize,
     ) -> Result<()> {
-        let shape = arguments.parameter(0).shape();
-        let of_row = |position: usize| {
-            arguments.real(
-                position,
-                source_offset(
-                    arguments.parameter(position).shape(),
-                    &shape[..shape.len() - 1],
-                    row,
-                ),
-            )
-        };
-        let settings = Settings {
-            temperature: of_row(1)?,
-            top_k: of_row(2)?,
-            top_p: of_row(3)?,
-            min_p: of_row(4)?,
-        };
-        kept.cut(logits, settings, row)?;
+        kept.cut(logits, settings(arguments, row)?, row)?;
         weights.weigh(&kept.scaled, logits.len(), row)
     }
 
@@ -101,5 +101,9 @@ impl RowSampler for Token {
     ) -> Result<()> {
         weights.draw(place, &kept.scaled, &kept.classes, out);
         Ok(())
+    }
+
+    fn is_distinct(arguments: &Arguments, row: usize) -> Result<bool> {
+        settings(arguments, row).map(|_| false)
     }
 }

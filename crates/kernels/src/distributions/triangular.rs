@@ -54,4 +54,8 @@ impl RandLaw<f64, 3> for Triangular {
         let unit = rand_distr::Triangular::new(0.0, 1.0, peak).ok()?;
         Some(unit.map(move |t: f64| (2.0 * (half_low + half_width * t)).clamp(low, high)))
     }
+
+    fn noiseless([low, mode, high]: [f64; 3]) -> f64 {
+        ((low / 4.0 + mode / 4.0 + high / 4.0) / 0.75).clamp(low, high)
+    }
 }

@@ -1,6 +1,7 @@
 use super::prelude::*;
 use crate::batch::exponential;
 use crate::methods::grid::Grid;
+use crate::noiseless::truncated_normal_mean;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "truncated_normal",
@@ -137,6 +138,10 @@ impl<F: Real> Continuous<F, 4> for TruncatedNormal {
         pass!(batch, out, &prepared.limits, |lane, [least, most]| {
             values[lane].greater(least).lesser(most)
         });
+    }
+
+    fn noiseless(parameters: [f64; 4]) -> f64 {
+        truncated_normal_mean(parameters)
     }
 }
 

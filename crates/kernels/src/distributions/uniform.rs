@@ -83,6 +83,10 @@ impl<F: Real> Continuous<F, 2> for Uniform {
             }),
         }
     }
+
+    fn noiseless([low, high]: [f64; 2]) -> f64 {
+        low.midpoint(high)
+    }
 }
 
 struct Prepared<F: Real> {

@@ -40,4 +40,12 @@ impl RandLaw<f64, 2> for Weibull {
         let law = rand_distr::Weibull::new(select(scale == 0.0, 1.0, scale), k).ok()?;
         Some(law.map(move |x| select(scale == 0.0, 0.0, x)))
     }
+
+    fn noiseless([k, scale]: [f64; 2]) -> f64 {
+        match libm::tgamma(1.0 + 1.0 / k) {
+            _ if scale == 0.0 => 0.0,
+            factor if factor.is_finite() => scale * factor,
+            _ => libm::exp(libm::log(scale) + libm::lgamma(1.0 + 1.0 / k)),
+        }
+    }
 }

@@ -37,4 +37,8 @@ impl RandLaw<i128, 2> for Zipf {
         let ranks = rand_distr::Zipf::new(n, s).ok()?;
         Some(ranks.map(move |rank: f64| rank.min(n) as i128))
     }
+
+    fn noiseless(_: [f64; 2]) -> i128 {
+        1
+    }
 }

@@ -88,6 +88,39 @@ pub(crate) fn exp<F: Real>(x: F) -> F {
     mantissa * F::power_of_two(half) * F::power_of_two((rounded - half) + F::ROUNDER)
 }
 
+/// `exp(x) - 1`, without cancellation near 0. Within 8 ULP.
+#[inline(always)]
+pub(crate) fn exp_m1(x: f64) -> f64 {
+    select(x.abs() < 0.34375, x + x * x * polynomial(f64::EXP, x), exp(x) - 1.0)
+}
+
+/// `atan(t)` of a finite number. Within 3 ULP.
+#[inline(always)]
+pub(crate) fn atan(t: f64) -> f64 {
+    use std::f64::consts::{FRAC_PI_2, FRAC_PI_4};
+    /// (atan(x) / x - 1) / x², in powers of x², for |x| ≤ tan(π/8).
+    const ATAN: &[f64] = &[
+        -0.3333333333333333,
+        0.19999999999995516,
+        -0.14285714284665682,
+        0.11111111015187018,
+        -0.0909090457530649,
+        0.07692183125376892,
+        -0.06664510525508936,
+        0.05858140904866328,
+        -0.050854078345894844,
+        0.03923044778479309,
+        -0.019175404711104935,
+    ];
+    // The angle is measured from the nearest multiple of π/4.
+    let size = t.abs();
+    let choose =
+        |low, middle, high| select(size < 0.4142, low, select(size < 2.4143, middle, high));
+    let x = choose(size, size - 1.0, -1.0) / choose(1.0, size + 1.0, size);
+    let angle = choose(0.0, FRAC_PI_4, FRAC_PI_2) + (x + x * (x * x) * polynomial(ATAN, x * x));
+    select(t < 0.0, -angle, angle)
+}
+
 /// `(sin(x), cos(x))` for |x| ≤ π/4. Within 2 ULP.
 #[inline(always)]
 pub(crate) fn sin_cos<F: Real>(x: F) -> (F, F) {

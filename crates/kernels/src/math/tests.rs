@@ -66,6 +66,18 @@ error_bounds!(single_precision_error_bounds, f32, (-110.0, 88.7));
 error_bounds!(double_precision_error_bounds, f64, (-750.0, 709.7));
 
 #[test]
+#[allow(clippy::unnecessary_cast, clippy::useless_conversion)]
+fn error_bounds_of_the_functions_that_only_f64_has() {
+    let errors = [
+        ("exp_m1", 8.0, sweep!(f64, -1e-300, -750.0, exp_m1, f64::exp_m1)),
+        ("exp_m1 near its seam", 8.0, sweep!(f64, -0.1, -2.0, exp_m1, f64::exp_m1)),
+        ("atan", 3.0, sweep!(f64, -1e-300, -1e300, atan, f64::atan)),
+        ("atan near its seams", 3.0, sweep!(f64, 0.1, 10.0, atan, f64::atan)),
+    ];
+    assert!(errors.iter().all(|(_, bound, error)| error <= bound), "{errors:#.2?}");
+}
+
+#[test]
 fn the_tails_end_where_the_docs_say() {
     let exponentials = [
         [0, u32::MAX].map(|word| exponential::<f32>(word).into()),

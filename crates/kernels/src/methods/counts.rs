@@ -1,14 +1,14 @@
-//! What the Poisson and binomial samplers share.
+//! What the samplers of counts share.
 
-use crate::batch::{BATCH, Batch, Column, Constants};
-use crate::math::{Real, ln_1p_minus};
-use crate::simd::{Scratch, select, vectorised};
+use crate::batch::{BATCH, Batch, Column, Constants, Lanes};
+use crate::math::{Real, ln_1p_minus, round_to_i64, whole_to_i64};
+use crate::simd::{Float, Scratch, select, vectorised};
 
 /// Below this mean a count is found by search, and from it on by transformed rejection.
 pub(crate) const SMALL_MEAN: f64 = 10.0;
 
 /// The search stops at a value less likely than this, which is below the uniform's resolution.
-const NEGLIGIBLE: f64 = 1.0 / (1u64 << 60) as f64;
+pub(crate) const NEGLIGIBLE: f64 = 1.0 / (1u64 << 60) as f64;
 
 /// Inverts the law with `P(0) = first` and `P(k + 1) = P(k) (a - b k) / (k + 1)` by a search from
 /// 0, on the uniform of slot 0. The constants are `[first, a, b]`.
@@ -75,4 +75,27 @@ pub(crate) fn hat<F: Real>(word: F::Word, a: F, b: F) -> (F, F) {
     let (u, u_minus_one) = F::open_unit(word);
     let reciprocal = F::ONE / u.lesser(-u_minus_one);
     (((a + a) * reciprocal + b) * (u - F::of(0.5)), a * reciprocal * reciprocal + b)
+}
+
+/// Turns whole floats below 2^63 into integers. A logarithm does not resolve a huge count, so all
+/// bits after its first 37 come from slot 1. The law is flat over such a range.
+pub(crate) fn with_random_low_bits(batch: &Batch, counts: &Column<f64>) -> Lanes<i64> {
+    const LEAST_UNRESOLVED: f64 = (1u64 << 37) as f64;
+    let mut wholes = lanes!(batch, |lane| whole_to_i64(counts[lane]));
+    let live = &counts[batch.live.clone()];
+    if fold_slice!(live, false, |found, count| found | (count >= LEAST_UNRESOLVED)) {
+        let words = batch.words::<u32>(1);
+        batch.pass(
+            &mut wholes,
+            &Constants::<u8, 0>::Shared([]),
+            #[inline(always)]
+            |lane, whole: i64, []| {
+                let top_bit = f64::from_bits(counts[lane].to_bits() & f64::INFINITY.to_bits());
+                let mask =
+                    round_to_i64((top_bit * (2.0 / LEAST_UNRESOLVED)).greater(1.0)).wrapping_sub(1);
+                whole & !mask | i64::from(words[lane]) & mask
+            },
+        );
+    }
+    wholes
 }

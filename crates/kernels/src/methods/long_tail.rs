@@ -7,7 +7,7 @@ use rand::distr::Distribution;
 
 use super::table::Table;
 use crate::arguments::Arguments;
-use crate::batch::{Batch, Column, Constants, Lanes};
+use crate::batch::{Batch, Column, Constants};
 use crate::dtype::Output;
 use crate::math::Real;
 use crate::method::{Continuous, Discrete};
@@ -22,6 +22,9 @@ pub(crate) trait RandLaw<T, const N: usize> {
 
     /// The law of checked parameters. `None` means that the domains or `check` let too much pass.
     fn law(parameters: [f64; N]) -> Option<impl Distribution<T>>;
+
+    /// What the law gives without noise.
+    fn noiseless(parameters: [f64; N]) -> T;
 }
 
 /// The method that samples the law `L`.
@@ -59,6 +62,10 @@ impl<L: RandLaw<f64, N>, F: Real, const N: usize> Continuous<F, N> for ByRand<L,
             out[lane] = F::of(value).saturated();
         }
     }
+
+    fn noiseless(parameters: [f64; N]) -> f64 {
+        L::noiseless(parameters)
+    }
 }
 
 impl<L: RandLaw<i128, N>, const N: usize> Discrete for ByRand<L, N> {
@@ -81,12 +88,10 @@ impl<L: RandLaw<i128, N>, const N: usize> Discrete for ByRand<L, N> {
         _: Option<&Table>,
         out: Output,
     ) -> Result<()> {
-        let mut values = Lanes::new();
-        for (lane, value) in sample::<L, i128, N>(batch, parameters) {
-            out.dtype().check_holds(value)?;
-            values[lane] = value as i64;
-        }
-        out.store_fitting(&values[batch.live.clone()]);
-        Ok(())
+        out.store_wholes(sample::<L, i128, N>(batch, parameters).map(|(_, value)| value))
+    }
+
+    fn noiseless(parameters: &Self::Parameters, lane: usize) -> i128 {
+        L::noiseless(parameters.lane(lane))
     }
 }

@@ -126,11 +126,16 @@ fn an_offset_continues_a_tensor() {
 #[test]
 fn an_elements_value_ignores_its_neighbours_parameters() {
     let (calm, wild) = ([3.0, 3.0, 3.0, 3.0], [3.0, 0.01, 500.0, 12.0]);
-    let builders: [fn(&[f64; 4]) -> Sampler; 4] = [
+    let builders: [fn(&[f64; 4]) -> Sampler; 9] = [
         |values| gamma(values, 1).unwrap(),
         |values| beta(values, 2).unwrap(),
         |values| poisson(values).unwrap(),
         |values| truncated_normal(0, 1, values, 500.001).unwrap(),
+        |values| f(values, 7).unwrap(),
+        |values| noncentral_f(values, 7, 2).unwrap(),
+        |values| vonmises(values, values).unwrap(),
+        |values| negative_binomial(values, 0.25).unwrap(),
+        |values| hypergeometric(values.map(f64::ceil).to_vec(), 90, 40).unwrap(),
     ];
     for build in builders {
         let [calm, wild] =

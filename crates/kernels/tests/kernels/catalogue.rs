@@ -16,6 +16,13 @@ pub fn ours() -> Vec<(&'static str, Sampler<'static>)> {
     };
     let wave = Vec::from_iter((0..300).map(|class| (class * 37 % 211) as f32 * 0.03125));
     let by_row = |values: [f64; 3]| Vec::from_iter(values.into_iter().cycle().take(SHAPE[0]));
+    // Matrices of rank 2, plus this much on the diagonal.
+    let covariance = |count: usize, diagonal: f64| {
+        Array::from_shape_fn([count, 5, 5], |(matrix, row, column)| {
+            (matrix % 3 + (row + 1) * (column + 1) + row % 2 * (column % 2)) as f64
+                + f64::from(row == column) * diagonal
+        })
+    };
     let cases = [
         ("uniform unit", uniform(0, 1)),
         ("uniform range", uniform(-2.5, 6.0)),
@@ -87,6 +94,48 @@ pub fn ours() -> Vec<(&'static str, Sampler<'static>)> {
                 by_row([1.0, 0.5, 1.0]),
                 0.25,
             ),
+        ),
+        ("laplace", laplace(1.0, 2.0)),
+        ("logistic", logistic(ramp(SHAPE, 1.0), 2.0)),
+        ("rayleigh", rayleigh(vec![0.0, 1e-30, 1.0, 2.5, 1e38])),
+        ("power", power(vec![1e-3, 0.5, 1.0, 4.0, INF])),
+        ("wald", wald(3.0, 2.0)),
+        ("wald tensor", wald(ramp([700, 1], 0.5), vec![1e-300, 1e-9, 1.0, 1e9, INF])),
+        ("vonmises", vonmises(3.0, 2.0)),
+        ("vonmises tensor", vonmises(ramp([700, 1], -0.75), vec![0.0, 1e-9, 1.0, 1e9, INF])),
+        ("f", f(4.0, 9.0)),
+        ("f tensor", f(ramp([700, 1], 0.125), vec![1e-3, 1.0, 2.0, 1e9, INF])),
+        ("noncentral_chisquare", noncentral_chisquare(3.0, 20.0)),
+        (
+            "noncentral_chisquare tensor",
+            noncentral_chisquare(ramp([700, 1], 0.0625), vec![0.0, 1e-3, 1.0, 20.0, 1e30]),
+        ),
+        ("noncentral_f", noncentral_f(3.0, 20.0, 4.0)),
+        (
+            "noncentral_f tensor",
+            noncentral_f(ramp([700, 1], 0.0625), vec![1e-3, 1.0, 2.0, 1e9, INF], 1.5),
+        ),
+        ("multivariate_normal", multivariate_normal(ramp(SHAPE, 1.0), covariance(1, 1.0))),
+        ("multivariate_normal singular", multivariate_normal(vec![0.5; 5], covariance(1, 0.0))),
+        ("multivariate_normal by row", multivariate_normal(vec![0.5; 5], covariance(700, 0.0))),
+        ("negative_binomial", negative_binomial(3.5, 0.25)),
+        (
+            "negative_binomial tensor",
+            negative_binomial(ramp([700, 1], 0.125), vec![1e-15, 1e-3, 0.25, 0.75, 1.0]),
+        ),
+        ("hypergeometric table", hypergeometric(60, 40, 75)),
+        ("hypergeometric rejection", hypergeometric(1e15, 7e14, 3e14)),
+        ("hypergeometric tensor", hypergeometric(ramp([700, 1], 2.0), 70, vec![0, 3, 20, 45, 72])),
+        ("logseries", logseries(0.75)),
+        ("logseries tensor", logseries(vec![0.0, 1e-9, 0.5, 0.999, 1.0f64.next_down()])),
+        ("zeta", zeta(2.5)),
+        ("zeta tensor", zeta(vec![1.0f64.next_up(), 1.01, 1.5, 7.0, INF])),
+        ("multinomial_counts", multinomial_counts(60, vec![0.125, 0.0, 0.5, 0.125, 0.25])),
+        ("multinomial_counts by row", multinomial_counts(by_row([0.0, 7.0, 9e18]), vec![0.2; 5])),
+        ("multivariate_hypergeometric", multivariate_hypergeometric(vec![16, 0, 80, 40, 4], 60)),
+        (
+            "multivariate_hypergeometric by row",
+            multivariate_hypergeometric(ramp(SHAPE, 100.0), by_row([0.0, 7.0, 900.0])),
         ),
     ];
     cases.into_iter().map(|(name, sampler)| (name, sampler.unwrap())).collect()

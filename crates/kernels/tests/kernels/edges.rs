@@ -10,12 +10,12 @@ use tract_random_kernels::{
 
 const INF: f64 = f64::INFINITY;
 
-fn draw<T: Element>(sampler: Result<Sampler>, shape: &[usize]) -> Result<Vec<T>> {
+pub fn draw<T: Element>(sampler: Result<Sampler>, shape: &[usize]) -> Result<Vec<T>> {
     Ok(sampler?.sample::<T>(1, shape)?.into_raw_vec_and_offset().0)
 }
 
 #[track_caller]
-fn refused<T: Element>(sampler: Result<Sampler>, shape: &[usize], words: &[&str]) {
+pub fn refused<T: Element>(sampler: Result<Sampler>, shape: &[usize], words: &[&str]) {
     let message = draw::<T>(sampler, shape).unwrap_err().to_string();
     assert!(words.iter().all(|word| message.contains(word)), "{message}");
 }
@@ -269,7 +269,7 @@ fn no_parameters_give_nan_a_panic_or_a_hang() {
         .filter(|d| d.parameters().iter().all(|info| info.role() == Role::Broadcast))
     {
         let mut drawn = 0;
-        for trial in 0..1500 {
+        for trial in 0..4000 {
             let numbers: Vec<f64> = distribution
                 .parameters()
                 .iter()
@@ -279,6 +279,8 @@ fn no_parameters_give_nan_a_panic_or_a_hang() {
                 .iter()
                 .map(|&number| if trial % 2 == 0 { number.into() } else { vec![number].into() });
             let sampler = Sampler::new(distribution, parameters);
+            let sampler =
+                if trial % 5 == 0 { sampler.map(Sampler::without_noise) } else { sampler };
             let samples = [
                 draw::<f16>(sampler.clone(), &[40])
                     .map(|sample| sample.iter().all(|x| x.is_finite())),

@@ -8,14 +8,14 @@ use tract_random_kernels::{Element, Generator, Number, Parameter, Result, Sample
 
 use crate::fit::{fit, uncorrelated};
 
-const COUNT: usize = 400_000;
+pub const COUNT: usize = 400_000;
 const INF: f64 = f64::INFINITY;
 
-fn streams() -> impl Iterator<Item = Stream> {
+pub fn streams() -> impl Iterator<Item = Stream> {
     Generator::ALL.iter().map(|&generator| Stream::new(2026).with_generator(generator))
 }
 
-fn draw<T: Element>(sampler: &Sampler, stream: Stream, shape: &[usize]) -> Vec<f64> {
+pub fn draw<T: Element>(sampler: &Sampler, stream: Stream, shape: &[usize]) -> Vec<f64> {
     sampler
         .sample::<T>(stream, shape)
         .unwrap()
@@ -26,7 +26,7 @@ fn draw<T: Element>(sampler: &Sampler, stream: Stream, shape: &[usize]) -> Vec<f
 
 /// Holds `f32` and `f64` samples against the law, on both generators.
 #[track_caller]
-fn continuous(sampler: Result<Sampler>, cdf: impl Fn(f64) -> f64) {
+pub fn continuous(sampler: Result<Sampler>, cdf: impl Fn(f64) -> f64) {
     let sampler = sampler.unwrap();
     for stream in streams() {
         let rounded = |x: f64| cdf(x / 2.0 + f64::from((x as f32).next_up()) / 2.0);
@@ -37,7 +37,7 @@ fn continuous(sampler: Result<Sampler>, cdf: impl Fn(f64) -> f64) {
 }
 
 #[track_caller]
-fn double(sampler: Result<Sampler>, cdf: impl Fn(f64) -> f64) {
+pub fn double(sampler: Result<Sampler>, cdf: impl Fn(f64) -> f64) {
     let sampler = sampler.unwrap();
     for stream in streams() {
         fit(draw::<f64>(&sampler, stream, &[COUNT]), &cdf)
@@ -47,7 +47,7 @@ fn double(sampler: Result<Sampler>, cdf: impl Fn(f64) -> f64) {
 
 /// Holds `sample - base` against `cdf`.
 #[track_caller]
-fn discrete(sampler: Result<Sampler>, base: i64, cdf: impl Fn(f64) -> f64) {
+pub fn discrete(sampler: Result<Sampler>, base: i64, cdf: impl Fn(f64) -> f64) {
     let sampler = sampler.unwrap();
     for stream in streams() {
         let sample = sampler
@@ -62,11 +62,11 @@ fn discrete(sampler: Result<Sampler>, base: i64, cdf: impl Fn(f64) -> f64) {
 }
 
 /// The number, and a tensor of it, which may take another method.
-fn both_forms(value: f64) -> [Parameter<'static>; 2] {
+pub fn both_forms(value: f64) -> [Parameter<'static>; 2] {
     [value.into(), vec![value].into()]
 }
 
-fn phi(z: f64) -> f64 {
+pub fn phi(z: f64) -> f64 {
     erfc(-z / 2f64.sqrt()) / 2.0
 }
 

@@ -5,7 +5,10 @@ mod catalogue;
 mod edges;
 mod fit;
 mod laws;
+mod noiseless;
+mod numpy_laws;
 mod reference;
 #[cfg(feature = "parallel")]
 mod testdata;
+mod vector_laws;
 mod vectors;

@@ -6,7 +6,6 @@ use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;
 use tract_onnx::pb::tensor_proto::DataType;
 use tract_onnx::tract_hir::internal::*;
-use tract_onnx::tract_hir::tract_core::broadcast::multi_broadcast;
 use tract_random::kernels::{ParameterInfo, Role};
 use tract_random::{Argument, Draw, Random, RandomFrom, RandomLike, Seed, check_shape};
 
@@ -185,7 +184,8 @@ impl Expansion for RandomNode {
             (Shape::Like, [first, ..]) => s.equals(&output.shape, &first.shape),
             // With one parameter, each output axis is tied to its axis, even if the length is unknown.
             (Shape::OfParameters(samples), [first, others @ ..])
-                if others.is_empty() || core_axes[0] > 0 =>
+                if !self.draw.distribution().has_vector_axis()
+                    && (others.is_empty() || core_axes[0] > 0) =>
             {
                 s.given(&first.rank, move |s, rank| {
                     let looped = (rank as usize).checked_sub(core_axes[0]);
@@ -202,8 +202,8 @@ impl Expansion for RandomNode {
             _ => s.given_all(
                 inputs.iter().map(|input| &input.shape),
                 move |s, shapes: Vec<TVec<TDim>>| {
-                    let shape = if shapes.is_empty() { tvec![] } else { multi_broadcast(&shapes)? };
-                    s.equals(&output.shape, shape)
+                    let shape = self.draw.shape_of_parameters(shapes.iter().map(|shape| &**shape));
+                    s.equals(&output.shape, shape.with_context(|| self.draw.to_string())?)
                 },
             ),
         }

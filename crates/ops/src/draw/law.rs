@@ -42,11 +42,13 @@ impl Law {
         let mut law = Law { distribution, arguments, datum_type: None, sampler: None };
         // An input is not known yet, so a placeholder takes its place while the constants are checked.
         let parameters = law.parameters().map(|(info, argument)| match (argument, info.role()) {
-            (Argument::Constant(number), _) => Parameter::from(number),
-            (Argument::Input, Role::Flag | Role::Axis) => 0.into(),
-            (Argument::Input, _) => (&[0u8]).into(),
+            (Argument::Constant(number), _) => Ok(Parameter::from(number)),
+            (Argument::Input, Role::Flag | Role::Axis) => Ok(0.into()),
+            (Argument::Input, _) => {
+                Parameter::tensor(&vec![1; info.core_axes().max(1)], &[0u8][..])
+            }
         });
-        let sampler = Sampler::new(distribution, parameters)?;
+        let sampler = Sampler::new(distribution, parameters.collect::<Result<Vec<_>, _>>()?)?;
         law.sampler = (!law.arguments.contains(&Argument::Input)).then(|| Arc::new(sampler));
         Ok(law)
     }

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._laws import Laws, Out, Size, Type, shape_of
-from ._lazy import LazyArray, Recipe, Stream
+from ._lazy import LazyArray, Recipe, Stream, least_shape
 
 Entropy: TypeAlias = (
     "SupportsIndex | Sequence[int] | NDArray[np.integer[Any]] | np.random.SeedSequence | None"
@@ -277,9 +277,7 @@ class _LazyLaws(Laws[LazyArray]):
         ]
         recipe = dataclasses.replace(recipe, parameters=parameters)
         # An array is checked as it is used, so each of its elements is used once, now.
-        shapes = [
-            np.shape(value)[: -1 if own == "logits" else None] for own, _, value in parameters
-        ]
-        trial = dataclasses.replace(recipe, shape=np.broadcast_shapes(*shapes))
+        values = {own: value for own, _, value in parameters}
+        trial = dataclasses.replace(recipe, shape=least_shape(recipe.distribution, values))
         trial.fill((0, 0, "philox"), [0], np.zeros(trial.shape, trial.dtype))
         return LazyArray(recipe, self._generator._fill(recipe, np.zeros(0, recipe.dtype)))

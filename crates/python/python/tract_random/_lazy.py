@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -13,6 +13,28 @@ from . import _native
 
 Stream: TypeAlias = tuple[int, int, str]
 """A key, the number of a draw, and a generator."""
+
+
+# How many of a parameter's last axes list classes or components, where any do.
+_CORE_AXES = {
+    "categorical": {"logits": 1},
+    "token": {"logits": 1},
+    "multinomial_counts": {"pvals": 1},
+    "multivariate_hypergeometric": {"colors": 1},
+    "multivariate_normal": {"mean": 1, "cov": 2},
+}
+
+
+def least_shape(distribution: str, parameters: Mapping[str, ArrayLike]) -> tuple[int, ...]:
+    """The smallest shape of a draw that reads every element of its parameters."""
+    shapes, vector = [], list[int]()
+    for name, value in parameters.items():
+        shape, core = np.shape(value), _CORE_AXES.get(distribution, {}).get(name, 0)
+        if len(shape) < core:
+            raise ValueError(f"{name} needs {'two axes' if core > 1 else 'an axis'}")
+        shapes.append(shape[: len(shape) - core])
+        vector += shape[-1:] if core and name != "logits" else ()
+    return (*np.broadcast_shapes(*shapes), *vector[:1])
 
 
 @dataclass(slots=True)

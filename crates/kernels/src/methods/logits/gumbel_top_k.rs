@@ -2,13 +2,13 @@
 
 use std::cmp::Ordering;
 
-use super::peak;
+use super::{keep_best, peak};
 use crate::batch::Batch;
 use crate::dtype::Output;
 use crate::error::try_vec;
 use crate::math::{Real, ln};
 use crate::simd::Float;
-use crate::{Error, Result, Stream};
+use crate::{Result, Stream};
 
 #[derive(Clone, Copy, Default)]
 struct Candidate {
@@ -45,17 +45,8 @@ impl GumbelTopK {
     ) -> Result<()> {
         peak(logits, row)?;
         self.perturb(stream, address, logits)?;
-        let (possible, samples) = (self.candidates.len(), out.len());
-        if possible < samples {
-            let problem = format!(
-                "has {possible} possible classes, too few for {samples} samples without replacement"
-            );
-            return Err(Error::Row { row, problem });
-        }
-        self.candidates.select_nth_unstable_by(samples - 1, Candidate::best_first);
-        let chosen = &mut self.candidates[..samples];
-        chosen.sort_unstable_by(Candidate::best_first);
-        out.store_fitting(&chosen.iter().map(|candidate| candidate.class).collect::<Vec<_>>());
+        keep_best(&mut self.candidates, out.len(), row, Candidate::best_first)?;
+        out.store_fitting(&Vec::from_iter(self.candidates.iter().map(|chosen| chosen.class)));
         Ok(())
     }
 

@@ -5,6 +5,8 @@ mod gumbel_top_k;
 mod rows;
 mod truncation;
 
+use std::cmp::Ordering;
+
 pub(crate) use cumulative::CumulativeWeights;
 pub(crate) use gumbel_top_k::GumbelTopK;
 pub(crate) use rows::{RowPlace, RowSampler, Rows};
@@ -45,4 +47,24 @@ fn peak_of<F: Real>((least, most): (F::Ordered, F::Ordered), len: usize, row: us
         _ => return Ok(most),
     };
     Err(Error::Row { row, problem: problem.into() })
+}
+
+/// Leaves the best of a row's possible classes, in order, as its `samples` without replacement.
+fn keep_best<T>(
+    classes: &mut Vec<T>,
+    samples: usize,
+    row: usize,
+    best_first: impl Fn(&T, &T) -> Ordering,
+) -> Result<()> {
+    let possible = classes.len();
+    if possible < samples {
+        let problem = format!(
+            "has {possible} possible classes, too few for {samples} samples without replacement"
+        );
+        return Err(Error::Row { row, problem });
+    }
+    classes.select_nth_unstable_by(samples - 1, &best_first);
+    classes.truncate(samples);
+    classes.sort_unstable_by(best_first);
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use super::{keep_best, peak};
 use crate::arguments::Arguments;
 use crate::broadcast::source_offset;
 use crate::dtype::{Output, Values, typed};
@@ -43,6 +44,54 @@ pub(crate) trait RowSampler {
         logits: &[F],
         out: Output,
     ) -> Result<()>;
+
+    /// Whether a row's samples all differ. It also checks that row's settings.
+    fn is_distinct(arguments: &Arguments, row: usize) -> Result<bool>;
+}
+
+/// What `S` gives without noise: the likeliest class, or the likeliest few if samples must differ.
+struct Likeliest<S>(PhantomData<S>);
+
+impl<S: RowSampler> RowSampler for Likeliest<S> {
+    /// The classes that a row gives.
+    type Memory<F: Real> = Vec<i64>;
+
+    fn start<F: Real>(_: usize) -> Vec<i64> {
+        Vec::new()
+    }
+
+    fn prepare<F: Real>(
+        classes: &mut Vec<i64>,
+        arguments: &Arguments,
+        logits: &[F],
+        row: usize,
+    ) -> Result<()> {
+        let (largest, samples) = (peak(logits, row)?, arguments.unit_len());
+        classes.clear();
+        if !S::is_distinct(arguments, row)? {
+            let first = logits.iter().position(|&logit| logit == largest);
+            classes.resize(samples, first.expect("the peak is a logit") as i64);
+            return Ok(());
+        }
+        let logit = |class: &i64| logits[*class as usize].to_f64() + 0.0;
+        classes.extend((0..logits.len() as i64).filter(|class| logit(class) > f64::NEG_INFINITY));
+        keep_best(classes, samples, row, |a, b| logit(b).total_cmp(&logit(a)).then(a.cmp(b)))
+    }
+
+    fn draw<F: Real>(
+        classes: &mut Vec<i64>,
+        _: &Arguments,
+        _: RowPlace,
+        _: &[F],
+        out: Output,
+    ) -> Result<()> {
+        out.store_fitting(classes);
+        Ok(())
+    }
+
+    fn is_distinct(arguments: &Arguments, row: usize) -> Result<bool> {
+        S::is_distinct(arguments, row)
+    }
 }
 
 /// The method that draws each row by `S`.
@@ -73,6 +122,16 @@ impl<S: RowSampler> Joint for Rows<S> {
     }
 
     fn fill(stream: Stream, arguments: &Arguments, (): (), out: Output) -> Result<()> {
+        Self::fill_from_any_type(stream, arguments, out)
+    }
+
+    fn noiseless(arguments: &Arguments, out: Output) -> Result<()> {
+        Rows::<Likeliest<S>>::fill_from_any_type(Stream::new(0), arguments, out)
+    }
+}
+
+impl<S: RowSampler> Rows<S> {
+    fn fill_from_any_type(stream: Stream, arguments: &Arguments, out: Output) -> Result<()> {
         let Contents::Tensor(logits) = &arguments.parameter(0).contents else {
             unreachable!("logits have an axis")
         };
@@ -84,15 +143,7 @@ impl<S: RowSampler> Joint for Rows<S> {
             )),
         }
     }
-}
 
-fn widened<'r, T: Element>(row: &'r [T], scratch: &'r mut Vec<f64>) -> &'r [f64] {
-    scratch.clear();
-    scratch.extend(row.iter().map(|logit| logit.real()));
-    scratch
-}
-
-impl<S: RowSampler> Rows<S> {
     /// `as_reals` gives a row of logits as floats, in the scratch memory if it must convert them.
     fn fill_rows<T, F: Real>(
         stream: Stream,
@@ -125,4 +176,10 @@ impl<S: RowSampler> Rows<S> {
         }
         Ok(())
     }
+}
+
+fn widened<'r, T: Element>(row: &'r [T], scratch: &'r mut Vec<f64>) -> &'r [f64] {
+    scratch.clear();
+    scratch.extend(row.iter().map(|logit| logit.real()));
+    scratch
 }
