@@ -141,6 +141,30 @@ def many_draws(x: Tensor) -> tuple[Tensor, ...]:
     return (*reversed(draws), x + 0 * torch.randn_like(x))
 
 
+def many_choices(p: Tensor, wide: Tensor) -> tuple[Tensor, ...]:
+    """The discrete samplers, returned against the order of drawing."""
+    draws = [nn.functional.dropout(p, 0.3), nn.functional.dropout(p + 1, 0.6), torch.bernoulli(p)]
+    draws += [torch.multinomial(p, 1), torch.randn(3), torch.multinomial(p, 5, replacement=True)]
+    draws += [nn.functional.dropout(wide, 0.5), torch.bernoulli(wide), torch.multinomial(wide, 1)]
+    draws += [torch.randperm(9), D.Categorical(logits=4 * p).sample(), torch.rand(2)]
+    return tuple(reversed(draws))
+
+
+def rewritten(x: Tensor) -> tuple[Tensor, ...]:
+    """The samplers that an exporter turns into a uniform or a normal draw, and arithmetic."""
+    return (
+        torch.randint(2, 10, (3,)),
+        torch.empty_like(x).exponential_(2),
+        torch.empty_like(x).geometric_(0.3),
+        torch.empty_like(x).cauchy_(),
+        torch.empty_like(x).log_normal_(),
+        torch.empty_like(x).bernoulli_(0.3),
+        # These two are PyTorch's own uniforms.
+        -torch.rand_like(x).log(),
+        torch.where(torch.rand_like(x) < 0.1, x, -x),
+    )
+
+
 def write_torch() -> None:
     """Modules, and what they give after torch.manual_seed."""
     torch.manual_seed(0)
@@ -158,15 +182,31 @@ def write_torch() -> None:
             ["x_prev", "mean", "sigma"],
             7,
         ),
+        "torch_choices": (
+            Fn(many_choices),
+            {"p": torch.rand(3, 7), "wide": torch.rand(3, 4, dtype=torch.float64)},
+            [f"y{i}" for i in range(12)],
+            11,
+        ),
     }
     for name, (module, inputs, outputs, seed) in cases.items():
         export(
-            module, inputs, outputs, HERE / "engines" / f"{name}.onnx", dynamo=name != "torch_draws"
+            module,
+            inputs,
+            outputs,
+            HERE / "engines" / f"{name}.onnx",
+            dynamo=not isinstance(module, Fn),
         )
         torch.manual_seed(seed)
         with torch.no_grad():
             turns = [list(module(*inputs.values())) for _ in range(TURNS)]
         write_reference(name, f"PyTorch {torch.__version__}", seed, inputs, turns)
+    for exporter in ("dynamo", "legacy"):
+        path, names = (
+            HERE / "engines" / f"torch_rewrites.{exporter}.onnx",
+            [f"y{i}" for i in range(8)],
+        )
+        export(Fn(rewritten), {"x": torch.ones(3, 4)}, names, path, exporter == "dynamo")
     export(cases["torch_vae"][0], {"x": torch.rand(5, 6)}, ["z", "mu", "std"], HERE / "vae.onnx")
 
 

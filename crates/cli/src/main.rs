@@ -71,12 +71,17 @@ struct Convert {
     /// Write NNEF that tract loads without this extension
     #[arg(long, conflicts_with_all = ["generator", "time_axis", "seed_input"])]
     stock: bool,
+
+    /// Write a deterministic model: each draw gives its mean or its likeliest value, and Dropout is off
+    #[arg(long)]
+    no_noise: bool,
 }
 
 impl Convert {
     fn execute(&self) -> TractResult<()> {
         let write = if self.stock { convert_for_stock } else { convert };
-        let written = write(&self.model.path, &self.model.options(), &self.out)?;
+        let options = self.model.options().noise(!self.no_noise);
+        let written = write(&self.model.path, &options, &self.out)?;
         if self.stock && !written.random_nodes.is_empty() {
             warn(
                 "for stock tract the distributions are kept, but session seeds and tract-random's streams are lost: only a node's own seed repeats a run, with stock tract's numbers. Load it with tract's ONNX ops enabled (--nnef-tract-onnx)",

@@ -38,6 +38,10 @@ pub(crate) struct Run {
     #[arg(long, value_name = "F.json", group = "start")]
     load_state: Option<PathBuf>,
 
+    /// Give each draw its mean or its likeliest value, and turn Dropout off. It counts as no draw
+    #[arg(long, conflicts_with = "noise_from_npz")]
+    no_noise: bool,
+
     /// Save the state of the noise after the last turn
     #[arg(long, value_name = "F.json")]
     save_state: Option<PathBuf>,
@@ -57,6 +61,10 @@ pub(crate) struct Run {
     /// Save each random node's output, keyed by STREAM, or in a Loop or a Scan by STREAM#0...
     #[arg(long, value_name = "F.npz")]
     save_noise: Option<PathBuf>,
+
+    /// Print a checksum of each turn's noise, which is the same on every machine
+    #[arg(long)]
+    checksum: bool,
 
     /// Use these arrays, keyed as by --save-noise, in place of the draws
     #[arg(long, value_name = "F.npz")]
@@ -121,15 +129,22 @@ impl Run {
         let mut comparison = self.compare.start(&names, turns)?;
         let (mut outputs, mut noise) = (Vec::new(), Vec::new());
         for turn in 0..turns {
-            let request =
-                inputs.for_turn(description, turn)?.capture_noise(self.save_noise.is_some());
+            let request = inputs.for_turn(description, turn, !self.no_noise)?;
+            let request = request.capture_noise(self.save_noise.is_some() || self.checksum);
             let values = match &injection {
                 Some(injection) => injection.run(&session, request, turn)?,
                 None => session.run(request)?,
             };
-            noise.extend(
-                values.noise().iter().map(|(name, array)| (key(turn, name), array.clone())),
-            );
+            let kept = values.noise().iter().filter(|_| self.save_noise.is_some());
+            noise.extend(kept.map(|(name, array)| (key(turn, name), array.clone())));
+            if self.checksum {
+                writeln!(
+                    text,
+                    "{}: {:016x}",
+                    key(turn, "noise checksum"),
+                    values.noise_checksum()
+                )?;
+            }
             for (name, value) in names.iter().zip(values) {
                 writeln!(text, "{}: {}", key(turn, name), report::summary(&value)?)?;
                 if let Some(comparison) = &mut comparison {
@@ -157,7 +172,8 @@ impl Run {
     /// Seeds the session, and returns what to print about that.
     fn start(&self, session: &Session) -> TractResult<String> {
         let model = session.model().description();
-        let seed_repeats = !model.random_nodes.is_empty() && model.draws_from_entropy();
+        let draws = !model.random_nodes.is_empty() && !self.no_noise;
+        let seed_repeats = draws && model.draws_from_entropy();
         if model.imitates_stock() && (self.seed.is_some() || !self.row_seeds.is_empty()) {
             warn(
                 "a session seed wins over the nodes' own seeds, so the numbers are not stock tract's",

@@ -36,7 +36,7 @@ use tract_random::transforms::map_draws;
 use tract_random::{StreamInfo, streams};
 
 pub use lower::lower_to_stock;
-pub use torch::tract_random_torch_registry;
+pub use torch::{torch_warnings, tract_random_torch_registry};
 
 /// An engine whose numbers a model can draw.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,9 +68,13 @@ impl Imitation {
     /// The law of a node whose numbers this engine can give.
     fn law(self, draw: &tract_random::Draw, datum_type: DatumType) -> TractResult<BasicLaw> {
         let name = self.name();
+        let others = match self {
+            Imitation::Torch => ", and Bernoulli, Dropout, categorical and permutation draws",
+            _ => "",
+        };
         let law = BasicLaw::of(draw).with_context(|| {
             format!(
-                "the generator {name} gives only uniform and normal values with constant parameters"
+                "the generator {name} gives only uniform and normal values with constant parameters{others}"
             )
         })?;
         ensure!(
@@ -91,6 +95,7 @@ impl Imitation {
             // An unseeded node has no numbers to keep.
             Imitation::Tract if draw.seed().is_none() => Ok(()),
             Imitation::Tract => self.law(draw, DatumType::F32).map(drop),
+            Imitation::Torch if torch::discrete::covers(draw) => Ok(()),
             _ => self.law(draw, info.fact.datum_type).map(drop),
         }
     }

@@ -3,7 +3,7 @@
 //! Stock's op is asked only for standard `f32` and `f64` variates, which it gets right.
 
 use tract_nnef::internal::*;
-use tract_nnef::tract_core::ops::array::Topk;
+use tract_nnef::tract_core::ops::array::{MultiBroadcastTo, Topk};
 use tract_nnef::tract_core::ops::binary::TypedBinOp;
 use tract_nnef::tract_core::ops::cast::cast;
 use tract_nnef::tract_core::ops::logic::{Iff, comp_lt};
@@ -13,7 +13,8 @@ use tract_nnef::tract_core::ops::scan::Scan;
 use tract_onnx_opl::random::{Dist, Random};
 use tract_random::control_flow::{bodies_mut, subgraphs};
 use tract_random::engine::StockTract;
-use tract_random::{Argument, Draw, KeepProbability, Loop, streams};
+use tract_random::kernels::{Sampler, Unit};
+use tract_random::{Argument, Draw, KeepProbability, Loop, RandomTensor, streams};
 use tract_random_engine::stock;
 
 /// Makes a decluttered model one that tract runs without this extension, with the same
@@ -127,6 +128,12 @@ impl Lowering<'_> {
         datum_type: DatumType,
         shape: &[TDim],
     ) -> TractResult<OutletId> {
+        if draw.is_noiseless() {
+            // A uniform of 0 is below any probability, so Dropout keeps all.
+            let centre =
+                self.constant(if normal || draw.is_dropout() { 0.0 } else { 0.5 }, datum_type)?;
+            return self.op(MultiBroadcastTo::new(shape.into()), &[centre]);
+        }
         let with_scale = |scale: f32| {
             let (zero, scale) = (rctensor0(0f32), rctensor0(scale));
             let dist = if normal {
@@ -176,7 +183,16 @@ impl Lowering<'_> {
                 "its shape depends on {symbol}, which is computed during the run"
             );
         }
-        let name = draw.distribution().name();
+        let (name, is_by_element) =
+            (draw.distribution().name(), draw.distribution().unit() == Unit::Element);
+        if let Some(numbers) =
+            draw.constants().filter(|_| draw.is_noiseless() && is_by_element && !draw.is_dropout())
+        {
+            let sampler = Sampler::new(draw.distribution(), numbers.into_iter().map(Into::into))?;
+            let value = Tensor::random(&[], &sampler.without_noise(), fact.datum_type, 0)?;
+            let value = self.patch.add_const(format!("{}.constant", self.name), value)?;
+            return self.op(MultiBroadcastTo::new(fact.shape.clone()), &[value]);
+        }
         let working = if matches!(name, "uniform" | "normal") && fact.datum_type != DatumType::F64 {
             DatumType::F32
         } else {

@@ -36,6 +36,7 @@ pub(crate) fn expand_bernoulli(model: &mut TypedModel) -> TractResult<()> {
         // With a time axis or a seed input it stays as it is, and is then refused.
         let is_expanded = |draw: &&Draw| {
             draw.onnx_op() == Some("Bernoulli")
+                && !draw.is_noiseless()
                 && draw.time_axis().is_none()
                 && !draw.has_seed_input()
         };

@@ -40,11 +40,15 @@ pub use draw::{Argument, Draw, Order, Seed};
 #[doc(hidden)]
 pub use habits::declutter::simplify_draws;
 pub use habits::names::{input_names, output_names, set_output_names};
+#[doc(hidden)]
+pub use model::takes_seed_input;
 pub use model::{StreamInfo, check_batch_axes, shared_seeds, streams};
 pub use nnef::{WithTractRandom, tract_random_registry};
 #[doc(hidden)]
 pub use ops::register_pulsifiers;
 pub use ops::{KeepProbability, Random, RandomFrom, RandomLike};
+#[doc(hidden)]
+pub use session::set_noise;
 pub use session::{Noise, RandomSession, SavedState, SavedStream, SpawnSeeded};
 pub use tensor::{RandomTensor, datum_type, dtype, parameter};
 pub use tract_nnef;

@@ -28,6 +28,7 @@ impl Options {
         time_axes: Vec<(Option<String>, i64)>,
         seed_input_per_row: Option<bool>,
         f32_to_f16: bool,
+        noise: bool,
         carry_state: Option<bool>,
         workarounds: bool,
         threads: usize,
@@ -35,6 +36,7 @@ impl Options {
     ) -> Self {
         let mut options = runtime::Options::new()
             .f32_to_f16(f32_to_f16)
+            .noise(noise)
             .workarounds(workarounds)
             .threads(threads);
         for (symbol, value) in dims {
@@ -158,6 +160,7 @@ impl Session {
         py: Python<'py>,
         feed: Named<'py>,
         seed: Option<Seeds>,
+        has_noise: bool,
         noise: Option<Named<'py>>,
         allow_missing_noise: bool,
         capture: bool,
@@ -166,6 +169,7 @@ impl Session {
         let interrupt = Arc::new(Interrupt::new(run_options));
         let asked = interrupt.clone();
         let mut request = Request::new()
+            .noise(has_noise)
             .capture_noise(capture)
             .allow_missing_noise(allow_missing_noise)
             .stop_when(move || asked.is_due());

@@ -263,3 +263,14 @@ def test_forked_workers_draw_apart_and_have_threads():
         assert worker.exitcode == 0
     work()
     assert len({results.get() for _ in range(3)}) == 3
+
+
+def test_a_run_without_noise_gives_the_mean_and_is_no_draw(tmp_path):
+    vae, feed = PROJECT / "onnx-models/vae.onnx", {"x": np.ones((2, 6), "f4")}
+    session = InferenceSession(vae, seed=3)
+    z, mu, _ = session.run(None, feed, noise=False)
+    assert_array_equal(z, mu)
+    first = InferenceSession(vae).run(None, feed, seed=3)
+    assert_array_equal(session.run(None, feed, noise=True), first)
+    tract_random.convert(vae, tmp_path / "mean.nnef.tar", noise=False)
+    assert_array_equal(InferenceSession(tmp_path / "mean.nnef.tar").run(["z"], feed), [mu])

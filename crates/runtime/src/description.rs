@@ -5,7 +5,10 @@ use std::fmt;
 
 use tract_nnef::internal::*;
 use tract_random::engine::StockTract;
-use tract_random::{StreamInfo, input_names, output_names, shared_seeds, streams};
+use tract_random::{
+    StreamInfo, input_names, output_names, shared_seeds, streams, takes_seed_input,
+};
+use tract_random_compat::{Imitation, torch_warnings};
 
 /// The length of an axis.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -177,12 +180,15 @@ impl Description {
             outputs: infos(output_names(model), &model.outputs)?,
             random_nodes: streams.iter().map(node).collect(),
             metadata: metadata(model, declared),
-            warnings: bernoulli_warning(&streams).into_iter().collect(),
+            warnings: bernoulli_warning(&streams)
+                .into_iter()
+                .chain(torch_warnings(model))
+                .collect(),
             shared_seeds: shared_seeds(&streams)
                 .iter()
                 .map(|group| shared_seed_warning(group))
                 .collect(),
-            takes_seed_input: streams.iter().any(|info| info.draw.has_seed_input()),
+            takes_seed_input: takes_seed_input(model),
         })
     }
 
@@ -239,6 +245,8 @@ fn shared_seed_warning(group: &[&tract_random::Draw]) -> String {
 /// What to tell the user of a model whose noise has another law in ONNX Runtime.
 fn bernoulli_warning(streams: &[StreamInfo]) -> Option<String> {
     let standard = streams.iter().filter(|info| info.draw.onnx_op() == Some("Bernoulli"));
+    // Who asks for PyTorch's numbers has said which meaning is wanted.
+    let standard = standard.filter(|info| info.draw.generator_name() != Imitation::Torch.name());
     let names: Vec<_> = standard.map(|info| info.draw.stream()).collect();
     (!names.is_empty()).then(|| {
         format!(

@@ -6,18 +6,19 @@ use std::sync::OnceLock;
 use tract_nnef::internal::*;
 use tract_random::check_batch_axes;
 use tract_random::files::Format;
+use tract_random::transforms::allow_runs_without_noise;
 use tract_random_engine::errors::guarded;
 use tract_random_engine::fast;
 
 use crate::description::Description;
 use crate::error::{ErrorKind, Result};
-use crate::options::{Declutter, Options};
+use crate::options::Options;
 use crate::source::{Source, nnef};
 
 /// Describes a model without preparing it to run.
 pub fn describe<'a>(source: impl Into<Source<'a>>, options: &Options) -> Result<Description> {
     options.attempt(ErrorKind::Model, || {
-        Ok(Graph::load(source.into(), options, fast::declutter)?.description)
+        Ok(Graph::load(source.into(), options, Purpose::Running)?.description)
     })
 }
 
@@ -49,8 +50,7 @@ fn write(
 ) -> Result<Description> {
     options.attempt(ErrorKind::Model, || {
         Format::Nnef.check_name(out)?;
-        let Graph { mut model, description, .. } =
-            Graph::load(source, options, TypedModel::declutter)?;
+        let Graph { mut model, description, .. } = Graph::load(source, options, Purpose::Writing)?;
         lower(&mut model)?;
         tract_random::nnef::save(&nnef(), &model, out)?;
         Ok(description)
@@ -62,22 +62,35 @@ pub(crate) struct Graph {
     pub(crate) model: TypedModel,
     pub(crate) description: Description,
     pub(crate) batch: BatchCheck,
+    /// Why it cannot answer a request without noise, if so.
+    pub(crate) needs_noise: Option<String>,
+}
+
+/// What a model is loaded for.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Running,
+    Writing,
 }
 
 impl Graph {
-    pub(crate) fn load(
-        source: Source,
-        options: &Options,
-        declutter: Declutter,
-    ) -> TractResult<Graph> {
+    pub(crate) fn load(source: Source, options: &Options, purpose: Purpose) -> TractResult<Graph> {
         let (mut model, declared) = source.read(options)?;
         let place = format!("in {source}");
         let batch = BatchCheck::new(&model, source, options)?;
         if options.seed_input.as_ref().is_some_and(|input| input.is_per_row()) {
             batch.check(options)?;
         }
-        guarded(|| options.transform(&mut model, declutter)).context(place)?;
-        Ok(Graph { description: Description::new(&model, &declared)?, model, batch })
+        let transform = || match purpose {
+            Purpose::Writing => options.transform(&mut model, TypedModel::declutter).map(|()| None),
+            Purpose::Running => {
+                let refusal =
+                    if options.has_noise { allow_runs_without_noise(&mut model)? } else { None };
+                options.transform(&mut model, fast::declutter).map(|()| refusal)
+            }
+        };
+        let needs_noise = guarded(transform).context(place)?;
+        Ok(Graph { description: Description::new(&model, &declared)?, model, batch, needs_noise })
     }
 }
 

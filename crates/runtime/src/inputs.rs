@@ -41,6 +41,9 @@ pub(crate) fn take(model: &Description, request: &mut Request) -> TractResult<TV
         let is_seed = model.seed_input().is_some_and(|seed| seed.name() == input.name());
         let tensor = match tensor {
             Some(tensor) => convert(tensor, input.fact.datum_type),
+            None if is_seed && (request.is_noiseless || model.random_nodes.is_empty()) => {
+                make_up(input, &symbols).map(Arc::new)
+            }
             None if is_seed => Err(format_err!("it is missing: give the request a seed")),
             None if request.makes_up_inputs => make_up(input, &symbols).map(Arc::new),
             None => Err(format_err!("it is missing")),

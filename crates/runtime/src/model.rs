@@ -6,14 +6,14 @@ use std::sync::Mutex;
 use tract_linalg::multithread::multithread_tract_scope;
 use tract_nnef::internal::*;
 use tract_random::control_flow::restarts_by_seed;
-use tract_random::{Noise, RandomSession};
+use tract_random::{Noise, RandomSession, set_noise};
 use tract_random_engine::errors::guarded;
 use tract_random_engine::schedule::Schedule;
 use tract_random_engine::{fast, stop};
 
 use crate::description::Description;
 use crate::error::{ErrorKind, Result};
-use crate::graph::{BatchCheck, Graph};
+use crate::graph::{BatchCheck, Graph, Purpose};
 use crate::inputs;
 use crate::options::Options;
 use crate::request::{Outputs, Request, Seed};
@@ -34,6 +34,8 @@ struct Loaded {
     output_names: Arc<[String]>,
     options: Options,
     batch: BatchCheck,
+    /// Why it cannot answer a request without noise, if so.
+    needs_noise: Option<String>,
     threads: Threads,
 }
 
@@ -49,8 +51,8 @@ impl Model {
         options.attempt(ErrorKind::Model, || {
             let (threads, failure) =
                 (Threads::start(options.threads)?, format!("cannot run {source}"));
-            let Graph { mut model, description, batch } =
-                Graph::load(source, options, fast::declutter)?;
+            let Graph { mut model, description, batch, needs_noise } =
+                Graph::load(source, options, Purpose::Running)?;
             let plan = guarded(|| fast::optimize(&mut model).and_then(|()| model.into_runnable()))
                 .context(failure)?;
             let (schedule, idle) =
@@ -65,6 +67,7 @@ impl Model {
                 output_names,
                 options,
                 batch,
+                needs_noise,
                 threads,
             })))
         })
@@ -81,7 +84,9 @@ impl Model {
     /// its own repeats in every request. In a [`Session`] it goes on.
     pub fn run(&self, mut request: Request) -> Result<Outputs> {
         let inputs = self.take_inputs(&mut request)?;
-        let is_repeatable = request.seed.is_some() || self.description().random_nodes.is_empty();
+        let is_repeatable = request.seed.is_some()
+            || request.is_noiseless
+            || self.description().random_nodes.is_empty();
         // Waiting for the lock is never worth it, and in a forked process might never end.
         let idle = || self.0.idle.as_ref().filter(|_| is_repeatable)?.try_lock().ok();
         let used = idle().and_then(|mut states| states.pop());
@@ -107,7 +112,8 @@ impl Model {
     }
 
     /// Whether a request can leave more behind than the positions of the streams.
-    pub(crate) fn carries_state(&self) -> bool {
+    #[doc(hidden)]
+    pub fn carries_state(&self) -> bool {
         self.0.options.carries_state(self.0.plan.model())
     }
 
@@ -146,9 +152,16 @@ impl Model {
         inputs: TVec<TValue>,
         request: Request,
     ) -> Result<Outputs> {
-        let Request { injected, allows_missing_noise, captures, stop, .. } = request;
+        let Request { injected, allows_missing_noise, captures, is_noiseless, stop, .. } = request;
         let (graph, injects) = (self.0.plan.model(), injected.is_some());
         self.attempt(ErrorKind::Request, || {
+            if is_noiseless {
+                ensure!(!injects, "a request without noise cannot have noise injected");
+                if let Some(refusal) = &self.0.needs_noise {
+                    bail!("{refusal}");
+                }
+                set_noise(state, false)?;
+            }
             if let Some(arrays) = injected {
                 let noise = Noise::from_arrays(graph, arrays)?;
                 state.inject_noise(if allows_missing_noise { noise.partial() } else { noise })?;
@@ -159,6 +172,9 @@ impl Model {
             let values = multithread_tract_scope(self.0.threads.executor()?, || {
                 stop::with_condition(stop, || guarded(|| self.0.schedule.run(state, inputs)))
             })?;
+            if is_noiseless {
+                set_noise(state, true)?;
+            }
             let unused = if injects { state.stop_injecting()? } else { Noise::default() };
             Ok(Outputs {
                 names: self.0.output_names.clone(),

@@ -1,7 +1,9 @@
 //! How a model is loaded, and the order of its transforms.
 
 use tract_nnef::internal::*;
-use tract_random::transforms::{F32ToF16, SeedInput, set_generator, set_no_carry, set_time_axis};
+use tract_random::transforms::{
+    F32ToF16, NoNoise, SeedInput, set_generator, set_no_carry, set_time_axis,
+};
 use tract_random::{DEFAULT_MAX_TENSOR_BYTES, Generator};
 use tract_random_compat::{Imitation, imitate, restore};
 use tract_random_engine::limit::with_max_tensor_bytes;
@@ -9,7 +11,7 @@ use tract_random_engine::recurrence::is_pulsed;
 
 use crate::error::{ErrorKind, Result, attempt};
 
-pub(crate) type Declutter = fn(&mut TypedModel) -> TractResult<()>;
+type Declutter = fn(&mut TypedModel) -> TractResult<()>;
 
 /// How a model is loaded and run. An option that does not fit the model is refused on loading.
 ///
@@ -24,6 +26,7 @@ pub struct Options {
     time_axes: Vec<(Option<String>, i64)>,
     pub(crate) seed_input: Option<SeedInput>,
     f32_to_f16: bool,
+    pub(crate) has_noise: bool,
     carry_state: Option<bool>,
     #[cfg_attr(not(feature = "onnx"), allow(dead_code))]
     pub(crate) no_workarounds: bool,
@@ -39,6 +42,7 @@ impl Default for Options {
             time_axes: Vec::new(),
             seed_input: None,
             f32_to_f16: false,
+            has_noise: true,
             carry_state: None,
             no_workarounds: false,
             threads: 1,
@@ -86,6 +90,12 @@ impl Options {
         Options { f32_to_f16: convert, ..self }
     }
 
+    /// With `false`, takes the noise out of the model for good. To leave it out of one run, use
+    /// [`Request::noise`](crate::Request::noise), which says what the random nodes then give.
+    pub fn noise(self, has_noise: bool) -> Self {
+        Options { has_noise, ..self }
+    }
+
     /// Whether a Scan or a recurrent layer with a constant initial state goes on from where a
     /// [`Session`](crate::Session)'s previous request left it. By default only a pulsed model does.
     pub fn carry_state(self, carry: bool) -> Self {
@@ -128,6 +138,9 @@ impl Options {
         model: &mut TypedModel,
         declutter: Declutter,
     ) -> TractResult<()> {
+        if !self.has_noise {
+            model.transform(&NoNoise)?;
+        }
         if !self.carries_state(model) {
             set_no_carry(model);
         }

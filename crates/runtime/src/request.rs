@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Index;
 
 use tract_nnef::internal::*;
+use tract_random::kernels::keys::bytes_hash;
 use tract_random_engine::stop::Condition;
 
 /// The seed of a request or a session, made by `into()` from a `u64` or from several.
@@ -49,6 +50,7 @@ pub struct Request {
     pub(crate) inputs: Named,
     pub(crate) makes_up_inputs: bool,
     pub(crate) seed: Option<Seed>,
+    pub(crate) is_noiseless: bool,
     pub(crate) injected: Option<Named>,
     pub(crate) allows_missing_noise: bool,
     pub(crate) captures: bool,
@@ -78,6 +80,15 @@ impl Request {
     /// seed as an input, this fills that input.
     pub fn seed(self, seed: impl Into<Seed>) -> Self {
         Request { seed: Some(seed.into()), ..self }
+    }
+
+    /// With `false`, the run has no noise, and does not count as a draw.
+    ///
+    /// A continuous draw then gives its mean, or its median where it has no finite mean. A discrete one
+    /// gives its likeliest value, and the lowest of several. A permutation is the identity, and Dropout
+    /// acts as in inference.
+    pub fn noise(self, has_noise: bool) -> Self {
+        Request { is_noiseless: !has_noise, ..self }
     }
 
     /// Keeps what each random node gives, for [`Outputs::noise`].
@@ -131,6 +142,12 @@ impl Outputs {
     /// The captured noise, keyed by `STREAM`, or in a Loop or a Scan by `STREAM#0`, `STREAM#1`...
     pub fn noise(&self) -> &[(String, Arc<Tensor>)] {
         &self.noise
+    }
+
+    /// The 64-bit FNV-1a hash of the captured noise's bytes, in the order of [`noise`](Self::noise).
+    pub fn noise_checksum(&self) -> u64 {
+        let bytes = self.noise.iter().flat_map(|(_, tensor)| tensor.as_bytes());
+        bytes_hash(bytes.copied())
     }
 
     /// The streams that did not use all their injected tensors, and how many each left.

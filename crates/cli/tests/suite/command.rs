@@ -262,3 +262,27 @@ fn under_a_memory_cap_large_tensors_are_errors() {
         }
     }
 }
+
+#[test]
+fn the_checksum_is_that_of_the_noise() {
+    let folder = Folder::new();
+    let line = "m.onnx --set N=2 --allow-random-input --seed 7";
+    let bytes = folder.run(line)["y"].iter().flat_map(|y| y.to_le_bytes()).collect::<Vec<_>>();
+    let checksum = tract_random_kernels::keys::bytes_hash(bytes.into_iter());
+    folder.expect(
+        &format!("run {line} --checksum"),
+        0,
+        &[&format!("noise checksum: {checksum:016x}\n")],
+    );
+}
+
+#[test]
+fn an_input_of_one_element_is_given_as_a_number() {
+    let folder = Folder::new();
+    proto::walk("1").write(&folder.path("walk.onnx"));
+    assert_eq!(folder.run("walk.onnx --input steps=0 --input x=-2.5")["end"], [-2.5]);
+    folder.expect("run walk.onnx --input steps=0.5 --input x=1", 1, &["\"steps\"", "0.5"]);
+    folder.expect("run walk.onnx --input step=1", 1, &["\"step\"", "\"steps\""]);
+    folder.expect("run walk.onnx --input x=1 --input x=2", 1, &["twice"]);
+    folder.expect("run m.onnx --input x=1", 1, &["\"x\"", "shape"]);
+}

@@ -4,6 +4,7 @@ use serde_json::Value;
 use tract_onnx_opl::WithOnnx;
 use tract_random::streams;
 use tract_random_compat::{Imitation, imitate, lower_to_stock, restore};
+use tract_random_runtime::{Options, describe};
 
 use crate::exports::{exports, inputs_for};
 use crate::support::proto::{branch, noise_like, scan};
@@ -62,6 +63,29 @@ fn torch_at_every_size_and_in_the_files_order() {
 }
 
 #[test]
+fn torchs_masks_choices_and_permutations() {
+    matches_reference("torch_choices", Imitation::Torch);
+}
+
+#[test]
+fn a_sampler_that_the_exporter_rewrote_gets_a_warning() {
+    let warnings = |name: &str| {
+        let path = project_file(&format!("onnx-models/engines/{name}.onnx"));
+        describe(path, &Options::new().generator("torch")).unwrap().warnings
+    };
+    for exporter in ["dynamo", "legacy"] {
+        let found = warnings(&format!("torch_rewrites.{exporter}"));
+        let calls =
+            ["randint", "exponential_", "geometric_", "cauchy_", "log_normal_", "bernoulli_"];
+        assert_eq!(found.len(), calls.len(), "{found:?}");
+        assert!(calls.iter().all(|call| found.iter().any(|line| line.contains(call))), "{found:?}");
+    }
+    for faithful in ["torch_choices", "torch_draws", "torch_vae", "torch_diffusion"] {
+        assert_eq!(warnings(faithful), [""; 0]);
+    }
+}
+
+#[test]
 fn a_torch_vae_and_a_diffusion_step_from_the_seed_alone() {
     matches_reference("torch_vae", Imitation::Torch);
     matches_reference("torch_diffusion", Imitation::Torch);
@@ -98,12 +122,10 @@ fn what_an_engine_would_draw_otherwise_is_refused() {
         );
         assert_refused(
             imitating(
-                Graph::of(node("Bernoulli", &["p"], &["coin"]).custom())
-                    .input("p", F32, "2")
-                    .load(),
+                Graph::of(node("Poisson", &["p"], &["count"]).custom()).input("p", F32, "2").load(),
                 engine,
             ),
-            &["\"coin\"", engine.name()],
+            &["\"count\"", engine.name()],
         );
         let mut session =
             plan(&imitating(noise_like("N").load(), engine).unwrap()).spawn().unwrap();

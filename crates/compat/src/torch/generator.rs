@@ -20,7 +20,7 @@ pub(super) struct Generator {
     spare: Option<f64>,
 }
 
-fn number<F: Float>(value: f64) -> F {
+pub(super) fn number<F: Float>(value: f64) -> F {
     cast(value).expect("floats convert to one another")
 }
 
@@ -31,7 +31,7 @@ impl Generator {
         Generator { twister, block, used: 0, spare: None }
     }
 
-    fn word(&mut self) -> u64 {
+    pub(super) fn word(&mut self) -> u64 {
         if self.used == BLOCK {
             self.block.fill_with(|| self.twister.next_u32());
             self.used = 0;
@@ -41,7 +41,7 @@ impl Generator {
     }
 
     /// Uniform on [0, 1), from the low bits of one word for `f32` and of two for `f64`.
-    fn unit<F: Float>(&mut self) -> F {
+    pub(super) fn unit<F: Float>(&mut self) -> F {
         let (bits, digits) = if size_of::<F>() == size_of::<f32>() {
             (self.word(), f32::MANTISSA_DIGITS)
         } else {

@@ -3,40 +3,62 @@
 //! The first node, the leader, keeps the generator in its op state. Each other node has the one
 //! before it as an input, and borrows the leader's generator when its turn comes.
 
+pub(crate) mod discrete;
 mod generator;
 mod keep;
+mod rewrites;
 
 use std::sync::{Mutex, MutexGuard, PoisonError, Weak};
 
 use tract_nnef::internal::*;
 use tract_random::engine::{Engine, EngineState, SessionSeed};
-use tract_random::{Draw, streams};
+use tract_random::{Draw, Order, StreamInfo, streams};
 
 pub use keep::tract_random_torch_registry;
+pub use rewrites::torch_warnings;
 
 use crate::Imitation;
 use generator::Generator;
 
-pub(crate) fn apply(model: &mut TypedModel) -> TractResult<()> {
-    let streams = streams(model)?;
-    for (position, info) in streams.iter().enumerate() {
+/// The model's random nodes in the order of their file. A model that has lost one is refused.
+fn in_order(model: &TypedModel) -> TractResult<Vec<StreamInfo<'_>>> {
+    let mut streams = streams(model)?;
+    // A Dropout's `order` counts the other random nodes before it.
+    let place = |draw: &Draw| (draw.order(), !draw.is_dropout(), draw.dropout_index());
+    streams.sort_by_key(|info| place(info.draw));
+    let counted = streams.iter().filter(|info| !info.draw.is_dropout()).count();
+    let mut position = 0;
+    for info in &streams {
         let draw = info.draw;
         ensure!(
             !info.in_body,
             "{draw} stands in a Scan or an If, where the generator torch cannot follow PyTorch's order"
         );
-        let order = draw
+        let Order { index, count } = draw
             .order()
             .with_context(|| format!("{draw} has no `order`, which the generator torch needs"))?;
         ensure!(
-            (order.index as usize, order.count as usize) == (position, streams.len()),
-            "{draw} is number {} of {} random nodes in its ONNX file, but this model has {}: a draw that PyTorch makes \
+            (index as usize, count as usize) == (position, counted),
+            "{draw} is number {} of {count} random nodes in its ONNX file, but this model has {counted}: a draw that PyTorch makes \
              does not reach an output, or was optimised away before the generator was set",
-            order.index + 1,
-            order.count,
-            streams.len()
+            index + 1,
+        );
+        position += usize::from(!draw.is_dropout());
+    }
+    if let Some([first, second]) =
+        streams.windows(2).find(|pair| place(pair[0].draw) == place(pair[1].draw))
+    {
+        bail!(
+            "{} and {} have no `dropout_index`, so the generator torch cannot tell which draws first: convert the ONNX file again",
+            first.draw,
+            second.draw
         );
     }
+    Ok(streams)
+}
+
+pub(crate) fn apply(model: &mut TypedModel) -> TractResult<()> {
+    let streams = in_order(model)?;
     let random_nodes =
         model.nodes().iter().filter_map(|node| Some((Draw::of(node.op())?.stream(), node.id)));
     let ids: HashMap<&str, usize> = random_nodes.collect();
@@ -104,7 +126,16 @@ impl Clone for Node {
 
 impl EngineState for Node {
     fn fill(&mut self, session: SessionId, draw: &Draw, out: &mut Tensor) -> TractResult<()> {
-        let law = Imitation::Torch.law(draw, out.datum_type())?;
+        self.fill_from(session, draw, &[], out)
+    }
+
+    fn fill_from(
+        &mut self,
+        session: SessionId,
+        draw: &Draw,
+        arguments: &[TValue],
+        out: &mut Tensor,
+    ) -> TractResult<()> {
         let generator = {
             let mut leaders = lock(&self.leaders);
             if let Some(own) = &self.own
@@ -117,6 +148,16 @@ impl EngineState for Node {
                 .and_then(Weak::upgrade)
                 .context("the model's first random node has not drawn")?
         };
+        if discrete::covers(draw) {
+            *out = discrete::draw(
+                &mut lock(&generator),
+                draw,
+                arguments,
+                (out.datum_type(), out.shape()),
+            )?;
+            return Ok(());
+        }
+        let law = Imitation::Torch.law(draw, out.datum_type())?;
         fill!(out, |out| lock(&generator).sample(law, out))
     }
 

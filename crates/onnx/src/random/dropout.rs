@@ -4,7 +4,7 @@ use tract_onnx::model::{ParsingContext, optional_inputs};
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_hir::internal::*;
 use tract_onnx::tract_hir::tract_core::ops::array::MultiBroadcastTo;
-use tract_onnx::tract_hir::tract_core::ops::{cast::cast, logic::Iff, math::div};
+use tract_onnx::tract_hir::tract_core::ops::{cast::cast, logic::Iff, logic::and, math::div};
 use tract_random::{Argument, Draw, KeepProbability, RandomLike};
 
 use tract_random_engine_onnx::{Builder, Converted, Lowering, is_registered, lowered};
@@ -197,7 +197,10 @@ impl Expansion for Dropout {
         let zero =
             model.add_const(format!("{name}.zero"), Tensor::zero_scalar_dt(fact.datum_type)?)?;
         let mut outputs = wire_with_rank_broadcast(name, model, Iff, &[mask, scaled, zero])?;
-        outputs.extend(self.gives_mask.then_some(mask));
+        if self.gives_mask {
+            // This keeps the model's own selects on the mask from passing for the Dropout's.
+            outputs.extend(model.wire_node(format!("{name}.given"), and(), &[mask, mask])?);
+        }
         Ok(outputs)
     }
 }

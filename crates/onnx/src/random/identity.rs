@@ -27,6 +27,7 @@ pub(crate) fn holds_random_nodes(node: &NodeProto) -> bool {
 struct Identity {
     stream: String,
     order: Order,
+    dropout_index: Option<u32>,
 }
 
 /// The identities of one file's random nodes that have not been converted yet, by pointer to the node.
@@ -45,8 +46,9 @@ impl Identities {
         let is_counted = |node: &NodeProto| node.op_type != "Dropout";
         let count = nodes.iter().filter(|node| is_counted(node)).count() as u32;
         let (mut by_node, mut copies, mut index) = (HashMap::new(), HashMap::new(), 0);
-        for node in nodes {
+        for (position, node) in (0..).zip(nodes) {
             let order = Order { index, count };
+            let dropout_index = (!is_counted(node)).then_some(position - index);
             index += u32::from(is_counted(node));
             let Some(name) = node.output.first() else { continue };
             let copy = copies.entry(name).or_insert(0);
@@ -58,7 +60,7 @@ impl Identities {
                     _ => (),
                 }
             };
-            by_node.insert(std::ptr::from_ref(node), Identity { stream, order });
+            by_node.insert(std::ptr::from_ref(node), Identity { stream, order, dropout_index });
         }
         Identities { symbols: ctx.template.symbols.clone(), by_node }
     }
@@ -86,9 +88,11 @@ pub(super) fn new_draw<'n>(
 ) -> TractResult<Draw> {
     let output =
         node.output.first().filter(|name| !name.is_empty()).context("the node has no output")?;
-    let Identity { stream, order } =
+    let Identity { stream, order, dropout_index } =
         identity(ctx, node, output).context("the node is not in the model's graph")?;
-    Ok(Draw::new(stream, distribution, arguments)?.with_order(order))
+    Ok(Draw::new(stream, distribution, arguments)?
+        .with_order(order)
+        .with_dropout_index(dropout_index))
 }
 
 /// The inputs of the enclosing bodies, or else of the model. A random node takes them as further,

@@ -19,6 +19,7 @@ pub use running::mentioned_symbols;
 
 use crate::draw::Draw;
 use crate::model::holds_draws;
+use crate::ops::NoiseSwitch;
 
 /// An op that holds subgraphs, as seen by what reads them.
 #[derive(Debug, Clone)]
@@ -75,6 +76,7 @@ pub fn restarts_by_seed(model: &TypedModel) -> bool {
             return subgraphs(node).bodies.into_iter().all(restarts_by_seed);
         }
         Draw::of(node.op()).is_some()
+            || node.op_is::<NoiseSwitch>()
             || matches!(node.op.state(&EvalContext::out_of_plan()), Ok(None))
     })
 }

@@ -84,6 +84,14 @@ impl Draw {
         self
     }
 
+    /// A Dropout's index among the Dropout nodes of its ONNX file.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_dropout_index(mut self, index: Option<u32>) -> Self {
+        self.stream.dropout_index = index;
+        self
+    }
+
     /// The standard ONNX op that it stands for, where the distribution alone does not tell.
     #[doc(hidden)]
     #[must_use]
@@ -161,10 +169,27 @@ impl Draw {
         self.stream.order
     }
 
+    /// A Dropout's index among the Dropout nodes of its ONNX file.
+    #[doc(hidden)]
+    pub fn dropout_index(&self) -> Option<u32> {
+        self.stream.dropout_index
+    }
+
     /// `Bernoulli` or `Dropout`, if it stands for one of these ONNX ops.
     #[doc(hidden)]
     pub fn onnx_op(&self) -> Option<&str> {
         self.stream.onnx_op.as_deref()
+    }
+
+    /// Whether it is the mask of a Dropout.
+    #[doc(hidden)]
+    pub fn is_dropout(&self) -> bool {
+        self.onnx_op() == Some("Dropout") && self.distribution().name() == "bernoulli"
+    }
+
+    /// Whether [`NoNoise`](crate::transforms::NoNoise) has made it give the same in every run.
+    pub fn is_noiseless(&self) -> bool {
+        self.stream.is_noiseless
     }
 
     /// The name of its generator, or of the engine that it imitates.

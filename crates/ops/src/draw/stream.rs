@@ -16,9 +16,12 @@ pub(crate) struct StreamChoice {
     pub(crate) seed: Option<Seed>,
     pub(crate) seed_inputs: SeedInputs,
     pub(crate) generator: AnyGenerator,
-    /// Another engine's generator may need these two, to follow the file as that engine would.
+    /// Another engine's generator may need these three, to follow the file as that engine would.
     pub(crate) order: Option<Order>,
+    pub(crate) dropout_index: Option<u32>,
     pub(crate) onnx_op: Option<String>,
+    /// Whether the node gives its mean or its likeliest value, and so uses no stream.
+    pub(crate) is_noiseless: bool,
 }
 
 impl StreamChoice {
@@ -29,7 +32,9 @@ impl StreamChoice {
             seed_inputs: SeedInputs::None,
             generator: AnyGenerator::Ours(Generator::default()),
             order: None,
+            dropout_index: None,
             onnx_op: None,
+            is_noiseless: false,
         }
     }
 }
@@ -37,11 +42,21 @@ impl StreamChoice {
 /// Seeds are compared by their keys, since a float seed may be NaN.
 impl PartialEq for StreamChoice {
     fn eq(&self, other: &Self) -> bool {
-        let StreamChoice { name, seed, seed_inputs, generator, order, onnx_op } = self;
+        let StreamChoice {
+            name,
+            seed,
+            seed_inputs,
+            generator,
+            order,
+            dropout_index,
+            onnx_op,
+            is_noiseless,
+        } = self;
         *name == other.name
             && seed.map(Seed::key) == other.seed.map(Seed::key)
             && (seed_inputs, generator) == (&other.seed_inputs, &other.generator)
-            && (order, onnx_op) == (&other.order, &other.onnx_op)
+            && (order, dropout_index) == (&other.order, &other.dropout_index)
+            && (onnx_op, is_noiseless) == (&other.onnx_op, &other.is_noiseless)
     }
 }
 

@@ -31,6 +31,17 @@ pub trait EngineState: Debug + Send + DynClone {
     /// Overwrites every element of `out`, which holds zeros, with the next values of `draw`.
     fn fill(&mut self, session: SessionId, draw: &Draw, out: &mut Tensor) -> TractResult<()>;
 
+    /// [`fill`](Self::fill), with the values of the draw's arguments that are inputs.
+    fn fill_from(
+        &mut self,
+        session: SessionId,
+        draw: &Draw,
+        _arguments: &[TValue],
+        out: &mut Tensor,
+    ) -> TractResult<()> {
+        self.fill(session, draw, out)
+    }
+
     /// The generator's position, for saved state.
     fn save(&self) -> Vec<u32>;
 

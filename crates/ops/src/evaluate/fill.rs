@@ -2,6 +2,7 @@
 
 use tract_nnef::internal::*;
 use tract_random_engine::limit::check_room;
+use tract_random_kernels::distributions::bernoulli;
 use tract_random_kernels::{ParameterInfo, Role, Sampler, Unit};
 
 use super::address::{Origin, Origins};
@@ -16,6 +17,7 @@ pub(super) struct Output<'a> {
     pub(super) shape: &'a [usize],
     /// The values of the arguments that are inputs.
     pub(super) parameters: &'a [TValue],
+    pub(super) is_noiseless: bool,
 }
 
 impl Output<'_> {
@@ -91,7 +93,13 @@ impl Output<'_> {
         // sample per row already have a higher rank, and keep it. Their rows have one axis fewer.
         let of_logits = self.parameters.first().map_or(0, |logits| logits.rank()).max(shape.len());
         let moved = |(info, tensor): (&ParameterInfo, &TValue)| {
-            let rank = if info.role() == Role::PerRow { of_logits - 1 } else { shape.len() };
+            let rank = match info.role() {
+                _ if self.draw.distribution().has_vector_axis() => {
+                    shape.len() - 1 + info.core_axes()
+                }
+                Role::PerRow => of_logits - 1,
+                _ => shape.len(),
+            };
             if tensor.rank() == 0 || rank <= axis {
                 return Ok(tensor.clone());
             }
@@ -131,15 +139,20 @@ impl Output<'_> {
     /// Calls `work` with the sampler that the op holds, or with one made of this run's parameters.
     fn with_sampler<R>(self, work: impl FnOnce(&Sampler) -> TractResult<R>) -> TractResult<R> {
         let law = &self.draw.law;
-        if let Some(sampler) = &law.sampler {
-            return work(sampler);
-        }
-        let mut tensors = self.parameters.iter();
-        let parameters = law.arguments.iter().map(|argument| match argument {
-            Argument::Constant(number) => Ok((*number).into()),
-            Argument::Input => parameter(tensors.next().context("an input is missing")?),
-        });
-        work(&Sampler::new(law.distribution, parameters.collect::<TractResult<Vec<_>>>()?)?)
+        let sampler = match &law.sampler {
+            _ if self.is_noiseless && self.draw.is_dropout() => bernoulli(1)?,
+            Some(sampler) if self.is_noiseless => Sampler::clone(sampler),
+            Some(sampler) => return work(sampler),
+            None => {
+                let mut tensors = self.parameters.iter();
+                let parameters = law.arguments.iter().map(|argument| match argument {
+                    Argument::Constant(number) => Ok((*number).into()),
+                    Argument::Input => parameter(tensors.next().context("an input is missing")?),
+                });
+                Sampler::new(law.distribution, parameters.collect::<TractResult<Vec<_>>>()?)?
+            }
+        };
+        work(&if self.is_noiseless { sampler.without_noise() } else { sampler })
     }
 }
 

@@ -50,6 +50,8 @@ impl Source {
 #[derive(Debug, Clone)]
 pub(crate) enum Mode {
     Drawing,
+    /// It gives its mean or its likeliest value, and its stream stays where it is.
+    Noiseless,
     /// It takes these tensors, in order.
     Injecting(VecDeque<Arc<Tensor>>),
 }
@@ -117,7 +119,7 @@ impl StreamState {
             Mode::Injecting(queue) => layout.admit(
                 queue.pop_front().context("the injected noise is missing an array for it")?,
             )?,
-            Mode::Drawing => {
+            Mode::Drawing | Mode::Noiseless => {
                 let request = Request {
                     session: ctx.session,
                     seating: ctx.seating,
@@ -135,22 +137,32 @@ impl StreamState {
         if let Some(captured) = &mut self.captured {
             captured.push(noise.clone());
         }
-        self.cursor.advance(ctx.seating, draw, &layout.shape[batch_axes..])?;
+        // A pulse counts frames, which pass with or without noise.
+        if draw.is_pulsed() || !self.is_noiseless(draw) {
+            self.cursor.advance(ctx.seating, draw, &layout.shape[batch_axes..])?;
+        }
         Ok(noise.into_tvalue())
+    }
+
+    fn is_noiseless(&self, draw: &Draw) -> bool {
+        draw.is_noiseless() || matches!(self.mode, Mode::Noiseless)
     }
 
     fn generate(&mut self, draw: &Draw, request: Request) -> TractResult<Tensor> {
         let Request { inputs, datum_type, shape, .. } = request;
+        let (parameters, is_noiseless) = (&inputs[draw.argument_inputs()], self.is_noiseless(draw));
+        let fill_from = |keys: &Keys, cursor: &Cursor| {
+            let origins = cursor.origins(request.position, request.seating, draw, keys, shape)?;
+            fill::Output { draw, datum_type, shape, parameters, is_noiseless }.draw_at(&origins)
+        };
+        if is_noiseless {
+            return fill_from(&Keys::Whole(0), &self.cursor);
+        }
         if draw.has_seed_input() {
             self.source = Some(Source::Ours(SessionSeed::of_input(&inputs[0])?.keys(draw)?));
         }
         match self.source(draw)? {
-            (Source::Ours(keys), cursor) => {
-                let origins =
-                    cursor.origins(request.position, request.seating, draw, keys, shape)?;
-                let parameters = &inputs[draw.argument_inputs()];
-                fill::Output { draw, datum_type, shape, parameters }.draw_at(&origins)
-            }
+            (Source::Ours(keys), cursor) => fill_from(keys, cursor),
             (Source::Engine(engine), _) => {
                 ensure!(
                     draw.time_axis().is_none(),
@@ -158,7 +170,7 @@ impl StreamState {
                     draw.generator_name()
                 );
                 let mut out = zeros(datum_type, shape)?;
-                engine.fill(request.session, draw, &mut out)?;
+                engine.fill_from(request.session, draw, parameters, &mut out)?;
                 Ok(out)
             }
         }

@@ -23,7 +23,7 @@ pub struct StreamInfo<'m> {
 
 /// Whether the node is random, or has a random node in a body.
 pub(crate) fn holds_draws(node: &TypedNode) -> bool {
-    Draw::of(node.op()).is_some()
+    Draw::of(node.op()).is_some_and(|draw| !draw.is_noiseless())
         || subgraphs(node).bodies.iter().any(|body| body.nodes().iter().any(holds_draws))
 }
 
@@ -37,7 +37,7 @@ pub fn streams(model: &TypedModel) -> TractResult<Vec<StreamInfo<'_>>> {
         found: &mut Vec<StreamInfo<'m>>,
     ) {
         for node in model.nodes() {
-            if let Some(draw) = Draw::of(node.op()) {
+            if let Some(draw) = Draw::of(node.op()).filter(|draw| !draw.is_noiseless()) {
                 let repeats = repeats || draw.addressing.from_scan;
                 found.push(StreamInfo { draw, fact: &node.outputs[0].fact, in_body, repeats });
             }
@@ -54,6 +54,15 @@ pub fn streams(model: &TypedModel) -> TractResult<Vec<StreamInfo<'_>>> {
     }
     found.sort_by_key(|info| info.draw.order());
     Ok(found)
+}
+
+/// Whether the model's last input is a seed, even one that no node needs any more.
+#[doc(hidden)]
+pub fn takes_seed_input(model: &TypedModel) -> bool {
+    model.nodes().iter().any(|node| {
+        Draw::of(node.op()).is_some_and(Draw::has_seed_input)
+            || subgraphs(node).bodies.into_iter().any(takes_seed_input)
+    })
 }
 
 pub(crate) fn duplicate_stream(name: &str) -> TractError {

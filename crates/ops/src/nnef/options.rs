@@ -216,6 +216,20 @@ pub(super) const OPTIONS: &[DrawOption] = &[
         },
         write: |node| Ok(node.draw.onnx_op().map(string)),
     },
+    DrawOption {
+        name: "no_noise",
+        spec: || TypeName::Logical.spec(),
+        read: |call, name, node| {
+            call.require(name).map(|flag| node.draw.stream.is_noiseless = flag)
+        },
+        write: |node| Ok(node.draw.is_noiseless().then(|| logical(true))),
+    },
+    DrawOption {
+        name: "dropout_index",
+        spec: || TypeName::Integer.spec(),
+        read: |call, name, node| call.whole(name).map(|at| node.draw.stream.dropout_index = at),
+        write: |node| Ok(node.draw.dropout_index().map(literal)),
+    },
 ];
 
 impl Reading {

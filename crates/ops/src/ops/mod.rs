@@ -3,12 +3,14 @@
 //! Each is a [`Draw`] under tract's op traits. The work is done in `evaluate` and `habits`.
 
 mod keep_probability;
+mod noise_switch;
 #[cfg(feature = "pulse")]
 mod pulse;
 
 use tract_nnef::internal::*;
 
 pub use keep_probability::KeepProbability;
+pub(crate) use noise_switch::{NoiseSwitch, SwitchState};
 
 use crate::draw::{Draw, Shape};
 use crate::evaluate::StreamState;

@@ -16,6 +16,7 @@ use crate::control_flow::sessions;
 use crate::draw::Draw;
 use crate::evaluate::{Mode, SessionSeed, StreamState};
 use crate::model::{check_batch_axes, streams};
+use crate::ops::SwitchState;
 
 /// Starts sessions with a seed.
 pub trait SpawnSeeded {
@@ -162,31 +163,55 @@ fn restart(session: &mut TypedSimpleState, seed: &SessionSeed) -> TractResult<()
     })
 }
 
+/// Makes the next runs give no noise, or give it again. The model must have been through
+/// [`allow_runs_without_noise`](crate::transforms::allow_runs_without_noise).
+#[doc(hidden)]
+pub fn set_noise(session: &mut TypedSimpleState, has_noise: bool) -> TractResult<()> {
+    visit_states(session, &mut |_, state| {
+        if let Some(stream) = state.downcast_mut::<StreamState>() {
+            stream.mode = if has_noise { Mode::Drawing } else { Mode::Noiseless };
+        } else if let Some(switch) = state.downcast_mut::<SwitchState>() {
+            switch.is_noiseless = !has_noise;
+        }
+        Ok(())
+    })
+}
+
 /// Calls `work` on every random node of the session.
 fn visit(
     session: &mut TypedSimpleState,
     work: &mut dyn FnMut(&Draw, &mut StreamState) -> TractResult<()>,
 ) -> TractResult<()> {
+    visit_states(session, &mut |node, state| match Draw::of(node.op())
+        .filter(|draw| !draw.is_noiseless())
+    {
+        Some(draw) => work(draw, state.downcast_mut().context("a random node lacks its state")?),
+        None => Ok(()),
+    })
+}
+
+/// Calls `work` on every node that has a state, in bodies too.
+fn visit_states(
+    session: &mut TypedSimpleState,
+    work: &mut dyn FnMut(&TypedNode, &mut dyn OpState) -> TractResult<()>,
+) -> TractResult<()> {
     let plan = session.plan().clone();
     for (node, state) in plan.model().nodes().iter().zip(&mut session.op_states) {
-        // Of the ops without a state, only tract's own If can hold a random node.
-        if state.is_none() && !node.op_is::<IfThenElse>() {
-            continue;
-        } else if let Some(draw) = Draw::of(node.op()) {
-            work(
-                draw,
-                state
-                    .as_mut()
-                    .and_then(|state| state.downcast_mut())
-                    .context("a random node lacks its state")?,
-            )?;
+        match state {
+            Some(state) => work(node, &mut **state)?,
+            // Of the ops without a state, only tract's own If can hold a random node.
+            None if !node.op_is::<IfThenElse>() => continue,
+            None => (),
+        }
+        if Draw::of(node.op()).is_some() {
             continue;
         }
         ensure!(
             node.op.name() != "Random",
             "{node} is stock tract's random op, which no seed reaches: load the model `with_tract_random()`"
         );
-        sessions(node, state.as_deref_mut())?.iter_mut().try_for_each(|body| visit(body, work))?;
+        let bodies = sessions(node, state.as_deref_mut())?;
+        bodies.iter_mut().try_for_each(|body| visit_states(body, work))?;
     }
     Ok(())
 }

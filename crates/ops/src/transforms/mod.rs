@@ -1,14 +1,17 @@
 //! Changes to a model's random nodes and recurrent state. Make them before `into_optimized`.
 //!
 //! All are stored in NNEF. Those that implement `ModelTransform` are also registered with tract by
-//! name: `tract_random_f32_to_f16` and `tract_random_seed_input`.
+//! name: `tract_random_f32_to_f16`, `tract_random_no_noise` and `tract_random_seed_input`.
 
+mod dropout;
+mod no_noise;
 mod precision;
 mod seed_input;
 
 use tract_nnef::internal::*;
 use tract_random_kernels::Generator;
 
+pub use no_noise::{NoNoise, allow_runs_without_noise};
 pub use precision::F32ToF16;
 pub use seed_input::{SeedInput, add_seed_input};
 

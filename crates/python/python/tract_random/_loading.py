@@ -27,6 +27,7 @@ class ModelOptions(TypedDict, total=False):
             input keeps the noise of a shorter one: for all streams, or by stream name.
         seed_input: ``"one"`` or ``"per-row"`` makes the seed a last input called ``seed``.
         f32_to_f16: Converts the model, with its inputs and outputs, to float16.
+        noise: ``False`` takes the noise out for good, as ``run(noise=False)`` does for one run.
         carry_state: Whether a Scan or a recurrent layer with a constant initial state goes on from
             the session's previous request. By default only a pulsed model does.
         workarounds: ``False`` leaves the ops that are not random to tract's own importer.
@@ -39,6 +40,7 @@ class ModelOptions(TypedDict, total=False):
     time_axis: int | Mapping[str, int] | None
     seed_input: Literal["one", "per-row"] | None
     f32_to_f16: bool
+    noise: bool
     carry_state: bool | None
     workarounds: bool
     max_tensor_bytes: int | None
@@ -69,6 +71,7 @@ def native_options(options: ModelOptions, threads: int = 1) -> _native.Options:
         time_axes,
         None if seed_input is None else seed_input == "per-row",
         options.get("f32_to_f16", False),
+        options.get("noise", True),
         options.get("carry_state"),
         options.get("workarounds", True),
         threads,

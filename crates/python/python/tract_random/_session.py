@@ -91,7 +91,7 @@ class InferenceSession:
         run_options: Any = None,
         *,
         seed: Seed | None = None,
-        noise: Arrays | None = None,
+        noise: Arrays | bool | None = None,
         allow_missing_noise: bool = False,
     ) -> list[NDArray[Any]]:
         """Answer one request.
@@ -104,7 +104,10 @@ class InferenceSession:
             seed: With a seed, the same inputs always give the same outputs, and the session's own
                 streams are left alone. A list gives each row of the batch (axis 0) the noise that
                 it would get alone under its seed. Without one, the session's streams go on.
-            noise: Arrays to use in place of the draws, keyed as by ``run_and_capture``.
+            noise: Arrays to use in place of the draws, keyed as by ``run_and_capture``. With
+                ``False`` the run has no noise, and does not count as a draw: a continuous draw
+                gives its mean (its median if it has none), a discrete one its likeliest value, a
+                permutation the identity, and Dropout acts as in inference.
             allow_missing_noise: Lets the streams that ``noise`` lacks draw as usual.
         """
         return self._run(
@@ -118,7 +121,7 @@ class InferenceSession:
         run_options: Any = None,
         *,
         seed: Seed | None = None,
-        noise: Arrays | None = None,
+        noise: Arrays | bool | None = None,
         allow_missing_noise: bool = False,
     ) -> tuple[list[NDArray[Any]], dict[str, NDArray[Any]]]:
         """``run``, which also returns what each random node gave.
@@ -137,17 +140,19 @@ class InferenceSession:
         feed: Arrays,
         run_options: Any,
         seed: Seed | None,
-        noise: Arrays | None,
+        noise: Arrays | bool | None,
         allow_missing_noise: bool,
         capture: bool,
     ) -> tuple[list[NDArray[Any]], list[tuple[str, NDArray[Any]]]]:
         slots = None if names is None else self._output_slots(names)
         if run_options is not None and run_options.terminate:
             raise RuntimeError("the request was stopped")
+        is_switch = isinstance(noise, bool | np.bool_)
         outputs, captured, unused = self._session.run(
             _items("input_feed", feed),
             None if seed is None else _native_seed(seed),
-            None if noise is None else _items("noise", noise),
+            not is_switch or bool(noise),
+            None if is_switch or noise is None else _items("noise", noise),
             allow_missing_noise,
             capture,
             run_options,
@@ -213,7 +218,7 @@ class InferenceSession:
         self._session.load_state(state.removeprefix("\ufeff"))
 
 
-def _items(argument: str, arrays: Arrays) -> list[tuple[str, ArrayLike]]:
+def _items(argument: str, arrays: Any) -> list[tuple[str, ArrayLike]]:
     if not hasattr(arrays, "items"):
         raise TypeError(f"{argument} maps names to arrays, and is no {type(arrays).__name__}")
     return list(arrays.items())

@@ -1,0 +1,76 @@
+//! Finds the samplers that an exporter has rewritten as a uniform or a normal draw and arithmetic.
+//!
+//! The law stays the same, but PyTorch's own sampler uses the generator in another way. A model may also
+//! have been written like that, so all that can be given is a warning.
+
+use tract_nnef::internal::*;
+use tract_random::Draw;
+use tract_random_engine::ops::{Assume, Barrier, Fit, Hint, moves_elements};
+
+use crate::Imitation;
+
+/// A warning for each node that draws PyTorch's numbers, and looks like an exporter's rewrite.
+pub fn torch_warnings(model: &TypedModel) -> Vec<String> {
+    let warning = |node: &TypedNode| {
+        let draw =
+            Draw::of(node.op()).filter(|draw| draw.generator_name() == Imitation::Torch.name())?;
+        let calls =
+            origin(model, node, draw.distribution().name()).filter(|_| !draw.is_noiseless())?;
+        Some(format!(
+            "{draw} looks like an export of {calls}. If it is, its values and those of all later draws differ from PyTorch's, which draws that in another way"
+        ))
+    };
+    model.nodes().iter().filter_map(warning).collect()
+}
+
+/// The PyTorch calls that export to a draw with these readers.
+fn origin(model: &TypedModel, draw: &TypedNode, law: &str) -> Option<&'static str> {
+    let readers = |node: &TypedNode| {
+        Vec::from_iter(
+            node.outputs[0].successors.iter().map(|inlet| (model.node(inlet.node), inlet.slot)),
+        )
+    };
+    let is_read_by =
+        |node: &TypedNode, op: &str| readers(node).iter().any(|(reader, _)| reader.op.name() == op);
+    let gives_floats = |node: &TypedNode| node.outputs[0].fact.datum_type.is_float();
+    // The draw, and what it is scaled or shifted to. Each is marked if it falls as the draw rises.
+    let mut values = vec![(draw, false)];
+    while let Some((value, is_negated)) = values.pop() {
+        for (reader, slot) in readers(value) {
+            let with_scalar = || {
+                let other = reader
+                    .inputs
+                    .get(usize::from(slot == 0))
+                    .and_then(|&other| model.outlet_fact(other).ok());
+                other.is_some_and(|other| other.shape.volume().is_one())
+            };
+            let only_forwards = moves_elements(reader)
+                || reader.op_is::<Barrier>()
+                || slot == 0
+                    && (reader.op_is::<Fit>()
+                        || reader.op_is::<Assume>()
+                        || reader.op_is::<Hint>());
+            match (law, &*reader.op.name()) {
+                _ if only_forwards => values.push((reader, is_negated)),
+                (_, "Cast") if gives_floats(reader) => values.push((reader, is_negated)),
+                (_, "Neg") => values.push((reader, !is_negated)),
+                (_, "Add" | "Mul" | "Div") if with_scalar() => values.push((reader, is_negated)),
+                (_, "Sub") if with_scalar() => values.push((reader, is_negated != (slot == 1))),
+                ("uniform", "Floor" | "Cast") => return Some("randint or random_"),
+                ("uniform", "Ln") if is_negated || is_read_by(value, "GTE") => {
+                    return Some("exponential_, geometric_ or gumbel_softmax");
+                }
+                ("uniform", "Tan") => return Some("cauchy_"),
+                ("uniform", "LT")
+                    if with_scalar()
+                        && readers(reader).iter().any(|(next, _)| next.op.name() == "Cast") =>
+                {
+                    return Some("bernoulli_ with a number, or of a Dropout of whole channels");
+                }
+                ("normal", "Exp") => return Some("log_normal_"),
+                _ => (),
+            }
+        }
+    }
+    None
+}
