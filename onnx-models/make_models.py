@@ -151,7 +151,7 @@ def many_choices(p: Tensor, wide: Tensor) -> tuple[Tensor, ...]:
 
 
 def rewritten(x: Tensor) -> tuple[Tensor, ...]:
-    """The samplers that an exporter turns into a uniform or a normal draw, and arithmetic."""
+    """The samplers that an exporter turns into a uniform or a normal draw and arithmetic."""
     return (
         torch.randint(2, 10, (3,)),
         torch.empty_like(x).exponential_(2),
@@ -159,7 +159,7 @@ def rewritten(x: Tensor) -> tuple[Tensor, ...]:
         torch.empty_like(x).cauchy_(),
         torch.empty_like(x).log_normal_(),
         torch.empty_like(x).bernoulli_(0.3),
-        # These two are PyTorch's own uniforms.
+        # These two are PyTorch's own uniforms, and log_normal_ is its own normal.
         -torch.rand_like(x).log(),
         torch.where(torch.rand_like(x) < 0.1, x, -x),
     )

@@ -82,6 +82,9 @@ impl Convert {
         let write = if self.stock { convert_for_stock } else { convert };
         let options = self.model.options().noise(!self.no_noise);
         let written = write(&self.model.path, &options, &self.out)?;
+        if self.no_noise {
+            written.warnings.iter().for_each(warn);
+        }
         if self.stock && !written.random_nodes.is_empty() {
             warn(
                 "for stock tract the distributions are kept, but session seeds and tract-random's streams are lost: only a node's own seed repeats a run, with stock tract's numbers. Load it with tract's ONNX ops enabled (--nnef-tract-onnx)",

@@ -84,6 +84,9 @@ impl Run {
         let options = self.model.options().threads(self.threads.into());
         let model = Model::load_with(&self.model.path, &options)?;
         model.description().warnings.iter().for_each(warn);
+        if self.no_noise {
+            model.description().no_noise_warnings.iter().for_each(warn);
+        }
         let comparison;
         (*text, comparison) = self
             .run(&model)

@@ -26,8 +26,13 @@ pub fn guarded<T>(work: impl FnOnce() -> TractResult<T>) -> TractResult<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|payload| {
         let message = payload.downcast_ref::<String>().map(String::as_str);
         let message = message.or(payload.downcast_ref::<&str>().copied());
-        bail!("an internal check failed: {}", message.unwrap_or("no reason given"))
+        Err(failed_check(message.unwrap_or("no reason given")))
     })
+}
+
+/// The error for a panic with this message.
+pub(crate) fn failed_check(message: &str) -> TractError {
+    format_err!("an internal check failed: {message}")
 }
 
 /// A cause cut to a length that can be shown: tract's may hold a dump of a whole op or file.

@@ -3,14 +3,29 @@
 //! Until the last symbol has a value, tract solves every dimension of every result for symbols. Here
 //! it is known beforehand which few dimensions can tell something new.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::model::order::build_flush_list;
 use tract_nnef::tract_core::ops::konst::Const;
 
-use crate::errors::guarded;
+use crate::errors::{failed_check, guarded};
 use crate::stop;
+
+thread_local! {
+    /// The plan and the node that are being evaluated. It is kept only where a panic cannot be caught.
+    static RUNNING: Cell<Option<(Arc<TypedSimplePlan>, usize)>> = const { Cell::new(None) };
+}
+
+/// The error that a panic would have become, for a panic hook on a target that cannot unwind.
+pub fn panic_error(message: &str) -> TractError {
+    let error = failed_check(message);
+    match RUNNING.take() {
+        Some((plan, node)) => error.context(format!("Evaluating {}", plan.model().node(node))),
+        None => error,
+    }
+}
 
 /// The steps of one plan.
 #[derive(Debug, Clone)]
@@ -77,8 +92,14 @@ impl Schedule {
         for step in &self.0 {
             stop::check()?;
             let node = model.node(step.node);
-            guarded(|| Ok(step.run(session, node)))
-                .with_context(|| format!("Evaluating {node}"))??;
+            if cfg!(panic = "abort") {
+                RUNNING.set(Some((plan.clone(), node.id)));
+            }
+            let result = guarded(|| Ok(step.run(session, node)));
+            if cfg!(panic = "abort") {
+                RUNNING.take();
+            }
+            result.with_context(|| format!("Evaluating {node}"))??;
         }
         let outputs = session.outputs()?;
         session.reset_turn()?;

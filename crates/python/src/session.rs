@@ -72,17 +72,18 @@ fn source<'a>(model: &'a Bound<PyAny>) -> PyResult<Source<'a>> {
     }
 }
 
-/// Writes a model as NNEF, and returns its number of random nodes.
+/// Writes a model as NNEF, and returns its number of random nodes and its warnings.
 #[pyfunction]
 pub(crate) fn convert(
     model: &Bound<PyAny>,
     options: &Options,
     out: PathBuf,
     stock: bool,
-) -> PyResult<usize> {
+) -> PyResult<(usize, Vec<String>)> {
     let (source, write) =
         (source(model)?, if stock { runtime::convert_for_stock } else { runtime::convert });
-    Ok(model.py().detach(|| write(source, &options.0, out)).map_err(exception)?.random_nodes.len())
+    let written = model.py().detach(|| write(source, &options.0, out)).map_err(exception)?;
+    Ok((written.random_nodes.len(), written.warnings))
 }
 
 #[derive(FromPyObject)]
@@ -148,6 +149,10 @@ impl Session {
 
     fn metadata(&self) -> BTreeMap<String, String> {
         self.0.model().description().metadata.clone()
+    }
+
+    fn no_noise_warnings(&self) -> Vec<String> {
+        self.0.model().description().no_noise_warnings.clone()
     }
 
     fn warnings(&self) -> Vec<String> {

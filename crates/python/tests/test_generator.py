@@ -135,6 +135,7 @@ def test_a_matrix_that_is_no_covariance_is_treated_as_by_numpy():
     assert alike(ours.sum(1), theirs.sum(1))
     with pytest.raises(ValueError, match="semidefinite"):
         default_rng().multivariate_normal(*arguments, check_valid="raise")
+    default_rng().multivariate_normal([0, 0], [[1, 1.001], [1.001, 1]], None, "raise", 0.1)
 
 
 def test_the_laws_that_numpy_lacks():

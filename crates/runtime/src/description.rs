@@ -5,6 +5,7 @@ use std::fmt;
 
 use tract_nnef::internal::*;
 use tract_random::engine::StockTract;
+use tract_random::transforms::no_noise_warnings;
 use tract_random::{
     StreamInfo, input_names, output_names, shared_seeds, streams, takes_seed_input,
 };
@@ -132,6 +133,9 @@ pub struct Description {
     pub metadata: BTreeMap<String, String>,
     /// What a user who comes from another engine should be told before running the model.
     pub warnings: Vec<String>,
+    /// What to tell a user who runs it without noise.
+    #[doc(hidden)]
+    pub no_noise_warnings: Vec<String>,
     shared_seeds: Vec<String>,
     pub(crate) takes_seed_input: bool,
 }
@@ -184,6 +188,7 @@ impl Description {
                 .into_iter()
                 .chain(torch_warnings(model))
                 .collect(),
+            no_noise_warnings: no_noise_warnings(model),
             shared_seeds: shared_seeds(&streams)
                 .iter()
                 .map(|group| shared_seed_warning(group))

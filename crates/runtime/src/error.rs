@@ -4,6 +4,7 @@ use std::fmt;
 
 use tract_nnef::internal::*;
 use tract_random_engine::errors::{guarded, is_internal, shortened};
+use tract_random_engine::schedule::panic_error;
 use tract_random_engine::stop::Stopped;
 
 /// The result of this crate's functions.
@@ -45,6 +46,12 @@ pub(crate) fn attempt<T>(kind: ErrorKind, work: impl FnOnce() -> TractResult<T>)
 }
 
 impl Error {
+    /// What a panic with this message would have become, on a target that cannot unwind.
+    #[doc(hidden)]
+    pub fn of_panic(message: &str) -> Error {
+        Error { kind: ErrorKind::Run, cause: panic_error(message) }
+    }
+
     /// What it is about.
     pub fn kind(&self) -> ErrorKind {
         self.kind

@@ -90,7 +90,11 @@ impl Graph {
             }
         };
         let needs_noise = guarded(transform).context(place)?;
-        Ok(Graph { description: Description::new(&model, &declared)?, model, batch, needs_noise })
+        let mut description = Description::new(&model, &declared)?;
+        if !options.has_noise {
+            description.warnings.append(&mut description.no_noise_warnings);
+        }
+        Ok(Graph { description, model, batch, needs_noise })
     }
 }
 

@@ -75,8 +75,7 @@ fn a_sampler_that_the_exporter_rewrote_gets_a_warning() {
     };
     for exporter in ["dynamo", "legacy"] {
         let found = warnings(&format!("torch_rewrites.{exporter}"));
-        let calls =
-            ["randint", "exponential_", "geometric_", "cauchy_", "log_normal_", "bernoulli_"];
+        let calls = ["randint", "exponential_", "geometric_", "cauchy_", "bernoulli_"];
         assert_eq!(found.len(), calls.len(), "{found:?}");
         assert!(calls.iter().all(|call| found.iter().any(|line| line.contains(call))), "{found:?}");
     }

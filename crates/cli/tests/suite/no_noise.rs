@@ -157,6 +157,39 @@ fn an_archive_without_the_mark_is_recognised_or_refused() {
 }
 
 #[test]
+fn a_half_precision_scale_that_overflows_goes_too() {
+    let graph = Graph::of(dropout("x", &["y"])).input("x", DatumType::F16, "1");
+    let graph = graph.constant("ratio", tensor0(0.99999f32)).constant("training", tensor0(true));
+    assert_gives(&graph, &[tensor1(&[f16::from_f32(1.5)])], &[&[1.5]], 0.0);
+}
+
+#[test]
+fn dropout_that_is_spelled_out_gets_a_warning_or_is_refused() {
+    let folder = Folder::new();
+    let warns = |export: &str| {
+        std::fs::copy(
+            project_file(&format!("onnx-models/exports/{export}.onnx")),
+            folder.path("e.onnx"),
+        )
+        .unwrap();
+        let run = "run e.onnx --set batch=2 --allow-random-input";
+        assert!(!folder.error(run).contains("looks like a dropout"));
+        [&format!("{run} --no-noise"), "convert e.onnx e.nnef.tar --no-noise"]
+            .map(|line| folder.error(line).contains("looks like a dropout"))
+    };
+    assert_eq!(["drop_path.dynamo", "drop_path_floor.legacy"].map(warns), [[true; 2]; 2]);
+    assert_eq!(["mc_dropout.dynamo", "randint.dynamo"].map(warns), [[false; 2]; 2]);
+
+    in_training(Graph::of(dropout("x", &["y"])).input("x", F32, "2")).write(&folder.path("d.onnx"));
+    folder.expect("convert d.onnx stock.nnef.tar --stock", 0, &[]);
+    folder.expect(
+        "run stock.nnef.tar --allow-random-input --no-noise",
+        1,
+        &["random node", "stock tract"],
+    );
+}
+
+#[test]
 fn it_goes_with_the_other_options() {
     let nodes = [
         node("RandomNormalLike", &["x"], &["e"]),

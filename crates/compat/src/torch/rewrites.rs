@@ -1,10 +1,11 @@
-//! Finds the samplers that an exporter has rewritten as a uniform or a normal draw and arithmetic.
+//! Finds the samplers that an exporter has rewritten as a uniform draw and arithmetic.
 //!
 //! The law stays the same, but PyTorch's own sampler uses the generator in another way. A model may also
 //! have been written like that, so all that can be given is a warning.
 
 use tract_nnef::internal::*;
 use tract_random::Draw;
+use tract_random::engine::BasicLaw;
 use tract_random_engine::ops::{Assume, Barrier, Fit, Hint, moves_elements};
 
 use crate::Imitation;
@@ -14,8 +15,9 @@ pub fn torch_warnings(model: &TypedModel) -> Vec<String> {
     let warning = |node: &TypedNode| {
         let draw =
             Draw::of(node.op()).filter(|draw| draw.generator_name() == Imitation::Torch.name())?;
+        let Some(BasicLaw::Uniform { low, high }) = BasicLaw::of(draw) else { return None };
         let calls =
-            origin(model, node, draw.distribution().name()).filter(|_| !draw.is_noiseless())?;
+            origin(model, node, (low, high) != (0.0, 1.0)).filter(|_| !draw.is_noiseless())?;
         Some(format!(
             "{draw} looks like an export of {calls}. If it is, its values and those of all later draws differ from PyTorch's, which draws that in another way"
         ))
@@ -23,8 +25,8 @@ pub fn torch_warnings(model: &TypedModel) -> Vec<String> {
     model.nodes().iter().filter_map(warning).collect()
 }
 
-/// The PyTorch calls that export to a draw with these readers.
-fn origin(model: &TypedModel, draw: &TypedNode, law: &str) -> Option<&'static str> {
+/// The PyTorch calls that export to a uniform with these readers.
+fn origin(model: &TypedModel, draw: &TypedNode, has_own_bounds: bool) -> Option<&'static str> {
     let readers = |node: &TypedNode| {
         Vec::from_iter(
             node.outputs[0].successors.iter().map(|inlet| (model.node(inlet.node), inlet.slot)),
@@ -33,6 +35,9 @@ fn origin(model: &TypedModel, draw: &TypedNode, law: &str) -> Option<&'static st
     let is_read_by =
         |node: &TypedNode, op: &str| readers(node).iter().any(|(reader, _)| reader.op.name() == op);
     let gives_floats = |node: &TypedNode| node.outputs[0].fact.datum_type.is_float();
+    let is_widened = |node: &TypedNode| {
+        [draw, node].map(|node| node.outputs[0].fact.datum_type) == [DatumType::F32, DatumType::F64]
+    };
     // The draw, and what it is scaled or shifted to. Each is marked if it falls as the draw rises.
     let mut values = vec![(draw, false)];
     while let Some((value, is_negated)) = values.pop() {
@@ -50,24 +55,26 @@ fn origin(model: &TypedModel, draw: &TypedNode, law: &str) -> Option<&'static st
                     && (reader.op_is::<Fit>()
                         || reader.op_is::<Assume>()
                         || reader.op_is::<Hint>());
-            match (law, &*reader.op.name()) {
+            match &*reader.op.name() {
                 _ if only_forwards => values.push((reader, is_negated)),
-                (_, "Cast") if gives_floats(reader) => values.push((reader, is_negated)),
-                (_, "Neg") => values.push((reader, !is_negated)),
-                (_, "Add" | "Mul" | "Div") if with_scalar() => values.push((reader, is_negated)),
-                (_, "Sub") if with_scalar() => values.push((reader, is_negated != (slot == 1))),
-                ("uniform", "Floor" | "Cast") => return Some("randint or random_"),
-                ("uniform", "Ln") if is_negated || is_read_by(value, "GTE") => {
+                "Cast" if is_widened(reader) && is_read_by(reader, "LT") => {
+                    return Some("bernoulli_ with an f64 tensor");
+                }
+                "Cast" if gives_floats(reader) => values.push((reader, is_negated)),
+                "Neg" => values.push((reader, !is_negated)),
+                "Add" | "Mul" | "Div" if with_scalar() => values.push((reader, is_negated)),
+                "Sub" if with_scalar() => values.push((reader, is_negated != (slot == 1))),
+                "Floor" | "Cast" => return Some("randint or random_"),
+                "Ln" if is_negated || is_read_by(value, "GTE") => {
                     return Some("exponential_, geometric_ or gumbel_softmax");
                 }
-                ("uniform", "Tan") => return Some("cauchy_"),
-                ("uniform", "LT")
-                    if with_scalar()
-                        && readers(reader).iter().any(|(next, _)| next.op.name() == "Cast") =>
+                "Tan" => return Some("cauchy_"),
+                "LT" if with_scalar()
+                    && readers(reader).iter().any(|(next, _)| next.op.name() == "Cast") =>
                 {
                     return Some("bernoulli_ with a number, or of a Dropout of whole channels");
                 }
-                ("normal", "Exp") => return Some("log_normal_"),
+                "Mul" if has_own_bounds && is_read_by(reader, "Iff") => return Some("rrelu"),
                 _ => (),
             }
         }

@@ -38,8 +38,9 @@ impl Cholesky {
     /// Any other is factored with the largest variance first, which keeps rounding errors small.
     pub(crate) fn factor(&mut self, tolerance: f64, factor: &mut [f64]) -> Result<(), Fault> {
         let size = self.size;
-        let largest = (0..size).map(|index| self.variance(index)).fold(0.0, f64::max);
-        let margins = (0..size).map(|index| self.variance(index).max(tolerance * largest).sqrt());
+        // A small variance may be a difference of large ones, and then has their rounding errors.
+        let floor = 0.01 * (0..size).map(|index| self.variance(index)).fold(0.0, f64::max);
+        let margins = (0..size).map(|index| self.variance(index).max(floor).sqrt());
         let margins = Vec::from_iter(margins);
         let is_small = |error: f64, row: usize, column: usize| {
             error.abs() <= tolerance * margins[row] * margins[column]

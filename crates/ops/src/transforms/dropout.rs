@@ -12,6 +12,7 @@ use tract_nnef::tract_core::ops::logic::{And, Iff};
 use tract_nnef::tract_core::ops::math::{Div, Mul, Recip, mul};
 use tract_random_engine::ops::moves_elements;
 
+use super::written_out::is_written_out_dropout;
 use crate::control_flow::bodies_mut;
 use crate::draw::{Argument, Draw, Shape};
 use crate::model::holds_draws;
@@ -71,6 +72,15 @@ impl Rewiring {
                 }
                 continue;
             };
+            // A draw has no order if stock tract's op stood in its place.
+            if self.was_written
+                && draw.order().is_none()
+                && is_written_out_dropout(model, model.node(id))
+            {
+                self.refusal = Some(format!(
+                    "{draw} is a Dropout that was written for stock tract, so it cannot run without noise: use the ONNX file"
+                ));
+            }
             let Some(keep) = keep_of(model, id, &draw)? else { continue };
             let Some(selects) = self.recognise(model, id, &draw, keep, is_body)? else { continue };
             model.node_mut(id).op = draw.with_onnx_op("Dropout").into_op();
@@ -219,23 +229,32 @@ fn scale_of(model: &TypedModel, scaled: OutletId, keep: Keep) -> Option<InletId>
         _ => return None,
     };
     let is_scale = |&slot: &usize| {
-        let (operand, fact) = (node.inputs[slot], model.outlet_fact(node.inputs[slot]));
-        let Ok(fact) = fact.map(|fact| (fact.datum_type, fact.shape.volume().is_one())) else {
-            return false;
-        };
-        fact.1
-            && match keep {
-                Keep::Known(keep) => value(model, operand).is_some_and(|scale| {
-                    let rounding = if fact.0 == DatumType::F16 { 2e-3 } else { 1e-6 };
-                    let ratio = if is_reciprocal { scale * keep } else { scale / keep };
-                    (ratio - 1.0).abs() < rounding
-                }),
-                Keep::Computed(keep) => {
+        let operand = node.inputs[slot];
+        let is_scalar = model.outlet_fact(operand).is_ok_and(|fact| fact.shape.volume().is_one());
+        is_scalar
+            && match (keep, value(model, operand)) {
+                (Keep::Known(keep), Some(scale)) => {
+                    is_scale_of(keep, scale, is_reciprocal, node.outputs[0].fact.datum_type)
+                }
+                (Keep::Known(_), None) => false,
+                (Keep::Computed(keep), _) => {
                     origin(model, operand) == (origin(model, keep).0, is_reciprocal)
                 }
             }
     };
     slots.rev().find(is_scale).map(|slot| InletId::new(node.id, slot))
+}
+
+/// Whether `scale` is `keep`, or its reciprocal, but for the rounding of this type.
+fn is_scale_of(keep: f64, scale: f64, is_reciprocal: bool, datum_type: DatumType) -> bool {
+    let exact = if is_reciprocal { 1.0 / keep } else { keep };
+    if datum_type != DatumType::F16 {
+        return (scale / exact - 1.0).abs() < 1e-6;
+    }
+    // A small `keep` loses digits in `f16`, and its reciprocal may overflow.
+    let rounding = 2e-3 + f16::MIN_POSITIVE_SUBNORMAL.to_f64() / keep;
+    let largest = f16::MAX.to_f64();
+    (scale.min(largest) / exact.min(largest) - 1.0).abs() < rounding
 }
 
 /// The value that this one is a copy of in another type or rank, and whether it is its reciprocal.

@@ -7,6 +7,7 @@ mod dropout;
 mod no_noise;
 mod precision;
 mod seed_input;
+mod written_out;
 
 use tract_nnef::internal::*;
 use tract_random_kernels::Generator;
@@ -14,6 +15,7 @@ use tract_random_kernels::Generator;
 pub use no_noise::{NoNoise, allow_runs_without_noise};
 pub use precision::F32ToF16;
 pub use seed_input::{SeedInput, add_seed_input};
+pub use written_out::no_noise_warnings;
 
 use crate::control_flow::{bodies_mut, carry_nothing};
 use crate::draw::Draw;

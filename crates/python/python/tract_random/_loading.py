@@ -105,7 +105,10 @@ def convert(
     for name in ("generator", "time_axis", "seed_input"):
         if stock and options.get(name) is not None:
             raise ValueError(f"stock tract has no {name}")
-    if _native.convert(native_source(model), native_options(options), out, stock) and stock:
+    draws, doubts = _native.convert(native_source(model), native_options(options), out, stock)
+    for doubt in [] if options.get("noise", True) else doubts:
+        warnings.warn(doubt, stacklevel=2)
+    if draws and stock:
         warnings.warn(
             "in stock tract only a node's own seed repeats a run, with stock tract's numbers",
             stacklevel=2,

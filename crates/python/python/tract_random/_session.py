@@ -148,6 +148,8 @@ class InferenceSession:
         if run_options is not None and run_options.terminate:
             raise RuntimeError("the request was stopped")
         is_switch = isinstance(noise, bool | np.bool_)
+        for warning in self._session.no_noise_warnings() if is_switch and not noise else []:
+            warnings.warn(warning, stacklevel=3)
         outputs, captured, unused = self._session.run(
             _items("input_feed", feed),
             None if seed is None else _native_seed(seed),

@@ -88,9 +88,9 @@ class Vectors(Drawing[Drawn]):
         """Normal vectors with the covariance ``cov``, which may be singular, or a stack of such.
 
         A ``cov`` that is not symmetric and positive semidefinite, beyond its type's rounding, is
-        refused if ``check_valid`` is ``"raise"``. Otherwise, as in NumPy, its singular values are
-        used, with a warning unless it is ``"ignore"``. Only then do the values depend on the
-        machine. ``tol`` and ``method`` have no effect.
+        replaced as in NumPy, through its singular values. Only then do the values depend on the
+        machine. If that changes it by more than ``tol``, ``check_valid`` says what happens.
+        ``method`` has no effect.
         """
         if check_valid not in ("warn", "raise", "ignore"):
             raise ValueError(f"check_valid must be warn, raise or ignore, not {check_valid!r}")
@@ -104,12 +104,15 @@ class Vectors(Drawing[Drawn]):
         try:
             return draw(cov)
         except ValueError as error:
-            if check_valid == "raise" or "its matrix is not" not in str(error):
+            if "its matrix is not" not in (problem := str(error)):
                 raise
-            if check_valid == "warn":
-                warnings.warn(str(error), RuntimeWarning, stacklevel=2)
-        _, sizes, axes = np.linalg.svd(np.asarray(cov, np.float64))
-        return draw(axes.swapaxes(-1, -2) * sizes[..., None, :] @ axes)
+        _, sizes, axes = np.linalg.svd(cov := np.asarray(cov, np.float64))
+        mended = axes.swapaxes(-1, -2) * sizes[..., None, :] @ axes
+        if check_valid != "ignore" and not np.allclose(mended, cov, tol, tol):
+            if check_valid == "raise":
+                raise ValueError(problem)
+            warnings.warn(problem, RuntimeWarning, stacklevel=2)
+        return draw(mended)
 
     def _vectors(
         self,
