@@ -238,9 +238,10 @@ impl<const W: usize> Loop for Matrix<'_, W> {
             let end = self.sizes.rows.0.min(row + BLOCK);
             while row < end {
                 row += match end - row {
-                    6.. => self.tile::<6, V>(row, panel),
-                    3.. => self.tile::<3, V>(row, panel),
-                    2 => self.tile::<2, V>(row, panel),
+                    // In wasm, the sums of more than two rows do not stay in registers.
+                    6.. if !cfg!(target_arch = "wasm32") => self.tile::<6, V>(row, panel),
+                    3.. if !cfg!(target_arch = "wasm32") => self.tile::<3, V>(row, panel),
+                    2.. => self.tile::<2, V>(row, panel),
                     _ => self.tile::<1, V>(row, panel),
                 };
             }

@@ -1,4 +1,4 @@
-//! Multiplies constant weights with shifted views of a buffer, on tract's matrix kernels.
+//! Multiplies constant weights with shifted views of a buffer, mostly on tract's matrix kernels.
 //!
 //! The kernels' long side runs along the buffer, so that they load and store whole vectors.
 #![allow(unsafe_code)]
@@ -23,6 +23,9 @@ const PACKED_BYTES: usize = 24 << 10;
 pub(super) enum Weights {
     /// One row per group, as in a depthwise convolution: packing would cost as much as multiplying.
     Direct(Vec<f32>),
+    /// For each group, pair of rows and view, the two weights. In wasm, tract's kernels need more
+    /// registers than the browsers have for them, and this takes little more than half their time.
+    Paired { weights: Vec<[f32; 2]>, pairs: usize },
     Packed {
         kernel: Box<dyn MatMatMul>,
         packing: usize,
@@ -37,6 +40,14 @@ impl Weights {
         let &[groups, rows, depth] = weights.shape() else { bail!("weights have three axes") };
         if rows == 1 {
             return Ok(Some(Weights::Direct(super::elements(weights)?.into())));
+        }
+        if cfg!(target_arch = "wasm32") {
+            let (mut paired, all) = (Vec::new(), super::elements::<f32>(weights)?);
+            for two in all.chunks(rows * depth).flat_map(|group| group.chunks(2 * depth)) {
+                let second = two[depth..].iter().chain(std::iter::repeat(&0.0));
+                paired.extend(two[..depth].iter().zip(second).map(|(&a, &b)| [a, b]));
+            }
+            return Ok(Some(Weights::Paired { weights: paired, pairs: rows.div_ceil(2) }));
         }
         rule_if_some!((kernel, packing, _) = choose_kernel(rows, depth));
         let (views, format) = &kernel.packings()[packing];
@@ -59,6 +70,7 @@ impl Weights {
     pub(super) fn width(&self) -> usize {
         match self {
             Weights::Direct(_) => DIRECT_WIDTH,
+            Weights::Paired { .. } => 16,
             Weights::Packed { kernel, .. } => kernel.mr(),
         }
     }
@@ -67,6 +79,7 @@ impl Weights {
     pub(super) fn rows(&self) -> usize {
         match self {
             Weights::Direct(_) => 1,
+            Weights::Paired { pairs, .. } => 2 * pairs,
             Weights::Packed { groups, .. } => groups[0].mn(),
         }
     }
@@ -108,6 +121,13 @@ impl Workspace {
         );
         let (kernel, packing, views, groups) = match weights {
             Weights::Packed { kernel, packing, views, groups } => (kernel, *packing, views, groups),
+            Weights::Paired { weights, pairs } => {
+                let len = pairs * starts.len();
+                let (weights, mut out) =
+                    (&weights[group * len..][..len], out.try_as_plain_ram_mut()?);
+                vectorised(Paired { weights, buffer, starts, positions, out: out.as_slice_mut()? });
+                return Ok(());
+            }
             Weights::Direct(all) => {
                 let (weights, mut out) =
                     (&all[group * starts.len()..], out.try_as_plain_ram_mut()?);
@@ -226,6 +246,35 @@ impl Loop for Direct<'_> {
             }
             for part in 0..sums.len() {
                 out.as_chunks_mut().0[part] = sums[part].store();
+            }
+        }
+    }
+}
+
+struct Paired<'a> {
+    weights: &'a [[f32; 2]],
+    buffer: &'a [f32],
+    starts: &'a [usize],
+    positions: usize,
+    out: &'a mut [f32],
+}
+
+impl Loop for Paired<'_> {
+    #[inline(always)]
+    fn run<V: Lanes>(self) {
+        let Paired { weights, buffer, starts, positions, out } = self;
+        assert!(starts.iter().all(|start| start + positions <= buffer.len()));
+        let row_len = out.len() / (2 * weights.len() / starts.len());
+        for first in (0..positions / 16).map(|strip| 16 * strip) {
+            for (weights, rows) in weights.chunks(starts.len()).zip(out.chunks_mut(2 * row_len)) {
+                let mut sums = [V::load([0.0; 16]); 2];
+                for (pair, &start) in weights.iter().zip(starts) {
+                    // SAFETY: every view has `positions` floats, by the assertion above.
+                    let view = V::load(unsafe { *buffer.as_ptr().add(first + start).cast() });
+                    sums = [sums[0].add_scaled(pair[0], view), sums[1].add_scaled(pair[1], view)];
+                }
+                rows[first..][..16].copy_from_slice(&sums[0].store());
+                rows[row_len + first..][..16].copy_from_slice(&sums[1].store());
             }
         }
     }

@@ -1,0 +1,74 @@
+//! How a model is loaded.
+
+use std::ffi::c_char;
+
+use tract_nnef::internal::*;
+use tract_random_runtime as runtime;
+
+use crate::pointers::{borrow_mut, create, destroy, text};
+use crate::status::{Status, call};
+
+/// How a model is loaded and run. An option that does not fit the model is refused on loading.
+pub struct Options(pub(crate) runtime::Options);
+
+unsafe fn change(
+    options: *mut Options,
+    with: impl FnOnce(runtime::Options) -> TractResult<runtime::Options>,
+) -> Status {
+    call(|| {
+        let options = unsafe { borrow_mut(options, "options") }?;
+        options.0 = with(options.0.clone())?;
+        Ok(())
+    })
+}
+
+/// Creates the default options: the model as it is, on one thread.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_options_create(options: *mut *mut Options) -> Status {
+    call(|| unsafe { create(options, "options", || Ok(Options(runtime::Options::new()))) })
+}
+
+/// Gives a symbolic dimension, such as "batch", a value.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_options_set_symbol(
+    options: *mut Options,
+    symbol: *const c_char,
+    value: u32,
+) -> Status {
+    unsafe { change(options, |own| Ok(own.set(text(symbol, "symbol")?, value))) }
+}
+
+/// Draws from "philox" or "xoshiro", or the numbers of "torch", "onnxruntime" or "tract". The default
+/// is what the model says, else "philox".
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_options_set_generator(
+    options: *mut Options,
+    generator: *const c_char,
+) -> Status {
+    unsafe { change(options, |own| Ok(own.generator(text(generator, "generator")?))) }
+}
+
+/// The threads that one request may use, from 1 to 1024. They do not change the noise.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_options_set_threads(
+    options: *mut Options,
+    threads: usize,
+) -> Status {
+    unsafe { change(options, |own| Ok(own.threads(threads))) }
+}
+
+/// The size above which a tensor is refused, if it is random or its shape comes from values. The
+/// default is 4 GiB.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_options_set_max_tensor_bytes(
+    options: *mut Options,
+    bytes: u64,
+) -> Status {
+    unsafe { change(options, |own| Ok(own.max_tensor_bytes(bytes))) }
+}
+
+/// Destroys `*options`, which may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_options_destroy(options: *mut *mut Options) -> Status {
+    call(|| unsafe { destroy(options, "options") })
+}

@@ -1,0 +1,102 @@
+//! What a caller asks of a model.
+
+use std::collections::BTreeMap;
+use std::ffi::c_char;
+
+use tract_nnef::internal::{Arc, TractErrorContext, TractResult};
+use tract_random_runtime as runtime;
+
+use crate::pointers::{array, borrow_mut, create, destroy, text};
+use crate::status::{Status, call};
+use crate::tensor::Tensor;
+
+/// The inputs of a run, and how it gets its noise. It belongs to no model.
+#[derive(Default)]
+pub struct Request {
+    /// They are kept apart, so that a request that is used again does not keep those that it replaces.
+    inputs: BTreeMap<String, Arc<runtime::Tensor>>,
+    rest: runtime::Request,
+}
+
+impl Request {
+    pub(crate) fn build(&self) -> runtime::Request {
+        self.inputs
+            .iter()
+            .fold(self.rest.clone(), |all, (name, tensor)| all.input(name, tensor.clone()))
+    }
+}
+
+unsafe fn change(
+    request: *mut Request,
+    with: impl FnOnce(runtime::Request) -> TractResult<runtime::Request>,
+) -> Status {
+    call(|| {
+        let request = unsafe { borrow_mut(request, "request") }?;
+        request.rest = with(request.rest.clone())?;
+        Ok(())
+    })
+}
+
+/// Creates a request without inputs or a seed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_request_create(request: *mut *mut Request) -> Status {
+    call(|| unsafe { create(request, "request", || Ok(Request::default())) })
+}
+
+/// Copies an input, in place of any earlier one of that name. A run converts another numeric type to
+/// the model's: floats may round, and no integer may change.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_request_set_input(
+    request: *mut Request,
+    name: *const c_char,
+    tensor: *const Tensor,
+) -> Status {
+    call(|| unsafe {
+        let (request, name) = (borrow_mut(request, "request")?, text(name, "name")?);
+        let tensor = Tensor::copy(tensor).with_context(|| format!("the input {name:?}"))?;
+        request.inputs.insert(name.into(), tensor.into());
+        Ok(())
+    })
+}
+
+/// Gives the request a seed of its own, in place of any earlier seeds. It wins over the nodes' seeds.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_request_set_seed(request: *mut Request, seed: u64) -> Status {
+    unsafe { change(request, |own| Ok(own.seed(seed))) }
+}
+
+/// Gives each row of the batch (axis 0) a seed, in place of any earlier seeds. A row then gets the
+/// noise that it would get alone under its seed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_request_set_row_seeds(
+    request: *mut Request,
+    seeds: *const u64,
+    count: usize,
+) -> Status {
+    unsafe { change(request, |own| Ok(own.seed(array(seeds, count, "seeds")?))) }
+}
+
+/// With false, a run has no noise, and does not count as a draw: a continuous draw gives its mean, a
+/// discrete one its likeliest value, and Dropout acts as in inference.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_request_set_noise(
+    request: *mut Request,
+    has_noise: bool,
+) -> Status {
+    unsafe { change(request, |own| Ok(own.noise(has_noise))) }
+}
+
+/// With true, a run keeps what each random node gives, for tract_random_outputs_noise().
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_request_set_capture_noise(
+    request: *mut Request,
+    captures: bool,
+) -> Status {
+    unsafe { change(request, |own| Ok(own.capture_noise(captures))) }
+}
+
+/// Destroys `*request`, which may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_request_destroy(request: *mut *mut Request) -> Status {
+    call(|| unsafe { destroy(request, "request") })
+}

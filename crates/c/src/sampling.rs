@@ -1,0 +1,104 @@
+//! Sampling without a graph.
+
+use std::ffi::{c_char, c_void};
+use std::mem::MaybeUninit;
+
+use tract_nnef::internal::{DatumType, TractErrorContext, TractResult, dispatch_numbers, ensure};
+use tract_nnef::prelude::{f16, tensor0};
+use tract_random::kernels::{self, Element, Sampler};
+
+use crate::pointers::{array, borrow, text};
+use crate::status::{Status, call};
+use crate::tensor::{Tensor, Type, byte_len, datum_type_of};
+
+/// A parameter of a distribution.
+#[repr(C)]
+pub struct Parameter {
+    /// Its name, such as "alpha".
+    pub name: *const c_char,
+    /// Its value, if `tensor` is null.
+    pub number: f64,
+    /// Its values, which are broadcast to the output. A scalar tensor holds any 64-bit integer exactly.
+    pub tensor: *const Tensor,
+}
+
+/// Says which noise a buffer gets. The same stream always gives the same values.
+#[repr(C)]
+pub struct Stream {
+    /// The stream's key, as for `tract-random sample --seed`.
+    pub seed: u64,
+    /// Which of the key's independent tensors this is, from 0.
+    pub draw: u64,
+    /// "philox", which null stands for, or the faster "xoshiro".
+    pub generator: *const c_char,
+}
+
+/// Fills `buffer` with a tensor from a distribution, such as "gamma". `tract-random sample --help`
+/// lists them. Parameters that have a default may be left out.
+///
+/// The buffer must be aligned for the type, and `buffer_bytes` must be the tensor's size. After a
+/// failure its contents are unspecified.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_sample(
+    distribution: *const c_char,
+    parameters: *const Parameter,
+    parameter_count: usize,
+    stream: *const Stream,
+    datum_type: Type,
+    rank: usize,
+    shape: *const usize,
+    buffer: *mut c_void,
+    buffer_bytes: usize,
+) -> Status {
+    call(|| unsafe {
+        let read = |parameter: &Parameter| {
+            let name = text(parameter.name, "a parameter's name")?;
+            let value = if parameter.tensor.is_null() {
+                Ok(tensor0(parameter.number))
+            } else {
+                Tensor::copy(parameter.tensor)
+            };
+            Ok((name, value.with_context(|| format!("the parameter {name}"))?))
+        };
+        let values = array(parameters, parameter_count, "parameters")?.iter().map(read);
+        let values = values.collect::<TractResult<Vec<_>>>()?;
+        let named = values.iter().map(|(name, value)| Ok((*name, tract_random::parameter(value)?)));
+        let sampler = Sampler::named(
+            text(distribution, "distribution")?,
+            named.collect::<TractResult<Vec<_>>>()?,
+        )?;
+
+        let given = borrow(stream, "stream")?;
+        let mut stream = kernels::Stream::new(given.seed).with_draw(given.draw);
+        if !given.generator.is_null() {
+            stream = stream.with_generator(text(given.generator, "generator")?.parse()?);
+        }
+        let (datum_type, shape) = (datum_type_of(datum_type)?, array(shape, rank, "shape")?);
+        let needed = byte_len(datum_type, shape)?;
+        ensure!(
+            buffer_bytes == needed,
+            "the buffer has {buffer_bytes} bytes, and the shape {shape:?} takes {needed}"
+        );
+        match datum_type {
+            DatumType::Bool => fill::<bool>(&sampler, stream, shape, buffer),
+            number => dispatch_numbers!(fill(number)(&sampler, stream, shape, buffer)),
+        }
+    })
+}
+
+/// `buffer` has room for the shape.
+unsafe fn fill<T: Element>(
+    sampler: &Sampler,
+    stream: kernels::Stream,
+    shape: &[usize],
+    buffer: *mut c_void,
+) -> TractResult<()> {
+    let (len, buffer) = (shape.iter().product(), buffer.cast::<MaybeUninit<T>>());
+    let mut out: &mut [MaybeUninit<T>] = &mut [];
+    if len > 0 {
+        ensure!(!buffer.is_null(), "buffer is null");
+        ensure!(buffer.is_aligned(), "buffer is not aligned for {}", T::DTYPE);
+        out = unsafe { std::slice::from_raw_parts_mut(buffer, len) };
+    }
+    Ok(sampler.fill_segment_uninit(stream, shape, 0, out)?)
+}

@@ -1,0 +1,78 @@
+//! How a call ends: its status, and the thread's last error.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{CString, c_char};
+use std::sync::Once;
+
+use tract_nnef::internal::*;
+use tract_random_engine::errors::guarded;
+use tract_random_runtime::{Error, ErrorKind};
+
+use crate::pointers::c_string;
+
+/// How a call ended. Later releases may add kinds of failure.
+#[repr(C)]
+#[allow(non_camel_case_types)]
+pub enum Status {
+    /// It succeeded.
+    TRACT_RANDOM_OK = 0,
+    /// An argument is null or invalid by itself, or a distribution refuses it.
+    TRACT_RANDOM_ERROR_ARGUMENT = 1,
+    /// The system could not read a file.
+    TRACT_RANDOM_ERROR_FILE = 2,
+    /// The model is damaged or refused, or the options do not fit it.
+    TRACT_RANDOM_ERROR_MODEL = 3,
+    /// An input, a seed or a saved state does not fit the model.
+    TRACT_RANDOM_ERROR_REQUEST = 4,
+    /// A node failed on the values that it got.
+    TRACT_RANDOM_ERROR_RUN = 5,
+}
+
+thread_local! {
+    static LAST_ERROR: RefCell<Option<CString>> = const { RefCell::new(None) };
+    static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A panic in one of our calls becomes an error, so it is not printed. Other Rust code in the
+/// program keeps its hook.
+fn silence_our_panics() {
+    let others = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !IS_IN_CALL.get() {
+            others(panic)
+        }
+    }));
+}
+
+/// Runs the body of a C function.
+pub(crate) fn call(body: impl FnOnce() -> TractResult<()>) -> Status {
+    static SILENCE: Once = Once::new();
+    SILENCE.call_once(silence_our_panics);
+    IS_IN_CALL.set(true);
+    let result = guarded(body);
+    IS_IN_CALL.set(false);
+    let Err(error) = result else { return Status::TRACT_RANDOM_OK };
+    // A call from a destructor of an ending thread has nowhere to leave its message.
+    let _ = LAST_ERROR.try_with(|last| last.replace(Some(c_string(&format!("{error:#}")))));
+    match error.downcast_ref::<Error>().map(Error::kind) {
+        None => Status::TRACT_RANDOM_ERROR_ARGUMENT,
+        Some(ErrorKind::File) => Status::TRACT_RANDOM_ERROR_FILE,
+        Some(ErrorKind::Model) => Status::TRACT_RANDOM_ERROR_MODEL,
+        Some(ErrorKind::Request) => Status::TRACT_RANDOM_ERROR_REQUEST,
+        Some(_) => Status::TRACT_RANDOM_ERROR_RUN,
+    }
+}
+
+/// The message of this thread's last failed call, or null if none has failed. The library owns it,
+/// and it lives until the thread's next failure or its end.
+#[unsafe(no_mangle)]
+pub extern "C" fn tract_random_get_last_error() -> *const c_char {
+    let message = LAST_ERROR.try_with(|last| last.borrow().as_ref().map(|text| text.as_ptr()));
+    message.ok().flatten().unwrap_or_default()
+}
+
+/// The library's version, such as "0.1.0". It lives as long as the program.
+#[unsafe(no_mangle)]
+pub extern "C" fn tract_random_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}

@@ -1,0 +1,90 @@
+/** The types of a session, which both entry points share. */
+
+import type { RowSeeds, Seed } from "./options.js";
+import type { Source } from "./read.js";
+import type { Tensor, TensorLike, TensorType } from "./tensor.js";
+
+/** How a model is loaded. ONNX Runtime's other options are accepted, and have no effect. */
+export interface SessionOptions {
+  /** Where the session's own streams start. The default is a seed from Web Crypto. */
+  seed?: Seed | RowSeeds;
+  /** One of our generators, or another engine's numbers. The default is what the model says. */
+  generator?: "philox" | "xoshiro" | "torch" | "onnxruntime" | "tract";
+  /** Values for symbolic dimensions, such as `{ batch: 1 }`. */
+  freeDimensionOverrides?: Readonly<Record<string, number>>;
+  /** The model runs in wasm on one thread, whatever this says. */
+  executionProviders?: readonly unknown[];
+  /** The model is always optimised, whatever this says. */
+  graphOptimizationLevel?: string;
+}
+
+/** How a request gets its noise. */
+export interface RunOptions {
+  /**
+   * With a seed, the same inputs always give the same outputs, and the session's own streams are
+   * left alone. Without one, those streams go on.
+   */
+  seed?: Seed | RowSeeds;
+  /**
+   * With `false` the run has no noise, and does not count as a draw: a continuous draw gives its
+   * mean, a discrete one its likeliest value, and Dropout acts as in inference.
+   */
+  noise?: boolean;
+  /** Makes up the inputs that are not given, as the command's `--allow-random-input` does. */
+  allowRandomInput?: boolean;
+}
+
+/** An input or an output of a model. */
+export interface ValueMetadata {
+  readonly name: string;
+  readonly isTensor: true;
+  readonly type: TensorType;
+  /** For each axis its length, its symbol, or `""` if it is open and has no name. */
+  readonly shape: readonly (number | string)[];
+}
+
+/** A tensor for each input, by name. Another numeric type is converted, unless an integer would change. */
+export type Feeds = Readonly<Record<string, TensorLike>>;
+
+/** A run's outputs, and what its random nodes gave. */
+export interface Capture {
+  outputs: Record<string, Tensor>;
+  /** Keyed by stream name, and in a Loop or a Scan by `STREAM#0`, `STREAM#1` and so on. */
+  noise: Record<string, Tensor>;
+  /** Sixteen hexadecimal digits of a hash of the noise, as `tract-random run --checksum` prints. */
+  checksum: string;
+}
+
+/**
+ * A model that is ready to run. A run takes the calling thread until it is done, so a page runs a
+ * large model in a worker. After a request that is rejected, the session is as it was.
+ */
+export interface InferenceSession {
+  /** The names of the inputs, in the file's order. */
+  readonly inputNames: readonly string[];
+  /** The names of the outputs, in the file's order. */
+  readonly outputNames: readonly string[];
+  /** The types and shapes of the inputs, in the same order. */
+  readonly inputMetadata: readonly ValueMetadata[];
+  /** The types and shapes of the outputs, in the same order. */
+  readonly outputMetadata: readonly ValueMetadata[];
+
+  /** Answers one request with all the outputs, by name. */
+  run(feeds: Feeds, options?: RunOptions): Promise<Record<string, Tensor>>;
+  /** Answers one request with the outputs that `fetches` names. The whole model is run. */
+  run(
+    feeds: Feeds,
+    fetches: readonly string[],
+    options?: RunOptions,
+  ): Promise<Record<string, Tensor>>;
+  /** `run`, which also gives the noise. */
+  runAndCapture(feeds: Feeds, options?: RunOptions): Promise<Capture>;
+  /** Lets the model's memory go, as does dropping the session. */
+  release(): Promise<void>;
+}
+
+/** Makes sessions. */
+export interface InferenceSessionFactory {
+  /** Loads a model, whose format is known by its content. ONNX must hold its own weights. */
+  create(model: Source, options?: SessionOptions): Promise<InferenceSession>;
+}

@@ -1,0 +1,4 @@
+/** The files that `../build` writes. */
+declare module "*.bindings.js" {
+  export default function bind(): import("./bindings.js").Bindings;
+}

@@ -1,0 +1,23 @@
+/** Runs ONNX and NNEF models, with a seed per request and the same noise on every machine. */
+
+import type * as api from "./api.js";
+import { Build } from "./build.js";
+import { type Sample, samplerOf } from "./sampling.js";
+import { createSession } from "./session.js";
+import bind from "./wasm/full.bindings.js";
+
+// Bundlers know this form, and ship the file that it names.
+const build = new Build(bind, new URL("./wasm/full_bg.wasm", import.meta.url));
+
+export * from "./common.js";
+
+/** A model that is ready to run. */
+export type InferenceSession = api.InferenceSession;
+
+/** Makes sessions: `await InferenceSession.create("model.onnx")`. */
+export const InferenceSession: api.InferenceSessionFactory = {
+  create: (model, options) => createSession(build, model, options),
+};
+
+/** Draws a tensor: `await sample("gamma", { alpha: 2.5 }, { dims: [1000], seed: 42n })`. */
+export const sample: Sample = samplerOf(build);

@@ -1,0 +1,23 @@
+/** The same API in a smaller download, for models that were converted to NNEF. */
+
+import type * as api from "./api.js";
+import { Build } from "./build.js";
+import { type Sample, samplerOf } from "./sampling.js";
+import { createSession } from "./session.js";
+import bind from "./wasm/nnef.bindings.js";
+
+// Bundlers know this form, and ship the file that it names.
+const build = new Build(bind, new URL("./wasm/nnef_bg.wasm", import.meta.url));
+
+export * from "./common.js";
+
+/** A model that is ready to run. */
+export type InferenceSession = api.InferenceSession;
+
+/** Makes sessions: `await InferenceSession.create("model.nnef.tgz")`. */
+export const InferenceSession: api.InferenceSessionFactory = {
+  create: (model, options) => createSession(build, model, options),
+};
+
+/** Draws a tensor: `await sample("gamma", { alpha: 2.5 }, { dims: [1000], seed: 42n })`. */
+export const sample: Sample = samplerOf(build);

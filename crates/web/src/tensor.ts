@@ -1,0 +1,160 @@
+/** Tensors, as in ONNX Runtime's JavaScript API. */
+
+import type { Packed, Unpacked } from "./bindings.js";
+
+/** The array that holds each type's elements. A `float16` is held by its bits. */
+export interface TensorData {
+  float32: Float32Array;
+  float64: Float64Array;
+  float16: Uint16Array;
+  int8: Int8Array;
+  int16: Int16Array;
+  int32: Int32Array;
+  int64: BigInt64Array;
+  uint8: Uint8Array;
+  uint16: Uint16Array;
+  uint32: Uint32Array;
+  uint64: BigUint64Array;
+  bool: Uint8Array;
+}
+
+/** The name of an element type. */
+export type TensorType = keyof TensorData;
+
+/** Anything with a tensor's three parts, such as ONNX Runtime's tensor or one from a worker. */
+export interface TensorLike {
+  readonly type: string;
+  readonly data: ArrayLike<unknown>;
+  readonly dims: readonly number[];
+}
+
+const ARRAYS = {
+  float32: Float32Array,
+  float64: Float64Array,
+  float16: Uint16Array,
+  int8: Int8Array,
+  int16: Int16Array,
+  int32: Int32Array,
+  int64: BigInt64Array,
+  uint8: Uint8Array,
+  uint16: Uint16Array,
+  uint32: Uint32Array,
+  uint64: BigUint64Array,
+  bool: Uint8Array,
+} as const;
+
+/** An array of elements in row-major order, with its type and its shape. */
+export class Tensor<Type extends TensorType = TensorType> {
+  /** The type of its elements. */
+  readonly type: Type;
+  /** The elements. */
+  readonly data: TensorData[Type];
+  /** The length of each axis. */
+  readonly dims: readonly number[];
+  /** The number of elements. */
+  readonly size: number;
+
+  /**
+   * @param data The type's own array, which is not copied, or a plain array of values that the
+   *   type can hold. A `float16` also takes a `Float16Array`, and no plain array.
+   * @param dims By default it has one axis. `[]` makes a scalar.
+   */
+  constructor(
+    type: Type,
+    data: TensorData[Type] | readonly (number | bigint | boolean)[],
+    dims: readonly number[] = [data?.length],
+  ) {
+    this.type = type;
+    this.data = elements(type, data) as TensorData[Type];
+    this.dims = checkedDims(dims);
+    this.size = this.dims.reduce((size, length) => size * length, 1);
+    if (this.size !== this.data.length) {
+      throw new RangeError(`${this.data.length} values do not make the dims [${dims.join(", ")}]`);
+    }
+  }
+}
+
+/** A copy of a shape, whose lengths must be whole numbers that wasm can address. */
+export function checkedDims(dims: readonly number[]): number[] {
+  const copy = Array.isArray(dims) ? [...(dims as number[])] : [NaN];
+  if (!copy.every((length) => typeof length === "number" && length === length >>> 0)) {
+    throw new RangeError(`dims must list whole numbers from 0 to 2^32 - 1, not [${String(dims)}]`);
+  }
+  return copy;
+}
+
+function elements(type: TensorType, data: ArrayLike<unknown>): TensorData[TensorType] {
+  if (!Object.hasOwn(ARRAYS, type)) {
+    const known = Object.keys(ARRAYS).join(", ");
+    throw new TypeError(
+      `a tensor's type must be one of ${known}, not ${String(type).slice(0, 40)}`,
+    );
+  }
+  const Holder = ARRAYS[type];
+  if (data instanceof Holder) {
+    return data;
+  }
+  // Unlike `instanceof`, the tag also knows an array from another frame.
+  const given = Object.prototype.toString.call(data).slice("[object ".length, -1);
+  if (given === Holder.name) {
+    return data as TensorData[TensorType];
+  }
+  if (given === { float16: "Float16Array", uint8: "Uint8ClampedArray" }[type as string]) {
+    return view(type, data as Uint8Array);
+  }
+  if (!Array.isArray(data) || type === "float16") {
+    throw new TypeError(`a ${type} tensor's data must be a ${Holder.name}, not ${given}`);
+  }
+  const held = new Holder(data.length);
+  for (const [index, value] of (data as unknown[]).entries()) {
+    held[index] = converted(type, value);
+    const survives = type.startsWith("float")
+      ? Number.isFinite(Number(value)) === Number.isFinite(held[index])
+      : held[index] == value && (type !== "bool" || Number(value) <= 1);
+    if (!survives) {
+      throw new RangeError(`${type} cannot hold ${String(value)} (element ${index})`);
+    }
+  }
+  return held;
+}
+
+function converted(type: TensorType, value: unknown): number | bigint {
+  if (typeof value !== "number" && typeof value !== "bigint" && typeof value !== "boolean") {
+    throw new TypeError(
+      `a tensor's data must be a flat array of numbers, and holds ${typeof value}`,
+    );
+  }
+  return type.endsWith("int64") ? BigInt(value) : Number(value);
+}
+
+/** The same memory, as the elements of `type`. */
+function view(
+  type: TensorType,
+  { buffer, byteOffset, byteLength }: ArrayBufferView,
+): TensorData[TensorType] {
+  const Holder = ARRAYS[type];
+  return new Holder(buffer as ArrayBuffer, byteOffset, byteLength / Holder.BYTES_PER_ELEMENT);
+}
+
+/** A tensor as wasm takes it. `what` names it in an error. */
+export function pack(what: string, name: string, given: TensorLike): Packed {
+  try {
+    // A tensor's buffer may have been transferred since it was made, so it is checked anew.
+    const { type, data, dims } = new Tensor(
+      given?.type as TensorType,
+      given?.data as [],
+      given?.dims,
+    );
+    const bytes = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+    return { name, type, dims, bytes };
+  } catch (cause) {
+    const problem = given?.dims ? (cause as Error).message : "it must be a Tensor";
+    throw new TypeError(`the ${what} ${JSON.stringify(name)}: ${problem}`, { cause });
+  }
+}
+
+/** A tensor as wasm gives it. */
+export function unpack([name, dims, bytes]: Unpacked): Tensor {
+  const type = name as TensorType;
+  return new Tensor(type, view(type, bytes), dims);
+}
