@@ -6,8 +6,11 @@ use tract_random_kernels::{Distribution, Sampler};
 
 use crate::support::*;
 
-/// For each op: its two parameters with their declared shapes. Each broadcasts to `[2, 4, 3]`.
-fn cases() -> [(&'static str, &'static str, [(Tensor, &'static str); 2]); 3] {
+/// A parameter's value, and its declared shape.
+type Declared = (Tensor, &'static str);
+
+/// For each op: its two parameters. Each broadcasts to `[2, 4, 3]`.
+fn cases() -> [(&'static str, &'static str, [Declared; 2]); 3] {
     let rows = |values: [f32; 3]| tensor1(&values).broadcast_to_shape(&[2, 1, 3]).unwrap();
     let totals = || tensor1(&[0i64, 3, 9, 5]);
     let scales = tensor1(&[0f32, 1.0, 4.0, 9.0]).into_shape(&[4, 1, 1]).unwrap();
