@@ -23,462 +23,299 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/**
- * How a call ended. Later releases may add kinds of failure.
- */
-typedef enum TractRandomStatus {
-  /**
-   * It succeeded.
-   */
+// How a call ended. Later releases may add kinds of failure.
+typedef enum {
+  // It succeeded.
   TRACT_RANDOM_OK = 0,
-  /**
-   * An argument is null or invalid by itself, or a distribution refuses it.
-   */
+  // An argument is null or invalid by itself, or a distribution refuses it.
   TRACT_RANDOM_ERROR_ARGUMENT = 1,
-  /**
-   * The system could not read a file.
-   */
+  // The system could not read a file.
   TRACT_RANDOM_ERROR_FILE = 2,
-  /**
-   * The model is damaged or refused, or the options do not fit it.
-   */
+  // The model is damaged or refused, or the options do not fit it.
   TRACT_RANDOM_ERROR_MODEL = 3,
-  /**
-   * An input, a seed or a saved state does not fit the model.
-   */
+  // An input, a seed or a saved state does not fit the model.
   TRACT_RANDOM_ERROR_REQUEST = 4,
-  /**
-   * A node failed on the values that it got.
-   */
+  // A node failed on the values that it got.
   TRACT_RANDOM_ERROR_RUN = 5,
 } TractRandomStatus;
 
-/**
- * An optimised model, which answers each request alone.
- */
+// An optimised model, which answers each request alone.
 typedef struct TractRandomModel TractRandomModel;
 
-/**
- * How a model is loaded and run. An option that does not fit the model is refused on loading.
- */
+// How a model is loaded and run. An option that does not fit the model is refused on loading.
 typedef struct TractRandomOptions TractRandomOptions;
 
-/**
- * The tensors that a run gave. It owns their memory, which is aligned for their type.
- */
+// The tensors that a run gave. It owns their memory, which is aligned for their type.
 typedef struct TractRandomOutputs TractRandomOutputs;
 
-/**
- * The inputs of a run, and how it gets its noise. It belongs to no model.
- */
+// The inputs of a run, and how it gets its noise. It belongs to no model.
 typedef struct TractRandomRequest TractRandomRequest;
 
-/**
- * A sequence of requests to one model, each of which draws the next noise of its streams. It has a
- * lock of its own, so every function but the one that destroys it takes it as const.
- */
+// A sequence of requests to one model, each of which draws the next noise of its streams. It has a
+// lock of its own, so every function but the one that destroys it takes it as const.
 typedef struct TractRandomSession TractRandomSession;
 
-/**
- * An element type. The numbers are those of tract's C API.
- */
+// An element type. The numbers are those of tract's C API.
 typedef uint32_t TractRandomType;
 
-/**
- * An input or an output of a model, which owns all that it points to.
- */
-typedef struct TractRandomTensorInfo {
-  /**
-   * The name that the model's file gives it.
-   */
+// An input or an output of a model, which owns all that it points to.
+typedef struct {
+  // The name that the model's file gives it.
   const char *name;
-  /**
-   * The type of its elements, or 0 if C has none for them.
-   */
+  // The type of its elements, or 0 if C has none for them.
   TractRandomType datum_type;
-  /**
-   * The number of axes.
-   */
+  // The number of axes.
   size_t rank;
-  /**
-   * The length of each axis, or -1 where that is open.
-   */
+  // The length of each axis, or -1 where that is open.
   const int64_t *shape;
-  /**
-   * The symbol of each axis, such as "batch", or "" where it has none.
-   */
+  // The symbol of each axis, such as "batch", or "" where it has none.
   const char *const *symbols;
 } TractRandomTensorInfo;
 
-/**
- * A view of a tensor. It owns nothing.
- */
-typedef struct TractRandomTensor {
-  /**
-   * The type of its elements.
-   */
+// A view of a tensor. It owns nothing.
+typedef struct {
+  // The type of its elements.
   TractRandomType datum_type;
-  /**
-   * The number of axes, which is 0 for a scalar.
-   */
+  // The number of axes, which is 0 for a scalar.
   size_t rank;
-  /**
-   * The length of each axis.
-   */
+  // The length of each axis.
   const size_t *shape;
-  /**
-   * The elements, in row-major order and without gaps.
-   */
+  // The elements, in row-major order and without gaps.
   const void *data;
 } TractRandomTensor;
 
-/**
- * A parameter of a distribution.
- */
-typedef struct TractRandomParameter {
-  /**
-   * Its name, such as "alpha".
-   */
+// A parameter of a distribution.
+typedef struct {
+  // Its name, such as "alpha".
   const char *name;
-  /**
-   * Its value, if `tensor` is null.
-   */
+  // Its value, if `tensor` is null.
   double number;
-  /**
-   * Its values, which are broadcast to the output. A scalar tensor holds any 64-bit integer exactly.
-   */
-  const struct TractRandomTensor *tensor;
+  // Its values, which are broadcast to the output. A scalar tensor holds any 64-bit integer exactly.
+  const TractRandomTensor *tensor;
 } TractRandomParameter;
 
-/**
- * Says which noise a buffer gets. The same stream always gives the same values.
- */
-typedef struct TractRandomStream {
-  /**
-   * The stream's key, as for `tract-random sample --seed`.
-   */
+// Says which noise a buffer gets. The same stream always gives the same values.
+typedef struct {
+  // The stream's key, as for `tract-random sample --seed`.
   uint64_t seed;
-  /**
-   * Which of the key's independent tensors this is, from 0.
-   */
+  // Which of the key's independent tensors this is, from 0.
   uint64_t draw;
-  /**
-   * "philox", which null stands for, or the faster "xoshiro".
-   */
+  // "philox", which null stands for, or the faster "xoshiro".
   const char *generator;
 } TractRandomStream;
 
-/**
- * One byte, which is 0 for false.
- */
+// One byte, which is 0 for false.
 #define TRACT_RANDOM_BOOL 1
 
-/**
- * `uint8_t`
- */
+// `uint8_t`
 #define TRACT_RANDOM_U8 17
 
-/**
- * `uint16_t`
- */
+// `uint16_t`
 #define TRACT_RANDOM_U16 18
 
-/**
- * `uint32_t`
- */
+// `uint32_t`
 #define TRACT_RANDOM_U32 20
 
-/**
- * `uint64_t`
- */
+// `uint64_t`
 #define TRACT_RANDOM_U64 24
 
-/**
- * `int8_t`
- */
+// `int8_t`
 #define TRACT_RANDOM_I8 33
 
-/**
- * `int16_t`
- */
+// `int16_t`
 #define TRACT_RANDOM_I16 34
 
-/**
- * `int32_t`
- */
+// `int32_t`
 #define TRACT_RANDOM_I32 36
 
-/**
- * `int64_t`
- */
+// `int64_t`
 #define TRACT_RANDOM_I64 40
 
-/**
- * An IEEE 754 float of 16 bits.
- */
+// An IEEE 754 float of 16 bits.
 #define TRACT_RANDOM_F16 50
 
-/**
- * `float`
- */
+// `float`
 #define TRACT_RANDOM_F32 52
 
-/**
- * `double`
- */
+// `double`
 #define TRACT_RANDOM_F64 56
 
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
 
-/**
- * The message of this thread's last failed call, or null if none has failed. The library owns it,
- * and it lives until the thread's next failure or its end.
- */
+// The message of this thread's last failed call, or null if none has failed. The library owns it,
+// and it lives until the thread's next failure or its end.
 const char *tract_random_get_last_error(void);
 
-/**
- * The library's version, such as "0.1.0". It lives as long as the program.
- */
+// The library's version, such as "0.1.0". It lives as long as the program.
 const char *tract_random_version(void);
 
-/**
- * Creates the default options: the model as it is, on one thread.
- */
-enum TractRandomStatus tract_random_options_create(struct TractRandomOptions **options);
+// Creates the default options: the model as it is, on one thread.
+TractRandomStatus tract_random_options_create(TractRandomOptions **options);
 
-/**
- * Gives a symbolic dimension, such as "batch", a value.
- */
-enum TractRandomStatus tract_random_options_set_symbol(struct TractRandomOptions *options,
-                                                       const char *symbol,
-                                                       uint32_t value);
+// Gives a symbolic dimension, such as "batch", a value.
+TractRandomStatus tract_random_options_set_symbol(TractRandomOptions *options,
+                                                  const char *symbol,
+                                                  uint32_t value);
 
-/**
- * Draws from "philox" or "xoshiro", or the numbers of "torch", "onnxruntime" or "tract". The default
- * is what the model says, else "philox".
- */
-enum TractRandomStatus tract_random_options_set_generator(struct TractRandomOptions *options,
-                                                          const char *generator);
+// Draws from "philox" or "xoshiro", or the numbers of "torch", "onnxruntime" or "tract". The default
+// is what the model says, else "philox".
+TractRandomStatus tract_random_options_set_generator(TractRandomOptions *options,
+                                                     const char *generator);
 
-/**
- * The threads that one request may use, from 1 to 1024. They do not change the noise.
- */
-enum TractRandomStatus tract_random_options_set_threads(struct TractRandomOptions *options,
-                                                        size_t threads);
+// The threads that one request may use, from 1 to 1024. They do not change the noise.
+TractRandomStatus tract_random_options_set_threads(TractRandomOptions *options, size_t threads);
 
-/**
- * The size above which a tensor is refused, if it is random or its shape comes from values. The
- * default is 4 GiB.
- */
-enum TractRandomStatus tract_random_options_set_max_tensor_bytes(struct TractRandomOptions *options,
-                                                                 uint64_t bytes);
+// The size above which a tensor is refused, if it is random or its shape comes from values. The
+// default is 4 GiB.
+TractRandomStatus tract_random_options_set_max_tensor_bytes(TractRandomOptions *options,
+                                                            uint64_t bytes);
 
-/**
- * Destroys `*options`, which may be null.
- */
-enum TractRandomStatus tract_random_options_destroy(struct TractRandomOptions **options);
+// Destroys `*options`, which may be null.
+TractRandomStatus tract_random_options_destroy(TractRandomOptions **options);
 
-/**
- * Loads an ONNX file, an NNEF archive or an NNEF folder. `options` may be null.
- */
-enum TractRandomStatus tract_random_model_load(const char *path,
-                                               const struct TractRandomOptions *options,
-                                               struct TractRandomModel **model);
+// Loads an ONNX file, an NNEF archive or an NNEF folder. `options` may be null.
+TractRandomStatus tract_random_model_load(const char *path,
+                                          const TractRandomOptions *options,
+                                          TractRandomModel **model);
 
-/**
- * Loads the `len` bytes of an ONNX file without external data, or of an NNEF archive. `options` may
- * be null.
- */
-enum TractRandomStatus tract_random_model_load_bytes(const void *bytes,
-                                                     size_t len,
-                                                     const struct TractRandomOptions *options,
-                                                     struct TractRandomModel **model);
+// Loads the `len` bytes of an ONNX file without external data, or of an NNEF archive. `options` may
+// be null.
+TractRandomStatus tract_random_model_load_bytes(const void *bytes,
+                                                size_t len,
+                                                const TractRandomOptions *options,
+                                                TractRandomModel **model);
 
-/**
- * The number of the model's inputs.
- */
-enum TractRandomStatus tract_random_model_input_count(const struct TractRandomModel *model,
-                                                      size_t *count);
+// The number of the model's inputs.
+TractRandomStatus tract_random_model_input_count(const TractRandomModel *model, size_t *count);
 
-/**
- * The number of the model's outputs.
- */
-enum TractRandomStatus tract_random_model_output_count(const struct TractRandomModel *model,
-                                                       size_t *count);
+// The number of the model's outputs.
+TractRandomStatus tract_random_model_output_count(const TractRandomModel *model, size_t *count);
 
-/**
- * Describes an input. They are in the file's order.
- */
-enum TractRandomStatus tract_random_model_input_info(const struct TractRandomModel *model,
-                                                     size_t index,
-                                                     struct TractRandomTensorInfo *info);
+// Describes an input. They are in the file's order.
+TractRandomStatus tract_random_model_input_info(const TractRandomModel *model,
+                                                size_t index,
+                                                TractRandomTensorInfo *info);
 
-/**
- * Describes an output. They are in the file's order.
- */
-enum TractRandomStatus tract_random_model_output_info(const struct TractRandomModel *model,
-                                                      size_t index,
-                                                      struct TractRandomTensorInfo *info);
+// Describes an output. They are in the file's order.
+TractRandomStatus tract_random_model_output_info(const TractRandomModel *model,
+                                                 size_t index,
+                                                 TractRandomTensorInfo *info);
 
-/**
- * What a user who comes from another engine should know of this model, a line for each. It is
- * usually "".
- */
-enum TractRandomStatus tract_random_model_warnings(const struct TractRandomModel *model,
-                                                   const char **warnings);
+// What a user who comes from another engine should know of this model, a line for each. It is
+// usually "".
+TractRandomStatus tract_random_model_warnings(const TractRandomModel *model, const char **warnings);
 
-/**
- * Answers a request, whatever came before it: the same seed and inputs give the same outputs.
- * Without a seed the noise comes from the system's entropy. The request can be used again.
- */
-enum TractRandomStatus tract_random_model_run(const struct TractRandomModel *model,
-                                              const struct TractRandomRequest *request,
-                                              struct TractRandomOutputs **outputs);
+// The same for requests without noise: it names each dropout that the exporter spelled out as
+// arithmetic, whose result then stays scaled.
+TractRandomStatus tract_random_model_no_noise_warnings(const TractRandomModel *model,
+                                                       const char **warnings);
 
-/**
- * Destroys `*model`, which may be null. Its sessions and outputs live on.
- */
-enum TractRandomStatus tract_random_model_destroy(struct TractRandomModel **model);
+// Answers a request, whatever came before it: the same seed and inputs give the same outputs.
+// Without a seed the noise comes from the system's entropy. The request can be used again.
+TractRandomStatus tract_random_model_run(const TractRandomModel *model,
+                                         const TractRandomRequest *request,
+                                         TractRandomOutputs **outputs);
 
-/**
- * Creates a request without inputs or a seed.
- */
-enum TractRandomStatus tract_random_request_create(struct TractRandomRequest **request);
+// Destroys `*model`, which may be null. Its sessions and outputs live on.
+TractRandomStatus tract_random_model_destroy(TractRandomModel **model);
 
-/**
- * Copies an input, in place of any earlier one of that name. A run converts another numeric type to
- * the model's: floats may round, and no integer may change.
- */
-enum TractRandomStatus tract_random_request_set_input(struct TractRandomRequest *request,
-                                                      const char *name,
-                                                      const struct TractRandomTensor *tensor);
+// Creates a request without inputs or a seed.
+TractRandomStatus tract_random_request_create(TractRandomRequest **request);
 
-/**
- * Gives the request a seed of its own, in place of any earlier seeds. It wins over the nodes' seeds.
- */
-enum TractRandomStatus tract_random_request_set_seed(struct TractRandomRequest *request,
-                                                     uint64_t seed);
+// Copies an input, in place of any earlier one of that name. A run converts another numeric type to
+// the model's: floats may round, and no integer may change.
+TractRandomStatus tract_random_request_set_input(TractRandomRequest *request,
+                                                 const char *name,
+                                                 const TractRandomTensor *tensor);
 
-/**
- * Gives each row of the batch (axis 0) a seed, in place of any earlier seeds. A row then gets the
- * noise that it would get alone under its seed.
- */
-enum TractRandomStatus tract_random_request_set_row_seeds(struct TractRandomRequest *request,
-                                                          const uint64_t *seeds,
-                                                          size_t count);
+// Gives the request a seed of its own, in place of any earlier seeds. It wins over the nodes' seeds.
+TractRandomStatus tract_random_request_set_seed(TractRandomRequest *request,
+                                                uint64_t seed);
 
-/**
- * With false, a run has no noise, and does not count as a draw: a continuous draw gives its mean, a
- * discrete one its likeliest value, and Dropout acts as in inference.
- */
-enum TractRandomStatus tract_random_request_set_noise(struct TractRandomRequest *request,
-                                                      bool has_noise);
+// Gives each row of the batch (axis 0) a seed, in place of any earlier seeds. A row then gets the
+// noise that it would get alone under its seed.
+TractRandomStatus tract_random_request_set_row_seeds(TractRandomRequest *request,
+                                                     const uint64_t *seeds,
+                                                     size_t count);
 
-/**
- * With true, a run keeps what each random node gives, for tract_random_outputs_noise().
- */
-enum TractRandomStatus tract_random_request_set_capture_noise(struct TractRandomRequest *request,
-                                                              bool captures);
+// With false, a run has no noise, and does not count as a draw: a continuous draw gives its mean, a
+// discrete one its likeliest value, and Dropout acts as in inference. See
+// tract_random_model_no_noise_warnings().
+TractRandomStatus tract_random_request_set_noise(TractRandomRequest *request, bool has_noise);
 
-/**
- * Destroys `*request`, which may be null.
- */
-enum TractRandomStatus tract_random_request_destroy(struct TractRandomRequest **request);
+// With true, a run keeps what each random node gives, for tract_random_outputs_noise().
+TractRandomStatus tract_random_request_set_capture_noise(TractRandomRequest *request,
+                                                         bool captures);
 
-/**
- * A view of the output that has this name.
- */
-enum TractRandomStatus tract_random_outputs_get(const struct TractRandomOutputs *outputs,
-                                                const char *name,
-                                                struct TractRandomTensor *tensor);
+// Destroys `*request`, which may be null.
+TractRandomStatus tract_random_request_destroy(TractRandomRequest **request);
 
-/**
- * The number of arrays of captured noise, which is 0 unless the request asked for them.
- */
-enum TractRandomStatus tract_random_outputs_noise_count(const struct TractRandomOutputs *outputs,
-                                                        size_t *count);
+// A view of the output that has this name.
+TractRandomStatus tract_random_outputs_get(const TractRandomOutputs *outputs,
+                                           const char *name,
+                                           TractRandomTensor *tensor);
 
-/**
- * A view of what a random node gave. Its key is the node's stream name, and in a Loop or a Scan
- * "STREAM#0", "STREAM#1" and so on.
- */
-enum TractRandomStatus tract_random_outputs_noise(const struct TractRandomOutputs *outputs,
-                                                  size_t index,
-                                                  const char **key,
-                                                  struct TractRandomTensor *tensor);
+// The number of arrays of captured noise, which is 0 unless the request asked for them.
+TractRandomStatus tract_random_outputs_noise_count(const TractRandomOutputs *outputs,
+                                                   size_t *count);
 
-/**
- * Destroys `*outputs`, which may be null. That ends every view of them.
- */
-enum TractRandomStatus tract_random_outputs_destroy(struct TractRandomOutputs **outputs);
+// A view of what a random node gave. Its key is the node's stream name, and in a Loop or a Scan
+// "STREAM#0", "STREAM#1" and so on.
+TractRandomStatus tract_random_outputs_noise(const TractRandomOutputs *outputs,
+                                             size_t index,
+                                             const char **key,
+                                             TractRandomTensor *tensor);
 
-/**
- * Creates a session, whose noise comes from the system's entropy until it is seeded.
- */
-enum TractRandomStatus tract_random_session_create(const struct TractRandomModel *model,
-                                                   struct TractRandomSession **session);
+// Destroys `*outputs`, which may be null. That ends every view of them.
+TractRandomStatus tract_random_outputs_destroy(TractRandomOutputs **outputs);
 
-/**
- * Starts over from this seed.
- */
-enum TractRandomStatus tract_random_session_reseed(const struct TractRandomSession *session,
-                                                   uint64_t seed);
+// Creates a session, whose noise comes from the system's entropy until it is seeded.
+TractRandomStatus tract_random_session_create(const TractRandomModel *model,
+                                              TractRandomSession **session);
 
-/**
- * Starts over with a seed for each row of the batch (axis 0).
- */
-enum TractRandomStatus tract_random_session_reseed_rows(const struct TractRandomSession *session,
-                                                        const uint64_t *seeds,
-                                                        size_t count);
+// Starts over from this seed.
+TractRandomStatus tract_random_session_reseed(const TractRandomSession *session, uint64_t seed);
 
-/**
- * Answers the next request. One that fails, or has a seed of its own, leaves the session as it was.
- */
-enum TractRandomStatus tract_random_session_run(const struct TractRandomSession *session,
-                                                const struct TractRandomRequest *request,
-                                                struct TractRandomOutputs **outputs);
+// Starts over with a seed for each row of the batch (axis 0).
+TractRandomStatus tract_random_session_reseed_rows(const TractRandomSession *session,
+                                                   const uint64_t *seeds,
+                                                   size_t count);
 
-/**
- * The position of the session's streams, as JSON that the command and Python read too. Free it with
- * tract_random_free_cstring().
- */
-enum TractRandomStatus tract_random_session_save_state(const struct TractRandomSession *session,
-                                                       char **json);
+// Answers the next request. One that fails, or has a seed of its own, leaves the session as it was.
+TractRandomStatus tract_random_session_run(const TractRandomSession *session,
+                                           const TractRandomRequest *request,
+                                           TractRandomOutputs **outputs);
 
-/**
- * Continues from a saved position. The state of a model with other streams is refused.
- */
-enum TractRandomStatus tract_random_session_load_state(const struct TractRandomSession *session,
-                                                       const char *json);
+// The position of the session's streams, as JSON that the command and Python read too. Free it with
+// tract_random_free_cstring().
+TractRandomStatus tract_random_session_save_state(const TractRandomSession *session, char **json);
 
-/**
- * Frees the text of a saved state, which may be null.
- */
+// Continues from a saved position. The state of a model with other streams is refused.
+TractRandomStatus tract_random_session_load_state(const TractRandomSession *session,
+                                                  const char *json);
+
+// Frees the text of a saved state, which may be null.
 void tract_random_free_cstring(char *text);
 
-/**
- * Destroys `*session`, which may be null.
- */
-enum TractRandomStatus tract_random_session_destroy(struct TractRandomSession **session);
+// Destroys `*session`, which may be null.
+TractRandomStatus tract_random_session_destroy(TractRandomSession **session);
 
-/**
- * Fills `buffer` with a tensor from a distribution, such as "gamma". `tract-random sample --help`
- * lists them. Parameters that have a default may be left out.
- *
- * The buffer must be aligned for the type, and `buffer_bytes` must be the tensor's size. After a
- * failure its contents are unspecified.
- */
-enum TractRandomStatus tract_random_sample(const char *distribution,
-                                           const struct TractRandomParameter *parameters,
-                                           size_t parameter_count,
-                                           const struct TractRandomStream *stream,
-                                           TractRandomType datum_type,
-                                           size_t rank,
-                                           const size_t *shape,
-                                           void *buffer,
-                                           size_t buffer_bytes);
+// Fills `buffer` with a tensor from a distribution, such as "gamma". `tract-random sample --help`
+// lists them. Parameters that have a default may be left out.
+//
+// The buffer must be aligned for the type, and `buffer_bytes` must be the tensor's size. After a
+// failure its contents are unspecified.
+TractRandomStatus tract_random_sample(const char *distribution,
+                                      const TractRandomParameter *parameters,
+                                      size_t parameter_count,
+                                      const TractRandomStream *stream,
+                                      TractRandomType datum_type,
+                                      size_t rank,
+                                      const size_t *shape,
+                                      void *buffer,
+                                      size_t buffer_bytes);
 
 #ifdef __cplusplus
 }  // extern "C"

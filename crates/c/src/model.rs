@@ -19,6 +19,7 @@ pub struct Model {
     inputs: Vec<Described>,
     outputs: Vec<Described>,
     warnings: CString,
+    no_noise_warnings: CString,
 }
 
 /// An input or an output of a model, which owns all that it points to.
@@ -82,6 +83,7 @@ impl Model {
             inputs: description.inputs.iter().map(Described::new).collect(),
             outputs: description.outputs.iter().map(Described::new).collect(),
             warnings: c_string(&description.warnings.join("\n")),
+            no_noise_warnings: c_string(&description.no_noise_warnings.join("\n")),
             model,
         })
     }
@@ -178,6 +180,19 @@ pub unsafe extern "C" fn tract_random_model_warnings(
     call(|| unsafe {
         give(warnings, "warnings", std::ptr::null())?;
         give(warnings, "warnings", borrow(model, "model")?.warnings.as_ptr())
+    })
+}
+
+/// The same for requests without noise: it names each dropout that the exporter spelled out as
+/// arithmetic, whose result then stays scaled.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_model_no_noise_warnings(
+    model: *const Model,
+    warnings: *mut *const c_char,
+) -> Status {
+    call(|| unsafe {
+        give(warnings, "warnings", std::ptr::null())?;
+        give(warnings, "warnings", borrow(model, "model")?.no_noise_warnings.as_ptr())
     })
 }
 

@@ -77,7 +77,8 @@ pub unsafe extern "C" fn tract_random_request_set_row_seeds(
 }
 
 /// With false, a run has no noise, and does not count as a draw: a continuous draw gives its mean, a
-/// discrete one its likeliest value, and Dropout acts as in inference.
+/// discrete one its likeliest value, and Dropout acts as in inference. See
+/// tract_random_model_no_noise_warnings().
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tract_random_request_set_noise(
     request: *mut Request,

@@ -72,6 +72,17 @@ static Rows next(const TractRandomSession *session, size_t rows) {
     return take(outputs, "z");
 }
 
+static void warns_of_dropout_that_is_spelled_out(void) {
+    TractRandomModel *model;
+    const char *warnings;
+    OK(tract_random_model_no_noise_warnings(vae, &warnings));
+    EXPECT(!*warnings);
+    OK(tract_random_model_load("exports/drop_path.dynamo.onnx", NULL, &model));
+    OK(tract_random_model_no_noise_warnings(model, &warnings));
+    EXPECT(strstr(warnings, "stays scaled"));
+    OK(tract_random_model_destroy(&model));
+}
+
 static void describes_a_model(void) {
     size_t inputs, outputs;
     TractRandomTensorInfo info;
@@ -242,6 +253,7 @@ static void refuses_null_arguments(void) {
     IS_NULL(tract_random_model_input_info(vae, 0, NULL));
     IS_NULL(tract_random_model_output_info(NULL, 0, &info));
     IS_NULL(tract_random_model_warnings(NULL, &text));
+    IS_NULL(tract_random_model_no_noise_warnings(vae, NULL));
     IS_NULL(tract_random_model_run(NULL, request, &none));
     IS_NULL(tract_random_model_run(vae, NULL, &none));
     IS_NULL(tract_random_model_run(vae, request, NULL));
@@ -337,6 +349,7 @@ int main(int argc, char **argv) {
     describes_a_model();
     loads_bytes_with_options();
     seeds_rows_and_no_noise();
+    warns_of_dropout_that_is_spelled_out();
     keeps_a_session();
     samples();
     refuses_null_arguments();
