@@ -232,7 +232,10 @@ def test_threads_share_a_session():
     assert len(fresh) == 100
 
 
-def test_ctrl_c_stops_a_loop():
+def test_ctrl_c_stops_a_loop(request):
+    # A shell's background job starts with the signal ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     session = InferenceSession(model(WALK))
     # The timer's thread gets to run only because the request has released the GIL.
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
