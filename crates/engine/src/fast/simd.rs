@@ -29,6 +29,8 @@ macro_rules! lanes {
         #[derive(Clone, Copy)]
         pub(super) struct $name([$register; $count]);
 
+        // Without vector instructions, the registers are the floats themselves.
+        #[allow(clippy::useless_transmute)]
         impl Lanes for $name {
             const FMA: bool = $fma;
 
