@@ -23,10 +23,10 @@ export const EXAMPLES: Example[] = [
     values: { batch: "8" },
   },
   {
-    title: "Voice source of a vocoder",
-    path: "onnx-models/exports/nsf_source.dynamo.onnx",
-    url: new URL("../../../onnx-models/exports/nsf_source.dynamo.onnx", import.meta.url),
-    values: { batch: "1", length: "60" },
+    title: "Monte Carlo dropout",
+    path: "onnx-models/exports/mc_dropout.dynamo.onnx",
+    url: new URL("../../../onnx-models/exports/mc_dropout.dynamo.onnx", import.meta.url),
+    values: { batch: "8" },
   },
   {
     title: "Token sampler",

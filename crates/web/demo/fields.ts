@@ -58,8 +58,8 @@ export function readFields(holder: HTMLElement): Pick<Settings, "symbols" | "sca
   };
 }
 
-/** The command line that makes the same run. */
-export function commandFor(path: string, { seed, noise, symbols, scalars }: Settings): string {
+/** The words of the command line that makes the same run. */
+export function commandFor(path: string, { seed, noise, symbols, scalars }: Settings): string[] {
   const flags = (flag: string, values: Record<string, string | number>): string[] =>
     Object.entries(values).flatMap(([name, value]) => [flag, `${name}=${value}`]);
   const words = ["tract-random", "run", path, "--seed", String(seed), ...flags("--set", symbols)];
@@ -71,5 +71,5 @@ export function commandFor(path: string, { seed, noise, symbols, scalars }: Sett
   );
   const quoted = (word: string): string =>
     /^[\w./=+-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-  return words.map(quoted).join(" ");
+  return words.map(quoted);
 }

@@ -46,6 +46,15 @@ function showEnd(text: string, error = ""): void {
   element("error").textContent = error;
 }
 
+/** Each word has an element, so that no line ends at a flag's hyphen. */
+function showCommand(words: string[]): void {
+  const parts = words.flatMap((textContent) => [
+    " ",
+    Object.assign(document.createElement("span"), { textContent }),
+  ]);
+  element("command").replaceChildren(...parts.slice(1));
+}
+
 /** A busy worker hears no message, so it is ended. The job that it had never settles. */
 function endWorker(): void {
   worker?.terminate();
@@ -91,7 +100,7 @@ async function run(choice: Choice): Promise<string> {
   const { outputs, checksum, milliseconds } = await ask({ kind: "run", settings }, "ran");
   element("result").hidden = false;
   element("checksum").textContent = checksum;
-  element("command").textContent = commandFor(choice.path, settings);
+  showCommand(commandFor(choice.path, settings));
   element("outputs").replaceChildren();
   Object.entries(outputs).forEach(([name, tensor]) => plot(element("outputs"), name, tensor));
   return `Ran in ${milliseconds.toFixed(1)} ms.`;
