@@ -59,6 +59,37 @@ def choose(g: Graph) -> None:
         g.keep(g.node("Clip", x, np.array(-1, x.dtype), np.array(g.rng.randint(0, 2), x.dtype)))
 
 
+def filled(g: Graph) -> None:
+    """Arithmetic on a tensor of one known value, which alone may give the result its shape."""
+    rng, types = g.rng, [np.float32, np.int64, np.int32, bool, bool]
+
+    def constant(dtype: type) -> np.ndarray:
+        return np.full([1] * rng.randrange(2), rng.choice([0, 0, 1, 1, 2]), dtype)
+
+    x, dtype = g.pick(lambda value: value.exact), rng.choice(types)
+    if rng.randrange(3):
+        value = g.node("Expand", constant(dtype), g.node("Shape", x))
+    else:
+        value = g.node("And" if dtype is bool else "Mul", g.cast(x, dtype), np.zeros((), dtype))
+    for _ in range(rng.randint(1, 3)):
+        if rng.randrange(2):
+            dtype = rng.choice(types)
+            value = g.cast(value, dtype)
+        other = constant(dtype) if rng.randrange(2) else g.cast(g.pick(lambda v: v.exact), dtype)
+        operands = rng.sample([value, other], 2)
+        if dtype is not bool:
+            op = rng.choice(["Mul", "Mul", "Add", "Sub", "Div", "Less", "Equal"])
+            value = g.node(op, *([value, np.array(2, dtype)] if op == "Div" else operands))
+            dtype = bool if op in ("Less", "Equal") else dtype
+        elif rng.randrange(3):
+            op = rng.choice(["And", "And", "Or", "Xor", "Not"])
+            value = g.node(op, *([value] if op == "Not" else operands))
+        else:
+            dtype = rng.choice(types[:3])
+            value = g.node("Where", value, *rng.sample([g.cast(other, dtype), constant(dtype)], 2))
+    g.keep(value)
+
+
 def reduce(g: Graph) -> None:
     x = g.pick(lambda value: value.rank > 0 and value.dtype != bool)
     axis, keep = g.rng.randrange(x.rank), g.rng.randrange(2)
@@ -146,4 +177,4 @@ def draw(g: Graph) -> None:
 
 
 STEPS: list[Step] = [binary, binary, binary, divide, unary, cast, choose, reduce, reduce, product]
-STEPS += [product, window, recurrent, draw]
+STEPS += [product, window, recurrent, draw, filled]

@@ -1,6 +1,7 @@
 //! Adds typed ops to a model, with the checks and shields that they need.
 
 mod body;
+mod fills;
 mod known;
 mod math;
 mod moves;
@@ -110,6 +111,7 @@ impl<'m> Builder<'m> {
         } else if op.is::<Scan>() {
             self.shield_from_scan(&mut inputs)?;
         }
+        self.shield_fills(&*op, &mut inputs)?;
         let facts =
             op.output_facts(&inputs.iter().map(|&input| self.fact(input)).collect::<TVec<_>>())?;
         if op.is::<EinSum>() && facts[0].shape.contains(&0.into()) {

@@ -64,6 +64,17 @@ impl Builder<'_> {
             operands[1] = self.wire(Barrier, &[operands[1]])?;
         }
         for slot in 0..2 {
+            let other = operands[1 - slot];
+            let is_absorbing = |value| op.0.absorbing_element() == Some(value);
+            if !self.datum_type(other).is_float()
+                && self.uniform_whole(operands[slot]).is_some_and(is_absorbing)
+                && !self.definers(&self.shape(other), &[]).is_empty()
+            {
+                // tract would expand the constant to a shape that the run has not found yet.
+                operands[slot] = self.wire(Barrier, &[operands[slot]])?;
+            }
+        }
+        for slot in 0..2 {
             let (Some(value), other) = (self.uniform(operands[slot]), operands[1 - slot]) else {
                 continue;
             };
