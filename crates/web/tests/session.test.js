@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -156,5 +156,14 @@ test("convolutions and products give the native command's results", async () => 
         `${name}: ${ours} and ${native}`,
       ),
     );
+  }
+});
+
+test("no remedy for a fault of tract's needs a panic to be caught", async () => {
+  const folder = join(PROJECT, "onnx-models/faults");
+  const names = readdirSync(folder).filter((name) => name.endsWith(".onnx"));
+  assert.ok(names.includes("scan_that_reads_a_row_twice.onnx"));
+  for (const name of names) {
+    await assert.doesNotReject(InferenceSession.create(join(folder, name)), name);
   }
 });

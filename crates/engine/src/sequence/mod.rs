@@ -154,10 +154,8 @@ fn concat(parts: &[Arc<Tensor>], axis: usize, new_axis: bool) -> TractResult<Ten
             && (0..shape.len()).all(agrees)
     };
     if let Some(odd) = parts.iter().find(|part| !fits(part)) {
-        bail!(
-            "tensors of the shapes {shape:?} and {:?} cannot be joined along axis {axis}",
-            odd.shape()
-        );
+        let how = if new_axis { "stacked".into() } else { format!("joined along axis {axis}") };
+        bail!("tensors of the shapes {shape:?} and {:?} cannot be {how}", odd.shape());
     }
     if new_axis {
         shape.insert(axis, parts.len());

@@ -3,6 +3,7 @@
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_core::ops::scan::{InputMapping, OutputMapping, Scan, ScanInfo};
+use tract_onnx::tract_hir::internal::tract_itertools::Itertools;
 use tract_onnx::tract_hir::internal::*;
 use tract_random::control_flow::{carry_nothing, mark_scanned, mentioned_symbols};
 use tract_random_engine::errors::guarded;
@@ -160,13 +161,16 @@ impl OnnxScan {
         let mut body = body.finish()?;
         carry_nothing(&mut body.nodes);
         mark_scanned(&mut body)?;
-        rule_if!(
-            suits_stock(&body.clone().into_decluttered()?, &input_mapping)?
-                && keeps_states(&body, self.states)?
-        );
+        let decluttered = body.clone().into_decluttered()?;
+        rule_if!(suits_stock(&decluttered, &input_mapping)? && keeps_states(&body, self.states)?);
+        // Where a panic cannot be caught, as in wasm, the trial below must not meet one.
+        rule_if!(cfg!(panic = "unwind") || !reads_a_value_twice(&decluttered));
 
         let op = Scan::new(body, input_mapping, output_mapping, 0)?;
         rule_if!(guarded(|| try_optimising(b, &op, &inputs)).is_ok());
+        // tract would hand a move of axes from one Scan to the other and back, for ever.
+        let mut earlier = b.model.nodes.iter().filter_map(|node| node.op_as::<Scan>());
+        rule_if!(!(moves_axes(&op) && earlier.any(moves_axes)));
 
         let first_new = b.model.nodes.len();
         let mut outputs = b.wire_all(op, &inputs)?;
@@ -208,12 +212,33 @@ impl OnnxScan {
     }
 }
 
-/// Declutters the Scan alone. For some bodies tract fails at that, or moves two axes back and forth.
+/// Declutters the Scan alone. For some bodies tract fails at that, moves two axes back and forth, or
+/// leaves an output with one step.
 fn try_optimising(b: &Builder, op: &Scan, inputs: &[OutletId]) -> TractResult<()> {
     const CHANGES_PER_NODE: usize = 20;
     let mut alone =
         b.body(&[], inputs, |inner, _, views| inner.wire_all(op.clone(), &views))?.finish()?;
-    declutter_within(&mut alone, CHANGES_PER_NODE * op.body.nodes.len())
+    let ones = |model: &TypedModel| -> TractResult<Vec<Vec<bool>>> {
+        let of = |&output| Ok(model.outlet_fact(output)?.shape.iter().map(TDim::is_one).collect());
+        model.outputs.iter().map(of).collect()
+    };
+    let before = ones(&alone)?;
+    declutter_within(&mut alone, CHANGES_PER_NODE * op.body.nodes.len())?;
+    ensure!(ones(&alone)? == before, "an output has lost its steps");
+    Ok(())
+}
+
+/// Whether a Scan transposes something, in its body or by walking along different axes.
+fn moves_axes(op: &Scan) -> bool {
+    let inputs = op.input_mapping.iter().filter_map(|input| Some(input.as_scan()?.axis));
+    let outputs = op.output_mapping.iter().filter_map(|output| Some(output.scan?.1.axis));
+    !inputs.chain(outputs).all_equal()
+        || op.body.nodes.iter().any(|node| matches!(node.op_as(), Some(AxisOp::Move(..))))
+}
+
+/// tract panics when it moves a node such as `x + x` out of the body.
+fn reads_a_value_twice(body: &TypedModel) -> bool {
+    body.nodes.iter().any(|node| !node.inputs.iter().all_unique())
 }
 
 /// Whether each state leaves the body with exactly the fact that it came with.
