@@ -31,18 +31,19 @@ typedef enum {
   TRACT_RANDOM_ERROR_ARGUMENT = 1,
   // The system could not read a file.
   TRACT_RANDOM_ERROR_FILE = 2,
-  // The model is damaged or refused, or the options do not fit it.
+  // The model is damaged or refused, or an option is invalid or does not fit it.
   TRACT_RANDOM_ERROR_MODEL = 3,
   // An input, a seed or a saved state does not fit the model.
   TRACT_RANDOM_ERROR_REQUEST = 4,
-  // A node failed on the values that it got.
+  // A node failed on the values that it got, or has not as many rows as there are row seeds.
   TRACT_RANDOM_ERROR_RUN = 5,
 } TractRandomStatus;
 
 // An optimised model, which answers each request alone.
 typedef struct TractRandomModel TractRandomModel;
 
-// How a model is loaded and run. An option that does not fit the model is refused on loading.
+// How a model is loaded and run. The values are checked on loading, which fails for a bad one with
+// TRACT_RANDOM_ERROR_MODEL.
 typedef struct TractRandomOptions TractRandomOptions;
 
 // The tensors that a run gave. It owns their memory, which is aligned for their type.

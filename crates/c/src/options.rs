@@ -8,7 +8,8 @@ use tract_random_runtime as runtime;
 use crate::pointers::{borrow_mut, create, destroy, text};
 use crate::status::{Status, call};
 
-/// How a model is loaded and run. An option that does not fit the model is refused on loading.
+/// How a model is loaded and run. The values are checked on loading, which fails for a bad one with
+/// TRACT_RANDOM_ERROR_MODEL.
 pub struct Options(pub(crate) runtime::Options);
 
 unsafe fn change(

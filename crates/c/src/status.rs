@@ -20,11 +20,11 @@ pub enum Status {
     TRACT_RANDOM_ERROR_ARGUMENT = 1,
     /// The system could not read a file.
     TRACT_RANDOM_ERROR_FILE = 2,
-    /// The model is damaged or refused, or the options do not fit it.
+    /// The model is damaged or refused, or an option is invalid or does not fit it.
     TRACT_RANDOM_ERROR_MODEL = 3,
     /// An input, a seed or a saved state does not fit the model.
     TRACT_RANDOM_ERROR_REQUEST = 4,
-    /// A node failed on the values that it got.
+    /// A node failed on the values that it got, or has not as many rows as there are row seeds.
     TRACT_RANDOM_ERROR_RUN = 5,
 }
 
