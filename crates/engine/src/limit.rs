@@ -53,7 +53,7 @@ fn checked_bytes(
         dims.try_fold(datum_type.size_of() as u64, |bytes, dim| bytes.checked_mul(dim.max(1)));
     let bound = bound.filter(|&bytes| isize::try_from(bytes).is_ok());
     let bound = bound.with_context(|| {
-        format!("the shape {shape:?} overflows: it is too large for any size limit")
+        format!("the shape {shape:?} overflows: it is too large for this machine")
     })?;
     let (bytes, limit) = (if empty { 0 } else { bound }, max_tensor_bytes());
     ensure!(

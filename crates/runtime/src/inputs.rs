@@ -85,7 +85,7 @@ fn bind(input: &TensorInfo, shape: &[usize], symbols: &mut SymbolValues) -> Trac
 fn make_up(input: &TensorInfo, symbols: &SymbolValues) -> TractResult<Tensor> {
     let (fact, drawn) = (&input.fact, input.datum_type());
     if let Some(symbol) = fact.shape.iter().flat_map(|dim| dim.eval(symbols).symbols()).next() {
-        bail!("its shape is not known: give --set {symbol}=N");
+        bail!("its shape is not known: give {symbol} a value on loading, as --set {symbol}=N does");
     }
     let sampler = if drawn.is_float() { uniform(0, 1) } else { bernoulli(0.5) };
     let shape = fact.shape.eval_to_usize(symbols)?;

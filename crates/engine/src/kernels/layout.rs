@@ -23,8 +23,12 @@ pub enum PadMode {
 }
 
 fn sizes(numbers: &[i64], what: &str) -> TractResult<TVec<usize>> {
+    ensure!(
+        numbers.iter().all(|&number| number >= 0),
+        "the {what} {numbers:?} must not be negative"
+    );
     let sizes = numbers.iter().map(|&number| usize::try_from(number)).collect::<Result<_, _>>();
-    sizes.ok().with_context(|| format!("the {what} {numbers:?} must not be negative"))
+    sizes.ok().with_context(|| format!("the {what} {numbers:?} is too large for this machine"))
 }
 
 pub(super) fn reshape(input: TValue, target: &[i64], allow_zero: bool) -> TractResult<Tensor> {
