@@ -86,7 +86,8 @@ function ask<Kind extends Reply["kind"]>(job: Job, kind: Kind): Promise<Reply & 
 async function run(choice: Choice): Promise<string> {
   if (choice !== opened) {
     opened = undefined;
-    const { inputs } = await ask({ kind: "open", model: choice.model }, "opened");
+    const { inputs, warnings } = await ask({ kind: "open", model: choice.model }, "opened");
+    element("warnings").textContent = warnings.map((text) => `Warning: ${text}`).join("\n");
     if (choice !== shown) {
       element("fields").replaceChildren(...fieldsFor(inputs, choice.values));
     }
@@ -94,6 +95,9 @@ async function run(choice: Choice): Promise<string> {
   }
   if (!form.reportValidity()) {
     return "";
+  }
+  if (BigInt(seed.value) >= 2n ** 64n) {
+    return "The seed must be below 2^64.";
   }
   const noise = element<HTMLInputElement>("noise").checked;
   const settings = { seed: BigInt(seed.value), noise, ...readFields(element("fields")) };

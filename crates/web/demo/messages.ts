@@ -19,6 +19,6 @@ export type Job = { kind: "open"; model: Model } | { kind: "run"; settings: Sett
 
 export type Reply =
   | { kind: "progress"; text: string; share?: number }
-  | { kind: "opened"; inputs: readonly ValueMetadata[] }
+  | { kind: "opened"; inputs: readonly ValueMetadata[]; warnings: readonly string[] }
   | { kind: "ran"; outputs: Record<string, Tensor>; checksum: string; milliseconds: number }
   | { kind: "failed"; text: string };

@@ -46,7 +46,8 @@ async function sessionWith(symbols: Record<string, number>): Promise<InferenceSe
 async function open(source: Model): Promise<Reply> {
   model = typeof source === "string" ? await download(source) : source;
   loaded = undefined;
-  return { kind: "opened", inputs: (await sessionWith({})).inputMetadata };
+  const { inputMetadata: inputs, warnings } = await sessionWith({});
+  return { kind: "opened", inputs, warnings };
 }
 
 async function run({ seed, noise, symbols, scalars }: Settings): Promise<Reply> {

@@ -4,22 +4,39 @@ import type { RowSeeds, Seed } from "./options.js";
 import type { Source } from "./read.js";
 import type { Tensor, TensorLike, TensorType } from "./tensor.js";
 
-/** How a model is loaded. ONNX Runtime's other options are accepted, and have no effect. */
-export interface SessionOptions {
+/** ONNX Runtime's options for its log. They are accepted, and have no effect. */
+interface IgnoredLogging {
+  logId?: string;
+  logSeverityLevel?: number;
+  logVerbosityLevel?: number;
+  extra?: object;
+}
+
+/** ONNX Runtime's options for how it runs. A model runs optimised, in wasm, on one thread, whatever they say. */
+interface IgnoredTuning {
+  executionProviders?: readonly unknown[];
+  graphOptimizationLevel?: string;
+  executionMode?: string;
+  enableProfiling?: boolean;
+  enableCpuMemArena?: boolean;
+  enableMemPattern?: boolean;
+  intraOpNumThreads?: number;
+  interOpNumThreads?: number;
+  preferredOutputLocation?: unknown;
+}
+
+/** How a model is loaded. */
+export interface SessionOptions extends IgnoredLogging, IgnoredTuning {
   /** Where the session's own streams start. The default is a seed from Web Crypto. */
   seed?: Seed | RowSeeds;
   /** One of our generators, or another engine's numbers. The default is what the model says. */
   generator?: "philox" | "xoshiro" | "torch" | "onnxruntime" | "tract";
   /** Values for symbolic dimensions, such as `{ batch: 1 }`. */
   freeDimensionOverrides?: Readonly<Record<string, number>>;
-  /** The model runs in wasm on one thread, whatever this says. */
-  executionProviders?: readonly unknown[];
-  /** The model is always optimised, whatever this says. */
-  graphOptimizationLevel?: string;
 }
 
 /** How a request gets its noise. */
-export interface RunOptions {
+export interface RunOptions extends IgnoredLogging {
   /**
    * With a seed, the same inputs always give the same outputs, and the session's own streams are
    * left alone. Without one, those streams go on.
@@ -30,8 +47,13 @@ export interface RunOptions {
    * mean, a discrete one its likeliest value, and Dropout acts as in inference.
    */
   noise?: boolean;
-  /** Makes up the inputs that are not given, as the command's `--allow-random-input` does. */
+  /**
+   * Makes up the inputs that are not given, as the command's `--allow-random-input` does. An open
+   * axis gets its length from another input, or from `freeDimensionOverrides`.
+   */
   allowRandomInput?: boolean;
+  /** ONNX Runtime's name for a run in its log. It has no effect. */
+  tag?: string;
 }
 
 /** An input or an output of a model. */
@@ -68,6 +90,8 @@ export interface InferenceSession {
   readonly inputMetadata: readonly ValueMetadata[];
   /** The types and shapes of the outputs, in the same order. */
   readonly outputMetadata: readonly ValueMetadata[];
+  /** What a user who comes from another engine should know of this model. The console has it too. */
+  readonly warnings: readonly string[];
 
   /** Answers one request with all the outputs, by name. */
   run(feeds: Feeds, options?: RunOptions): Promise<Record<string, Tensor>>;
@@ -85,6 +109,6 @@ export interface InferenceSession {
 
 /** Makes sessions. */
 export interface InferenceSessionFactory {
-  /** Loads a model, whose format is known by its content. ONNX must hold its own weights. */
+  /** Loads ONNX that holds its own weights, or an NNEF archive. The content tells which. */
   create(model: Source, options?: SessionOptions): Promise<InferenceSession>;
 }

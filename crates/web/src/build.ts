@@ -22,7 +22,10 @@ export class Build {
       throw error;
     });
     const bindings = this.#bind();
-    await bindings({ module_or_path: module });
+    await bindings({ module_or_path: module }).catch((cause: Error) => {
+      const advice = cause instanceof RangeError ? ". Release the sessions that are done" : "";
+      throw new Error(`cannot start wasm: ${cause.message}${advice}`, { cause });
+    });
     return bindings;
   }
 }

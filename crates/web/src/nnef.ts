@@ -14,6 +14,12 @@ export * from "./common.js";
 /** A model that is ready to run. */
 export type InferenceSession = api.InferenceSession;
 
+/** ONNX Runtime's names for the options' types. */
+export declare namespace InferenceSession {
+  type SessionOptions = api.SessionOptions;
+  type RunOptions = api.RunOptions;
+}
+
 /** Makes sessions: `await InferenceSession.create("model.nnef.tgz")`. */
 export const InferenceSession: api.InferenceSessionFactory = {
   create: (model, options) => createSession(build, model, options),

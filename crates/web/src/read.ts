@@ -3,6 +3,15 @@
 /** A URL, in Node also a path, or the bytes themselves. */
 export type Source = string | URL | Blob | ArrayBufferLike | ArrayBufferView;
 
+export function isPlace(source: Source): source is string | URL {
+  return typeof source === "string" || source instanceof URL;
+}
+
+/** A place for a message. A data URL may be very long. */
+export function shown(place: string | URL): string {
+  return String(place).slice(0, 200);
+}
+
 /** The bytes, in memory that nobody else changes. */
 export async function read(source: Source): Promise<Uint8Array<ArrayBuffer>> {
   if (ArrayBuffer.isView(source)) {
@@ -11,9 +20,9 @@ export async function read(source: Source): Promise<Uint8Array<ArrayBuffer>> {
   if (source instanceof Blob) {
     return new Uint8Array(await source.arrayBuffer());
   }
-  if (typeof source === "string" || source instanceof URL) {
+  if (isPlace(source)) {
     return await readPlace(source).catch((cause: Error) => {
-      throw new Error(`cannot read ${String(source).slice(0, 200)}: ${cause.message}`, { cause });
+      throw new Error(`cannot read ${shown(source)}: ${cause.message}`, { cause });
     });
   }
   if (typeof source?.byteLength !== "number") {
@@ -30,11 +39,11 @@ async function readPlace(place: string | URL): Promise<Uint8Array<ArrayBuffer>> 
   }
   const response = await fetch(place);
   if (!response.ok) {
-    throw new Error(`the server answers with the status ${response.status}`);
+    throw new Error(`the server answers ${response.url} with the status ${response.status}`);
   }
   // Development servers answer a request for a missing file with their start page.
   if (response.headers.get("content-type")?.startsWith("text/html")) {
-    throw new Error("the server answers with a web page: is the file there?");
+    throw new Error(`the server answers ${response.url} with a web page: is the file there?`);
   }
   return new Uint8Array(await response.arrayBuffer());
 }

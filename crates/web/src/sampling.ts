@@ -1,12 +1,29 @@
 /** Sampling without a graph. */
 
-import type { Bindings } from "./bindings.js";
+import type { Bindings, Packed } from "./bindings.js";
 import { asError, type Build, isFatal } from "./build.js";
 import { checkedU64, checkNames, type Seed } from "./options.js";
-import { checkedDims, pack, Tensor, type TensorLike, type TensorType, unpack } from "./tensor.js";
+import {
+  checkedDims,
+  copied,
+  pack,
+  Tensor,
+  type TensorLike,
+  type TensorType,
+  unpack,
+} from "./tensor.js";
 
-/** A parameter of a distribution: a number, a list of numbers, or a tensor. */
-export type Parameter = number | bigint | boolean | readonly number[] | TensorLike;
+/** A list of numbers, or lists of equal lengths for further axes. */
+type Nested = readonly number[] | readonly Nested[];
+
+/** A parameter of a distribution. With `undefined` it has its default. */
+export type Parameter =
+  number | bigint | boolean | Nested | Float32Array | Float64Array | TensorLike | undefined;
+
+type Parameters = Readonly<Record<string, Parameter>>;
+
+/** It ends the descent into a list that holds itself. */
+const MOST_AXES = 32;
 
 /** What to draw. */
 export interface SampleOptions<Type extends TensorType = TensorType> {
@@ -23,11 +40,31 @@ export interface SampleOptions<Type extends TensorType = TensorType> {
 }
 
 /** Draws a tensor from a distribution: the values that `tract-random sample` gives. */
-export type Sample = <Type extends TensorType = TensorType>(
-  distribution: string,
-  parameters: Readonly<Record<string, Parameter>>,
-  options: SampleOptions<Type>,
-) => Promise<Tensor<Type>>;
+export interface Sample {
+  <Type extends TensorType>(
+    distribution: string,
+    parameters: Parameters,
+    options: SampleOptions<Type> & { type: Type },
+  ): Promise<Tensor<Type>>;
+  (distribution: string, parameters: Parameters, options: SampleOptions): Promise<Tensor>;
+}
+
+function fromNested(lists: readonly unknown[]): Tensor {
+  const dims = [lists.length];
+  let items = lists;
+  for (let first = items[0]; Array.isArray(first); first = items[0]) {
+    const { length } = first;
+    if (
+      dims.length === MOST_AXES ||
+      !items.every((row) => Array.isArray(row) && row.length === length)
+    ) {
+      throw new RangeError("its lists do not make a rectangle");
+    }
+    dims.push(length);
+    items = items.flat();
+  }
+  return new Tensor("float64", items as number[], dims);
+}
 
 function asTensor(value: Parameter): TensorLike {
   switch (typeof value) {
@@ -42,8 +79,22 @@ function asTensor(value: Parameter): TensorLike {
     case "boolean":
       return new Tensor("float64", [value], []);
     default:
-      return Array.isArray(value) ? new Tensor("float64", value) : (value as TensorLike);
+      if (value instanceof Float32Array || value instanceof Float64Array) {
+        return new Tensor(value instanceof Float32Array ? "float32" : "float64", value);
+      }
+      if (!Array.isArray(value) && !(value as TensorLike | null)?.dims) {
+        throw new TypeError(
+          "it must be a number, a list of numbers, an array of floats or a Tensor",
+        );
+      }
+      return Array.isArray(value) ? fromNested(value) : (value as TensorLike);
   }
+}
+
+function packAll(parameters: Parameters): Packed[] {
+  return Object.entries(parameters)
+    .filter(([, value]) => value !== undefined)
+    .map(([name, value]) => pack("parameter", name, () => asTensor(value)));
 }
 
 /** The function that samples in this build. All its calls share an instance. */
@@ -53,7 +104,7 @@ export function samplerOf(build: Build): Sample {
 
   return async <Type extends TensorType>(
     distribution: string,
-    parameters: Readonly<Record<string, Parameter>>,
+    parameters: Parameters,
     options: SampleOptions<Type>,
   ) => {
     checkNames(options, ["dims", "type", "seed", "draw", "generator"]);
@@ -66,15 +117,13 @@ export function samplerOf(build: Build): Sample {
       checkedU64("draw", draw),
       String(generator),
     ] as const;
+    const packed = instance ? packAll(parameters) : packAll(parameters).map(copied);
     while (!instance) {
       await (starting ??= build
         .instantiate()
         .then((started) => (instance = started))
         .finally(() => (starting = undefined)));
     }
-    const packed = Object.entries(parameters).map(([name, value]) =>
-      pack("parameter", name, asTensor(value)),
-    );
     try {
       return unpack(instance.sample(String(distribution), packed, ...request)) as Tensor<Type>;
     } catch (thrown) {

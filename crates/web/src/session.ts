@@ -16,8 +16,8 @@ import type {
 import type { NativeSession, Unpacked } from "./bindings.js";
 import { asError, type Build, isFatal } from "./build.js";
 import { checkedSeeds, checkNames } from "./options.js";
-import { read, type Source } from "./read.js";
-import { checkedDims, pack, type Tensor, unpack } from "./tensor.js";
+import { isPlace, read, shown, type Source } from "./read.js";
+import { checkedDims, copied, pack, type Tensor, unpack } from "./tensor.js";
 
 const LOGGING = ["logId", "logSeverityLevel", "logVerbosityLevel", "extra"];
 /** ONNX Runtime's options that change no result. */
@@ -25,6 +25,7 @@ const IGNORED_ON_LOADING = [
   ...LOGGING,
   ...["executionProviders", "graphOptimizationLevel", "executionMode", "enableProfiling"],
   ...["enableCpuMemArena", "enableMemPattern", "intraOpNumThreads", "interOpNumThreads"],
+  "preferredOutputLocation",
 ];
 
 interface Description {
@@ -56,7 +57,12 @@ export async function createSession(
       native.reseed(...seeds);
       return native;
     } catch (thrown) {
-      throw asError(thrown, "cannot load the model");
+      // The module is given bytes, and calls the model so.
+      const named =
+        typeof thrown === "string" && isPlace(source)
+          ? thrown.replace("the bytes", () => shown(source))
+          : thrown;
+      throw asError(named, "cannot load the model");
     }
   };
   return new Session(await load(), load, options.seed !== undefined);
@@ -67,6 +73,7 @@ class Session implements InferenceSession {
   readonly outputNames: readonly string[];
   readonly inputMetadata: readonly ValueMetadata[];
   readonly outputMetadata: readonly ValueMetadata[];
+  readonly warnings: readonly string[];
 
   /** Absent after a panic, until the next run. */
   #native: NativeSession | undefined;
@@ -83,7 +90,8 @@ class Session implements InferenceSession {
 
   constructor(native: NativeSession, load: Load, isSeeded: boolean) {
     const description = JSON.parse(native.describe()) as Description;
-    description.warnings.forEach(warn);
+    this.warnings = description.warnings;
+    this.warnings.forEach(warn);
     this.#noNoiseWarnings = description.noNoiseWarnings;
     this.inputMetadata = description.inputs;
     this.outputMetadata = description.outputs;
@@ -101,7 +109,10 @@ class Session implements InferenceSession {
     options?: RunOptions,
   ): Promise<Record<string, Tensor>> {
     if (!Array.isArray(fetchesOrOptions)) {
-      if (fetchesOrOptions && options) {
+      const namesOutputs = Object.entries(fetchesOrOptions ?? {}).some(
+        ([name, value]) => value === null && this.outputNames.includes(name),
+      );
+      if (namesOutputs || (fetchesOrOptions && options)) {
         throw new TypeError("fetches must be an array of output names");
       }
       return (await this.#answer(feeds, (fetchesOrOptions as RunOptions) ?? options, false))
@@ -110,7 +121,7 @@ class Session implements InferenceSession {
     const fetches = fetchesOrOptions as readonly string[];
     const unknown = fetches.findIndex((name) => !this.outputNames.includes(name));
     if (unknown >= 0) {
-      const [given, known] = [fetches[unknown], this.outputNames].map((text) =>
+      const [given, known] = [String(fetches[unknown]), this.outputNames].map((text) =>
         JSON.stringify(text),
       );
       throw new RangeError(`the model has no output ${given}: its outputs are ${known}`);
@@ -141,10 +152,11 @@ class Session implements InferenceSession {
     if (!noise) {
       this.#noNoiseWarnings.splice(0).forEach(warn);
     }
+    const packed = Object.entries(feeds).map(([name, tensor]) => pack("input", name, () => tensor));
+    const inputs = this.#native ? packed : packed.map(copied);
     while (!this.#native) {
       await (this.#reloading ??= this.#reload());
     }
-    const inputs = Object.entries(feeds).map(([name, tensor]) => pack("input", name, tensor));
     try {
       const [outputs, drawn, checksum] = this.#native.run(
         inputs,

@@ -21,7 +21,7 @@ export interface TensorData {
 /** The name of an element type. */
 export type TensorType = keyof TensorData;
 
-/** Anything with a tensor's three parts, such as ONNX Runtime's tensor or one from a worker. */
+/** Anything with a tensor's three parts, such as ONNX Runtime's tensor or ours from a worker. */
 export interface TensorLike {
   readonly type: string;
   readonly data: ArrayLike<unknown>;
@@ -72,6 +72,9 @@ export class Tensor<Type extends TensorType = TensorType> {
       throw new RangeError(`${this.data.length} values do not make the dims [${dims.join(", ")}]`);
     }
   }
+
+  /** Does nothing, for code from ONNX Runtime: the garbage collector frees a tensor. */
+  dispose(): void {}
 }
 
 /** A copy of a shape, whose lengths must be whole numbers that wasm can address. */
@@ -87,7 +90,7 @@ function elements(type: TensorType, data: ArrayLike<unknown>): TensorData[Tensor
   if (!Object.hasOwn(ARRAYS, type)) {
     const known = Object.keys(ARRAYS).join(", ");
     throw new TypeError(
-      `a tensor's type must be one of ${known}, not ${String(type).slice(0, 40)}`,
+      `a tensor's type comes first, and must be one of ${known}, not ${typeof type === "string" ? type : `a value of the type ${typeof type}`}`,
     );
   }
   const Holder = ARRAYS[type];
@@ -136,21 +139,27 @@ function view(
   return new Holder(buffer as ArrayBuffer, byteOffset, byteLength / Holder.BYTES_PER_ELEMENT);
 }
 
-/** A tensor as wasm takes it. `what` names it in an error. */
-export function pack(what: string, name: string, given: TensorLike): Packed {
+/** The tensor that `get` gives, as wasm takes it. `what` and `name` tell of it in an error. */
+export function pack(what: string, name: string, get: () => TensorLike): Packed {
   try {
+    const given = get();
+    if (!given?.dims) {
+      throw new TypeError("it must be a Tensor");
+    }
     // A tensor's buffer may have been transferred since it was made, so it is checked anew.
-    const { type, data, dims } = new Tensor(
-      given?.type as TensorType,
-      given?.data as [],
-      given?.dims,
-    );
+    const { type, data, dims } = new Tensor(given.type as TensorType, given.data as [], given.dims);
     const bytes = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
     return { name, type, dims, bytes };
   } catch (cause) {
-    const problem = given?.dims ? (cause as Error).message : "it must be a Tensor";
-    throw new TypeError(`the ${what} ${JSON.stringify(name)}: ${problem}`, { cause });
+    throw new TypeError(`the ${what} ${JSON.stringify(name)}: ${(cause as Error).message}`, {
+      cause,
+    });
   }
+}
+
+/** A copy for a call that has to wait, during which the caller may use the buffer again. */
+export function copied(packed: Packed): Packed {
+  return { ...packed, bytes: packed.bytes.slice() };
 }
 
 /** A tensor as wasm gives it. */

@@ -76,6 +76,13 @@ test("the demo, in Chromium at a phone's width", (t) =>
       await checksumOfRun(page, VAE);
     });
 
+    await t.test("shows a model's warnings", async () => {
+      const path = join(PROJECT, "onnx-models/exports/bernoulli.dynamo.onnx");
+      await drop(page, "warned.onnx", readFileSync(path));
+      await checksumOfRun(page, path);
+      assert.match(await page.textContent("#warnings"), /^Warning: .*Bernoulli/);
+    });
+
     await t.test("stops a run that takes too long", async () => {
       await page.selectOption("#model", { index: 0 });
       await checksumOfRun(page);

@@ -48,6 +48,31 @@ test("parameters are lists and tensors too", async () => {
   assert.deepEqual(shuffled.data.toSorted(), Int8Array.of(1, 2, 3));
 });
 
+test("a parameter may be nested lists, an array of floats, or undefined", async () => {
+  const options = { dims: [3, 2], seed: 1 };
+  const drawn = (mean, cov) => sample("multivariate_normal", { mean, cov }, options);
+  assert.deepEqual(
+    await drawn(Float64Array.of(1, 2), [
+      [2, 1],
+      [1, 3],
+    ]),
+    await drawn([1, 2], new Tensor("float64", [2, 1, 1, 3], [2, 2])),
+  );
+  await assert.rejects(drawn([1, 2], [[2, 1], [1]]), /"cov": its lists do not make a rectangle/);
+  const greedy = { logits: Float32Array.of(0, 9, 1), temperature: 0, top_k: undefined };
+  assert.deepEqual((await sample("token", greedy, { dims: [] })).data, BigInt64Array.of(1n));
+});
+
+test("a buffer may be used again as soon as the call is made, also the first", async () => {
+  const { sample: unused } = await import("tract-random/nnef");
+  for (let call = 0; call < 2; call++) {
+    const mean = Float32Array.of(1, 2);
+    const drawn = unused("normal", { mean, std: 0 }, { dims: [2] });
+    mean.fill(99);
+    assert.deepEqual((await drawn).data, Float32Array.of(1, 2));
+  }
+});
+
 test("another draw, or no seed, gives other values", async () => {
   const options = [{ seed: 1 }, { seed: 1, draw: 1 }, {}, {}];
   const drawn = await Promise.all(

@@ -68,6 +68,7 @@ test("options reach the model", async () => {
     generator: "xoshiro",
     freeDimensionOverrides: { batch: 1 },
     executionProviders: ["wasm"],
+    preferredOutputLocation: "cpu",
   };
   const session = await InferenceSession.create(VAE, options);
   assert.deepEqual(session.inputMetadata[0].shape, [1, 6]);
@@ -81,6 +82,7 @@ test("a bad model is rejected with its cause", async () => {
     [join(PROJECT, "absent.onnx"), /absent\.onnx.*no such file/],
     [readFileSync(VAE).subarray(0, 300), /cannot read the bytes as an ONNX model/],
     [new Uint8Array(), /cannot read/],
+    [join(PROJECT, "LICENSE-MIT"), /cannot read .*LICENSE-MIT/],
     [archive("tests/panics/on_loading"), /cannot load the model: an internal check failed: index/],
     [undefined, /a model is a URL/],
     [VAE, /unknown option "sead"/, { sead: 1 }],
@@ -103,6 +105,8 @@ test("a bad request is rejected with its cause", async () => {
     [[transferred], /"x": 0 values/],
     [[new Map()], /feeds must be an object/],
     [[rows(1), ["y"]], /no output "y"/],
+    [[rows(1), [5n]], /no output "5"/],
+    [[rows(1), { z: null }], /fetches must be an array/],
     [[rows(1), { sead: 1 }], /unknown option "sead"/],
     [[rows(1), 42n], /options must be an object/],
     [[rows(1), { noise: 0 }], /true or false/],
@@ -124,7 +128,9 @@ test("after a panic a session goes on where it stood", async () => {
   const at = (index) => ({ index: new Tensor("int64", [index]) });
   assert.deepEqual(await hit.run(at(0)), await spared.run(at(0)));
   for (let round = 0; round < 2; round++) {
-    const [first, second, good] = [hit.run(at(7)), hit.run(at(8)), hit.run(at(1))];
+    const reused = at(1);
+    const [first, second, good] = [hit.run(at(7)), hit.run(at(8)), hit.run(reused)];
+    reused.index.data.fill(7n);
     const named = /the node "y".*an internal check failed/;
     await Promise.all([assert.rejects(first, named), assert.rejects(second, named)]);
     assert.deepEqual(await good, await spared.run(at(1)));
