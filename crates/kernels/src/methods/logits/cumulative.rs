@@ -19,11 +19,22 @@ const GROUP: usize = 256;
 /// be vectorised and grouped freely.
 #[inline(always)]
 pub(super) fn weight<F: Real>(logit: F, peak: F, peak_weight: f32) -> u64 {
-    let gap = select(logit == peak, 0.0, (logit - peak).to_f64() as f32).greater(-40.0);
-    let (mantissa, rounded) = exp_parts(gap);
+    let gap = select(logit == peak, 0.0, (logit - peak).to_f64() as f32);
+    whole(real_weight(gap, peak_weight))
+}
+
+/// The weight of a logit that is `gap` from the peak, before it is rounded.
+#[inline(always)]
+pub(super) fn real_weight(gap: f32, peak_weight: f32) -> f32 {
+    let (mantissa, rounded) = exp_parts(gap.greater(-40.0));
     // The peak's weight is a power of two, so adding to its exponent multiplies it.
     let scale = f32::from_bits((rounded.to_bits() << 23).wrapping_add(peak_weight.to_bits()));
-    round_to_i64((mantissa * scale).into()).cast_unsigned()
+    mantissa * scale
+}
+
+#[inline(always)]
+pub(super) fn whole(real_weight: f32) -> u64 {
+    round_to_i64(real_weight.into()).cast_unsigned()
 }
 
 /// The weight of the largest logit: a power of two that keeps the total within 64 bits.

@@ -3,7 +3,7 @@
 //! Each stage keeps the classes from some logit up. A cheap bound on that logit first leaves a few
 //! candidates, and the exact one is then selected among those.
 
-use super::cumulative::{peak_weight, weight};
+use super::cumulative::{peak_weight, real_weight, weight, whole};
 use super::{ends, peak_of};
 use crate::Result;
 use crate::math::{Real, ln};
@@ -12,7 +12,7 @@ use crate::simd::{select, vectorised};
 /// The classes that share a maximum, by which they are passed over together.
 const BLOCK: usize = 128;
 /// The scaled logits down to which a nucleus is looked for, before all classes are candidates.
-const NUCLEUS_FLOORS: [f32; 3] = [-5.0, -8.0, -12.0];
+const NUCLEUS_FLOORS: [f64; 3] = [-5.0, -8.0, -12.0];
 
 /// The settings of one row.
 #[derive(Clone, Copy)]
@@ -76,13 +76,14 @@ impl<F: Real> Truncation<F> {
             self.keep_top_k(logits, top_k as usize);
             share(self.kept(logits).map(|logit| scale.weight(logit)).sum())
         } else if top_p < 1.0 {
-            let (total, above_floors) = weigh(logits, scale);
+            let floors = NUCLEUS_FLOORS.map(|floor| F::of(peak.to_f64() + floor * temperature));
+            let (total, above_floors) = weigh(logits, scale, floors);
             let needed = share(total);
-            let floor =
-                NUCLEUS_FLOORS.into_iter().zip(above_floors).find(|(_, above)| *above >= needed);
-            // A class without weight is never needed, and those end above this.
-            let floor = floor.map_or(-40.0, |(floor, _)| floor);
-            self.collect(logits, |logit| scale.of(logit) as f32 >= floor, usize::MAX);
+            match floors.into_iter().zip(above_floors).find(|(_, above)| *above >= needed) {
+                Some((floor, _)) => self.collect(logits, |logit| logit >= floor, usize::MAX),
+                // A class without weight is never needed, and those end above this.
+                None => self.collect(logits, |logit| scale.of(logit) as f32 >= -40.0, usize::MAX),
+            }
             needed
         } else if least_scaled > f64::NEG_INFINITY {
             self.collect(logits, |logit| scale.of(logit) >= least_scaled, usize::MAX);
@@ -208,19 +209,31 @@ fn split<F: Real>(logits: &mut [F], rank: usize) -> F {
     *logits.select_nth_unstable_by_key(rank, |logit| std::cmp::Reverse(logit.to_ordered())).1
 }
 
-/// The weight of all classes, and of those at or above each of `NUCLEUS_FLOORS`.
-fn weigh<F: Real>(logits: &[F], scale: Scale<F>) -> (u64, [u64; 3]) {
-    let (total, a, b, c) =
-        fold_slice!(logits, (0u64, 0u64, 0u64, 0u64), |(total, a, b, c), logit| {
-            let scaled = scale.of(logit) as f32;
-            let own = weight(scaled, 0.0, scale.peak_weight);
-            let [first, second, third] = NUCLEUS_FLOORS;
-            (
-                total.wrapping_add(own),
-                a.wrapping_add(select(scaled >= first, own, 0)),
-                b.wrapping_add(select(scaled >= second, own, 0)),
-                c.wrapping_add(select(scaled >= third, own, 0)),
-            )
-        });
-    (total, [a, b, c])
+/// The weight of all classes, and of those at or above each of three logits.
+fn weigh<F: Real>(logits: &[F], scale: Scale<F>, floors: [F; 3]) -> (u64, [u64; 3]) {
+    vectorised(
+        &mut [0f32; 4 * BLOCK],
+        #[inline(always)]
+        |reals| {
+            let (mut total, mut above) = (0u64, [0u64; 3]);
+            // In one loop with the 64-bit steps, the exponential would fill half of each register.
+            for logits in logits.chunks(reals.len()) {
+                let reals = &mut reals[..logits.len()];
+                for (real, &logit) in reals.iter_mut().zip(logits) {
+                    *real = scale.of(logit) as f32;
+                }
+                for real in reals.iter_mut() {
+                    *real = real_weight(*real, scale.peak_weight);
+                }
+                for (&real, &logit) in reals.iter().zip(logits) {
+                    let own = whole(real);
+                    total = total.wrapping_add(own);
+                    for (sum, floor) in above.iter_mut().zip(floors) {
+                        *sum = sum.wrapping_add(select(logit.to_f64() >= floor.to_f64(), own, 0));
+                    }
+                }
+            }
+            (total, above)
+        },
+    )
 }
