@@ -76,17 +76,20 @@ def filled(g: Graph) -> None:
             dtype = rng.choice(types)
             value = g.cast(value, dtype)
         other = constant(dtype) if rng.randrange(2) else g.cast(g.pick(lambda v: v.exact), dtype)
-        operands = rng.sample([value, other], 2)
+        operands = rng.sample([value, g.operand(other)], 2)
         if dtype is not bool:
             op = rng.choice(["Mul", "Mul", "Add", "Sub", "Div", "Less", "Equal"])
-            value = g.node(op, *([value, np.array(2, dtype)] if op == "Div" else operands))
+            if op == "Div":
+                operands = [value, g.operand(np.array(2, dtype))]
+            value = g.node(op, *operands)
             dtype = bool if op in ("Less", "Equal") else dtype
         elif rng.randrange(3):
             op = rng.choice(["And", "And", "Or", "Xor", "Not"])
             value = g.node(op, *([value] if op == "Not" else operands))
         else:
             dtype = rng.choice(types[:3])
-            value = g.node("Where", value, *rng.sample([g.cast(other, dtype), constant(dtype)], 2))
+            branches = [g.cast(other, dtype), g.operand(constant(dtype))]
+            value = g.node("Where", value, *rng.sample(branches, 2))
     g.keep(value)
 
 
