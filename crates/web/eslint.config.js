@@ -13,7 +13,6 @@ export default defineConfig(
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
       "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
-      "@typescript-eslint/no-namespace": ["error", { allowDeclarations: true }],
     },
   },
 );

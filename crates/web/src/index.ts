@@ -15,6 +15,7 @@ export * from "./common.js";
 export type InferenceSession = api.InferenceSession;
 
 /** ONNX Runtime's names for the options' types. */
+// eslint-disable-next-line @typescript-eslint/no-namespace -- only a namespace can give them
 export declare namespace InferenceSession {
   type SessionOptions = api.SessionOptions;
   type RunOptions = api.RunOptions;

@@ -20,7 +20,7 @@ type Nested = readonly number[] | readonly Nested[];
 export type Parameter =
   number | bigint | boolean | Nested | Float32Array | Float64Array | TensorLike | undefined;
 
-type Parameters = Readonly<Record<string, Parameter>>;
+type NamedParameters = Readonly<Record<string, Parameter>>;
 
 /** It ends the descent into a list that holds itself. */
 const MOST_AXES = 32;
@@ -43,10 +43,10 @@ export interface SampleOptions<Type extends TensorType = TensorType> {
 export interface Sample {
   <Type extends TensorType>(
     distribution: string,
-    parameters: Parameters,
+    parameters: NamedParameters,
     options: SampleOptions<Type> & { type: Type },
   ): Promise<Tensor<Type>>;
-  (distribution: string, parameters: Parameters, options: SampleOptions): Promise<Tensor>;
+  (distribution: string, parameters: NamedParameters, options: SampleOptions): Promise<Tensor>;
 }
 
 function fromNested(lists: readonly unknown[]): Tensor {
@@ -78,20 +78,20 @@ function asTensor(value: Parameter): TensorLike {
     case "number":
     case "boolean":
       return new Tensor("float64", [value], []);
-    default:
-      if (value instanceof Float32Array || value instanceof Float64Array) {
-        return new Tensor(value instanceof Float32Array ? "float32" : "float64", value);
-      }
-      if (!Array.isArray(value) && !(value as TensorLike | null)?.dims) {
-        throw new TypeError(
-          "it must be a number, a list of numbers, an array of floats or a Tensor",
-        );
-      }
-      return Array.isArray(value) ? fromNested(value) : (value as TensorLike);
   }
+  if (Array.isArray(value)) {
+    return fromNested(value);
+  }
+  if (value instanceof Float32Array || value instanceof Float64Array) {
+    return new Tensor(value instanceof Float32Array ? "float32" : "float64", value);
+  }
+  if (!(value as TensorLike | null)?.dims) {
+    throw new TypeError("it must be a number, a list of numbers, an array of floats or a Tensor");
+  }
+  return value as TensorLike;
 }
 
-function packAll(parameters: Parameters): Packed[] {
+function packAll(parameters: NamedParameters): Packed[] {
   return Object.entries(parameters)
     .filter(([, value]) => value !== undefined)
     .map(([name, value]) => pack("parameter", name, () => asTensor(value)));
@@ -104,7 +104,7 @@ export function samplerOf(build: Build): Sample {
 
   return async <Type extends TensorType>(
     distribution: string,
-    parameters: Parameters,
+    parameters: NamedParameters,
     options: SampleOptions<Type>,
   ) => {
     checkNames(options, ["dims", "type", "seed", "draw", "generator"]);

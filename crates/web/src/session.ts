@@ -50,6 +50,8 @@ export async function createSession(
   const [symbols, lengths] = [Object.keys(dims), checkedDims(Object.values(dims))];
   const generator = options.generator === undefined ? undefined : String(options.generator);
   const model = await read(source);
+  // The module is given bytes, and calls the model so. `load` lives on, and must not hold `source`.
+  const name = isPlace(source) ? shown(source) : "the bytes";
   const load: Load = async () => {
     const bindings = await build.instantiate();
     try {
@@ -57,12 +59,8 @@ export async function createSession(
       native.reseed(...seeds);
       return native;
     } catch (thrown) {
-      // The module is given bytes, and calls the model so.
-      const named =
-        typeof thrown === "string" && isPlace(source)
-          ? thrown.replace("the bytes", () => shown(source))
-          : thrown;
-      throw asError(named, "cannot load the model");
+      const cause = typeof thrown === "string" ? thrown.replace("the bytes", () => name) : thrown;
+      throw asError(cause, "cannot load the model");
     }
   };
   return new Session(await load(), load, options.seed !== undefined);

@@ -89,9 +89,9 @@ export function checkedDims(dims: readonly number[]): number[] {
 function elements(type: TensorType, data: ArrayLike<unknown>): TensorData[TensorType] {
   if (!Object.hasOwn(ARRAYS, type)) {
     const known = Object.keys(ARRAYS).join(", ");
-    throw new TypeError(
-      `a tensor's type comes first, and must be one of ${known}, not ${typeof type === "string" ? type : `a value of the type ${typeof type}`}`,
-    );
+    const given =
+      typeof type === "string" ? type.slice(0, 40) : `a value of the type ${typeof type}`;
+    throw new TypeError(`a tensor's type comes first, and must be one of ${known}, not ${given}`);
   }
   const Holder = ARRAYS[type];
   if (data instanceof Holder) {
