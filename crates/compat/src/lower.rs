@@ -15,6 +15,7 @@ use tract_random::control_flow::{bodies_mut, subgraphs};
 use tract_random::engine::StockTract;
 use tract_random::kernels::{Sampler, Unit};
 use tract_random::{Argument, Draw, KeepProbability, Loop, RandomTensor, streams};
+use tract_random_engine::sealed::Sealed;
 use tract_random_engine::stock;
 
 /// Makes a decluttered model one that tract runs without this extension, with the same
@@ -28,6 +29,7 @@ pub fn lower_to_stock(model: &mut TypedModel) -> TractResult<()> {
         .map(|info| info.draw.to_string())
         .collect();
     let mut lowered = model.clone();
+ unseal(&mut lowered)?;
     let bound: Vec<TDim> = model
         .inputs
         .iter()
@@ -40,6 +42,18 @@ pub fn lower_to_stock(model: &mut TypedModel) -> TractResult<()> {
         })?;
     }
     *model = lowered;
+    Ok(())
+}
+
+/// Takes the seals off tract's ops, in bodies too.
+fn unseal(model: &mut TypedModel) -> TractResult<()> {
+    for id in 0..model.nodes.len() {
+        if let Some(sealed) = model.node(id).op_as::<Sealed>() {
+            let op = sealed.unsealed(&model.node_input_facts(id)?)?;
+            model.node_mut(id).op = op;
+        }
+        bodies_mut(model.node_mut(id))?.into_iter().try_for_each(unseal)?;
+    }
     Ok(())
 }
 

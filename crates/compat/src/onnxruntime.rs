@@ -66,7 +66,9 @@ pub(crate) fn expand_bernoulli(model: &mut TypedModel) -> TractResult<()> {
         )?;
         let output = patch.wire_node(&node.name, cast_op(fact.datum_type), &above)?[0];
         patch.shunt_outside(model, id.into(), output)?;
-        patch.apply(model)?;
+        let first_new = model.nodes.len();
+ patch.apply(model)?;
+ tract_random::seal_from(model, first_new)?;
     }
     Ok(())
 }

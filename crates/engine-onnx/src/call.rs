@@ -1,11 +1,15 @@
 //! A node as a rule sees it: its attributes, and its inputs by position.
 
+use std::cell::RefCell;
+
 use serde::de::value::{Error as ValueError, StrDeserializer};
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;
+use tract_onnx::pb_helpers::{AttrScalarType, AttrTVecType};
 use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::kernels::resolve_axis;
 
+use crate::attributes::{is_read_by_tract, refuse_unread};
 use crate::delegate::Delegate;
 use crate::rules::Rule;
 use crate::{Builder, Converted, Lowering, symbolic};
@@ -57,8 +61,10 @@ impl Lowering for Application {
         let mut given = inputs.iter().copied();
         let inputs =
             self.node.input.iter().map(|name| if name.is_empty() { None } else { given.next() });
-        let call = Call { application: self, inputs: inputs.collect() };
+        let read = RefCell::default();
+        let call = Call { application: self, read: &read, inputs: inputs.collect() };
         let outputs = call.apply(builder)?;
+        refuse_unread(&self.node, |name| read.borrow().contains(&name))?;
         let outputs = symbolic::annotate(builder, &call, outputs)?;
         let named = self.node.output.iter().enumerate().filter(|(_, name)| !name.is_empty());
         named
@@ -75,6 +81,8 @@ impl Lowering for Application {
 #[derive(Clone)]
 pub(crate) struct Call<'a> {
     application: &'a Application,
+    /// The node's attributes that the rule has read.
+    read: &'a RefCell<Vec<&'a str>>,
     /// `None` for an optional input that is left out.
     pub(crate) inputs: TVec<Option<OutletId>>,
 }
@@ -94,9 +102,8 @@ impl Call<'_> {
         builder: &mut Builder,
         inputs: &[OutletId],
     ) -> TractResult<TVec<OutletId>> {
-        let outputs = self
-            .application
-            .stock
+        self.note(|name| is_read_by_tract(self.op(), name));
+ let outputs = self.application.stock
             .as_ref()
             .map_err(|why| format_err!("{why}"))?
             .lower(builder, inputs)?;
@@ -105,8 +112,37 @@ impl Call<'_> {
         Ok((0..self.outputs()).filter_map(|slot| outputs.get(position(slot)).copied()).collect())
     }
 
-    pub(crate) fn node(&self) -> &NodeProto {
+    fn node(&self) -> &NodeProto {
         &self.application.node
+    }
+
+    fn note(&self, is_read: impl Fn(&str) -> bool) {
+        let names = self.application.node.attribute.iter().map(|attribute| &*attribute.name);
+        self.read.borrow_mut().extend(names.filter(|name| is_read(name)));
+    }
+
+    /// The node, for reading this attribute.
+    fn reading(&self, name: &str) -> &NodeProto {
+        self.note(|own| own == name);
+        self.node()
+    }
+
+    /// An attribute that holds one value, if the node has it.
+    pub(crate) fn get<'s, T: AttrScalarType<'s>>(&'s self, name: &str) -> TractResult<Option<T>> {
+        self.reading(name).get_attr_opt(name)
+    }
+
+    /// An attribute that holds a list, if the node has it.
+    pub(crate) fn get_list<'s, T: AttrTVecType<'s>>(&'s self, name: &str) -> TractResult<Option<Vec<T>>> {
+        self.reading(name).get_attr_opt_vec(name)
+    }
+
+    /// Refuses an attribute that repeats what the inputs tell, and contradicts them.
+    pub(crate) fn confirm(&self, name: &str, actual: &TDim) -> TractResult<()> {
+        if let Some((given, actual)) = self.get::<i64>(name)?.zip(actual.as_i64()) {
+            ensure!(given == actual, "its {name} is {given}, and must be {actual}");
+        }
+        Ok(())
     }
 
     pub(crate) fn op(&self) -> &str {
@@ -118,7 +154,8 @@ impl Call<'_> {
     }
 
     pub(crate) fn value(&self) -> Option<&Arc<Tensor>> {
-        self.application.value.as_ref()
+        self.reading("value");
+ self.application.value.as_ref()
     }
 
     pub(crate) fn outputs(&self) -> usize {
@@ -153,7 +190,7 @@ impl Call<'_> {
     }
 
     pub(crate) fn int(&self, name: &str, default: i64) -> TractResult<i64> {
-        Ok(self.node().get_attr_opt(name)?.unwrap_or(default))
+        Ok(self.get(name)?.unwrap_or(default))
     }
 
     pub(crate) fn flag(&self, name: &str, default: bool) -> TractResult<bool> {
@@ -161,20 +198,20 @@ impl Call<'_> {
     }
 
     pub(crate) fn float(&self, name: &str, default: f32) -> TractResult<f32> {
-        Ok(self.node().get_attr_opt(name)?.unwrap_or(default))
+        Ok(self.get(name)?.unwrap_or(default))
     }
 
     pub(crate) fn text<'s>(&'s self, name: &str, default: &'s str) -> TractResult<&'s str> {
-        Ok(self.node().get_attr_opt(name)?.unwrap_or(default))
+        Ok(self.get(name)?.unwrap_or(default))
     }
 
     pub(crate) fn ints(&self, name: &str) -> TractResult<Option<Vec<i64>>> {
-        self.node().get_attr_opt_vec(name)
+        self.get_list(name)
     }
 
     /// A list of numbers that are not negative, or else `len` copies of `default`.
     pub(crate) fn sizes(&self, name: &str, default: usize, len: usize) -> TractResult<Vec<usize>> {
-        let sizes: Option<Vec<usize>> = self.node().get_attr_opt_vec(name)?;
+        let sizes: Option<Vec<usize>> = self.get_list(name)?;
         let sizes = sizes.filter(|sizes| !sizes.is_empty()).unwrap_or_else(|| vec![default; len]);
         ensure!(sizes.len() == len, "{name} must hold {len} numbers, not {}", sizes.len());
         Ok(sizes)

@@ -8,8 +8,10 @@ use tract_onnx::pb::NodeProto;
 
 use tract_onnx::tract_hir::ops::unimpl::UnimplementedOp;
 
+use crate::attributes::{is_read_by_tract, refuse_unread};
 use crate::call::Application;
 use crate::delegate::Delegate;
+use crate::functions::refuse_calls;
 use crate::refusal::op_name;
 use crate::{Converted, lowered, rules};
 
@@ -48,6 +50,7 @@ pub fn is_registered(onnx: &Onnx) -> bool {
 
 fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
     static STOCK: LazyLock<Onnx> = LazyLock::new(tract_onnx::onnx);
+    refuse_calls(ctx, node)?;
     let replaced = ctx.framework.op_register.0.get(&format!("{REPLACED}{}", node.op_type)).copied();
     let stock = STOCK.op_register.0.get(&node.op_type);
     let is_foreign =
@@ -69,7 +72,10 @@ fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
             if op.as_op().is::<UnimplementedOp>() {
                 return Ok((op, closures));
             }
-            Ok((lowered(ctx, node, Delegate::new(op, node)), closures))
+            if !is_foreign {
+ refuse_unread(node, |name| is_read_by_tract(&node.op_type, name))?;
+}
+Ok((lowered(ctx, node, Delegate::new(op, node)), closures))
         }
         _ => Ok((UnimplementedOp::new(node.output.len(), op_name(node), "").into(), vec![])),
     }

@@ -15,11 +15,7 @@ pub(crate) struct Delegate {
 
 impl Delegate {
     pub(crate) fn new(op: Box<dyn InferenceOp>, node: &NodeProto) -> Self {
-        Delegate::with_outputs(op, node.output.iter().filter(|name| !name.is_empty()).count())
-    }
-
-    pub(crate) fn with_outputs(op: Box<dyn InferenceOp>, outputs: usize) -> Self {
-        Delegate { op, outputs }
+        Delegate { op, outputs: node.output.iter().filter(|name| !name.is_empty()).count() }
     }
 
     /// The typed model of the op alone. Its inputs are those that are not constant.

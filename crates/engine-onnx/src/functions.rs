@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use prost::Message;
+use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::{AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto};
 use tract_onnx::tract_hir::internal::*;
 
-use crate::graph::subgraphs;
+use crate::graph::{defined_names, subgraphs};
 use crate::load::Origin;
 use crate::refusal::{node_name, op_name};
 
@@ -84,6 +85,28 @@ fn callee<'f>(functions: &'f Functions, node: &NodeProto) -> Option<&'f Function
     functions.get(&(node.domain.clone(), node.op_type.clone()))
 }
 
+/// Refuses a graph that calls a local function when tract's own loader converts it, node by node.
+pub(crate) fn refuse_calls(ctx: &ParsingContext, node: &NodeProto) -> TractResult<()> {
+    fn first_call<'n>(model: &ModelProto, nodes: &'n [NodeProto]) -> Option<&'n NodeProto> {
+        nodes.iter().find_map(|node| {
+            let is_called = |own: &FunctionProto| (own.domain(), own.name()) == (&node.domain, &node.op_type);
+            let inside = || subgraphs(node).find_map(|graph| first_call(model, &graph.node));
+            model.functions.iter().any(is_called).then_some(node).or_else(inside)
+        })
+    }
+    let Some(graph) = ctx.model.graph.as_ref().filter(|_| !ctx.model.functions.is_empty()) else {
+        return Ok(());
+    };
+    let call = first_call(ctx.model, std::slice::from_ref(node)).or_else(|| first_call(ctx.model, &graph.node));
+    call.map_or(Ok(()), |call| {
+        bail!(
+            "the node {:?} calls the local function {}, which needs the whole file: read it with `tract_random_onnx::load`",
+            node_name(call),
+            op_name(call)
+        )
+    })
+}
+
 /// Inlines every call. The values inside one are named `OUTPUT/NAME`, after the call's first output.
 pub(crate) fn inline_functions(model: &mut ModelProto, origin: Origin) -> TractResult<()> {
     let Some(graph) = model.graph.as_mut().filter(|_| !model.functions.is_empty()) else {
@@ -110,7 +133,7 @@ pub(crate) fn inline_functions(model: &mut ModelProto, origin: Origin) -> TractR
     let nodes = inlined_size(&graph.node, &functions, &mut HashMap::new(), 0)?;
     ensure!(nodes <= MOST_NODES, "its functions expand to more than {MOST_NODES} nodes");
     let mut inliner = Inliner { functions: &functions, taken: HashSet::new() };
-    rename_values(graph, &mut |name| {
+    rename_values(graph, &HashSet::new(), &mut |name, _| {
         inliner.taken.insert(name.clone());
     });
     graph.node = inliner.inline(std::mem::take(&mut graph.node))?;
@@ -151,17 +174,25 @@ fn subgraphs_mut(node: &mut NodeProto) -> impl Iterator<Item = &mut GraphProto> 
         .flat_map(|attribute| attribute.g.iter_mut().chain(&mut attribute.graphs))
 }
 
-/// Visits the name of every value of a graph and of its subgraphs, wherever it stands.
-fn rename_values(graph: &mut GraphProto, rename: &mut dyn FnMut(&mut String)) {
-    graph.input.iter_mut().chain(&mut graph.output).for_each(|info| rename(&mut info.name));
-    graph.initializer.iter_mut().for_each(|tensor| rename(&mut tensor.name));
+/// Visits the name of every value of a graph and of its subgraphs, wherever it stands. `rename` is
+/// told whether a subgraph defines the name, which then hides a value of the graph around it.
+fn rename_values(
+    graph: &mut GraphProto,
+    inner: &HashSet<String>,
+    rename: &mut dyn FnMut(&mut String, bool),
+) {
+    let infos = graph.input.iter_mut().chain(&mut graph.output).map(|info| &mut info.name);
+    for name in infos.chain(graph.initializer.iter_mut().map(|tensor| &mut tensor.name)) {
+        rename(name, inner.contains(name));
+    }
     for node in &mut graph.node {
-        node.input
-            .iter_mut()
-            .chain(&mut node.output)
-            .filter(|name| !name.is_empty())
-            .for_each(&mut *rename);
-        subgraphs_mut(node).for_each(|graph| rename_values(graph, rename));
+        for name in node.input.iter_mut().chain(&mut node.output).filter(|name| !name.is_empty()) {
+            rename(name, inner.contains(name));
+        }
+        for graph in subgraphs_mut(node) {
+            let defined = defined_names(graph).chain(inner).cloned().collect();
+            rename_values(graph, &defined, rename);
+        }
     }
 }
 
@@ -241,7 +272,8 @@ impl Inliner<'_> {
         }
         let scope = call.output.iter().find(|name| !name.is_empty()).unwrap_or(&call.op_type);
         let mut body = GraphProto { node: proto.node.clone(), ..GraphProto::default() };
-        rename_values(&mut body, &mut |name| {
+        let mut locals = HashMap::new();
+ rename_values(&mut body, &HashSet::new(), &mut |name, is_inner| {
             let fresh = || {
                 let mut fresh = format!("{scope}/{name}");
                 while !self.taken.insert(fresh.clone()) {
@@ -249,7 +281,10 @@ impl Inliner<'_> {
                 }
                 fresh
             };
-            *name = names.entry(name.clone()).or_insert_with(fresh).clone();
+            *name = match names.get(name).filter(|_| !is_inner) {
+                Some(outer) => outer.clone(),
+                None => locals.entry(name.clone()).or_insert_with(fresh).clone(),
+            };
         });
         bind(&mut body.node, call, function);
         body.node.extend(copies);

@@ -41,16 +41,18 @@ fn named(names: &[String]) -> impl Iterator<Item = &String> {
     names.iter().filter(|name| !name.is_empty())
 }
 
+/// The values that a graph defines itself.
+pub(crate) fn defined_names(graph: &GraphProto) -> impl Iterator<Item = &String> {
+    let inputs = graph.input.iter().map(|input| &input.name);
+    let constants = graph.initializer.iter().map(|constant| &constant.name);
+    inputs.chain(constants).chain(graph.node.iter().flat_map(|node| &node.output))
+}
+
 /// The values that a node reads, also from inside its subgraphs.
 fn reads(node: &NodeProto) -> Vec<&String> {
     let mut names: Vec<_> = named(&node.input).collect();
     for graph in subgraphs(node) {
-        let inputs = graph.input.iter().map(|input| &input.name);
-        let constants = graph.initializer.iter().map(|constant| &constant.name);
-        let own: HashSet<_> = inputs
-            .chain(constants)
-            .chain(graph.node.iter().flat_map(|node| &node.output))
-            .collect();
+        let own: HashSet<_> = defined_names(graph).collect();
         let inner =
             graph.node.iter().flat_map(reads).chain(graph.output.iter().map(|output| &output.name));
         names.extend(inner.filter(|name| !own.contains(name)));

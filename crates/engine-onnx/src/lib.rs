@@ -11,6 +11,8 @@
 //! This crate is internal to `tract-random-onnx`, which pins its version exactly. Its API may change
 //! in any release.
 
+mod attributes;
+mod axis_names;
 mod builder;
 mod call;
 mod converters;
@@ -24,10 +26,11 @@ mod rules;
 mod symbolic;
 mod tensor;
 
+pub use attributes::refuse_unread;
 pub use builder::{Body, Builder, Extent};
 pub use converters::{is_registered, register};
 pub use graph::{Graph, subgraphs};
-pub use load::{Origin, input_symbols, load};
+pub use load::{Origin, declared_rank, input_symbols, load};
 pub use lowered::{Lowering, lowered};
 pub use refusal::{Refusal, Unsupported, advised};
 

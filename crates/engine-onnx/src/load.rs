@@ -5,17 +5,17 @@ use std::path::Path;
 
 use prost::Message;
 use tract_onnx::Onnx;
-use tract_onnx::dim_expr::parse_onnx_dim;
+
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::tensor_proto::DataType;
 use tract_onnx::pb::tensor_shape_proto::dimension::Value as Dimension;
 use tract_onnx::pb::{GraphProto, ModelProto, TensorShapeProto, ValueInfoProto, type_proto};
 use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::dims::set_symbols;
-use tract_random_engine::guards::request_guards;
+
 use tract_random_engine::sequence::SEQUENCE;
 
-use crate::Graph;
+use crate::{Graph, axis_names};
 use crate::builder::finish;
 use crate::functions::inline_functions;
 use crate::tensor::{Weights, take_weights};
@@ -95,7 +95,11 @@ pub fn load(
         proto_graph.input.iter().map(|input| (&input.name, input)).collect();
     ensure!(declared.len() == proto_graph.input.len(), "two inputs have one name");
     let inputs: Vec<_> = graph.inputs().iter().map(|name| declared[name]).collect();
-    let facts = input_facts(&inputs, &model.symbols)?;
+    let mut facts = Vec::new();
+    for (slot, input) in inputs.iter().enumerate() {
+        let (datum_type, shape) = tensor_type(input).with_context(|| format!("the input {:?}", input.name))?;
+        facts.push(datum_type.fact(axis_names::dims(&model.symbols, slot, shape)));
+    }
     // A symbol that only the file's hints name may be set too, to no effect.
     for info in proto_graph.output.iter().chain(&proto_graph.value_info) {
         for dim in tensor_type(info).ok().iter().flat_map(|(_, shape)| &shape.dim) {
@@ -114,11 +118,7 @@ pub fn load(
             .iter()
             .map(|dim| dim.substitute_all(&values))
             .collect::<TractResult<TVec<_>>>()?;
-        ensure!(
-            shape.iter().all(|dim| dim.as_i64().is_none_or(|dim| dim >= 0)),
-            "the input {:?} has a negative dimension",
-            input.name
-        );
+        
         sources.push(model.add_source(&input.name, fact.datum_type.fact(shape))?);
     }
     model.outputs = graph.wire(&mut model, "", &sources)?.to_vec();
@@ -129,7 +129,7 @@ pub fn load(
         );
     }
     finish(&mut model)?;
-    request_guards(&mut model)?;
+    
     Ok((model, graph.outputs().into()))
 }
 
@@ -158,7 +158,12 @@ pub fn input_symbols(model: &TypedModel) -> HashSet<Symbol> {
     shapes.flat_map(|shape| shape.iter()).flat_map(TDim::symbols).collect()
 }
 
-fn tensor_type(info: &ValueInfoProto) -> TractResult<(DatumType, &TensorShapeProto)> {
+/// The rank that a graph declares for a value, if it does.
+pub fn declared_rank(info: &ValueInfoProto) -> Option<usize> {
+ tensor_type(info).ok().map(|(_, shape)| shape.dim.len())
+}
+
+pub(crate) fn tensor_type(info: &ValueInfoProto) -> TractResult<(DatumType, &TensorShapeProto)> {
     let Some(type_proto::Value::TensorType(tensor)) =
         info.r#type.as_ref().and_then(|kind| kind.value.as_ref())
     else {
@@ -180,43 +185,3 @@ fn tensor_type(info: &ValueInfoProto) -> TractResult<(DatumType, &TensorShapePro
     ))
 }
 
-/// The inputs' facts. A dimension that is open, or that tract could not solve for when the model
-/// runs, gets a symbol of its own.
-fn input_facts(inputs: &[&ValueInfoProto], scope: &SymbolScope) -> TractResult<Vec<TypedFact>> {
-    let mut parsed = Vec::new();
-    for input in inputs {
-        let (datum_type, shape) =
-            tensor_type(input).with_context(|| format!("the input {:?}", input.name))?;
-        let dims = shape.dim.iter().map(|dim| match &dim.value {
-            Some(Dimension::DimValue(len)) if *len >= 0 => Some(len.to_dim()),
-            Some(Dimension::DimParam(text)) => parse_onnx_dim(scope, text)
-                .ok()
-                .filter(|dim| dim.as_i64().is_none_or(|len| len >= 0)),
-            _ => None,
-        });
-        parsed.push((datum_type, dims.collect::<Vec<_>>()));
-    }
-    let all = || parsed.iter().flat_map(|(_, dims)| dims).flatten();
-    fn is_linear(dim: &TDim) -> bool {
-        match dim {
-            TDim::Add(terms) => terms.iter().all(is_linear),
-            TDim::MulInt(_, term) => is_linear(term),
-            other => matches!(other, TDim::Val(_) | TDim::Sym(_)),
-        }
-    }
-    let is_solvable = |dim: &&TDim| {
-        let open = dim
-            .symbols()
-            .into_iter()
-            .filter(|symbol| !all().any(|other| *other == symbol.into()))
-            .count();
-        is_linear(dim) && open <= 1
-    };
-    let fact = |(slot, (datum_type, dims)): (usize, &(DatumType, Vec<Option<TDim>>))| {
-        datum_type.fact(dims.iter().enumerate().map(|(axis, dim)| {
-            let own = || scope.new_with_prefix(&format!("input{slot}_axis{axis}")).into();
-            dim.as_ref().filter(is_solvable).cloned().unwrap_or_else(own)
-        }))
-    };
-    Ok(parsed.iter().enumerate().map(fact).collect())
-}

@@ -8,6 +8,7 @@ use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::errors::guarded;
 
 use crate::Builder;
+use crate::axis_names::Misread;
 use crate::refusal::{Refusal, node_name, op_name};
 
 /// How a node becomes typed ops.
@@ -32,6 +33,7 @@ pub(crate) struct Lowered {
     pub(crate) op: String,
     outputs: usize,
     symbols: SymbolScope,
+ misread: Vec<Misread>,
     /// The inputs that inference last saw, since it visits each node several times.
     analysed: Option<TVec<InferenceFact>>,
 }
@@ -44,7 +46,8 @@ impl Lowered {
             op: op_name(node),
             outputs: node.output.iter().filter(|name| !name.is_empty()).count(),
             symbols: ctx.template.symbols.clone(),
-            analysed: None,
+            misread: Misread::of(ctx, node),
+ analysed: None,
         }
     }
 
@@ -152,7 +155,8 @@ impl InferenceOp for Lowered {
         outputs: TVec<&InferenceFact>,
         _: TVec<&InferenceFact>,
     ) -> TractResult<(TVec<InferenceFact>, TVec<InferenceFact>, TVec<InferenceFact>)> {
-        let inputs: TVec<_> = inputs.into_iter().cloned().collect();
+        let mut inputs: TVec<_> = inputs.into_iter().cloned().collect();
+ self.misread.iter().for_each(|axis| axis.fill(&mut inputs));
         let mut outputs: TVec<_> = outputs.into_iter().cloned().collect();
         if self.analysed.as_ref() != Some(&inputs)
             && let Ok(model) = self.alone(inputs.iter().map(TypedFact::try_from))
@@ -189,7 +193,8 @@ impl InferenceOp for Lowered {
         mapping: &HashMap<OutletId, OutletId>,
     ) -> TractResult<TVec<OutletId>> {
         let inputs: TVec<_> = node.inputs.iter().map(|input| mapping[input]).collect();
-        self.wire(target, &target.unique_name(&*node.name), &inputs)
+        self.misread.iter().for_each(|axis| axis.correct(target, &inputs));
+ self.wire(target, &target.unique_name(&*node.name), &inputs)
     }
 
     as_op!();

@@ -7,7 +7,7 @@ use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::dims;
 
 use crate::Builder;
-use crate::builder::MOST_TERMS;
+
 use crate::call::Call;
 
 type Elements = Vec<Option<TDim>>;
@@ -37,7 +37,7 @@ pub(crate) fn annotate(
         None => computed(builder, call, outputs[0]).map(|elements| vec![elements]),
     };
     let Some(known) = known else { return Ok(outputs) };
-    let short = |element: Option<TDim>| element.filter(|dim| dims::complexity(dim) <= MOST_TERMS);
+    let short = |element: Option<TDim>| element.filter(dims::is_small);
     outputs
         .into_iter()
         .zip(known)

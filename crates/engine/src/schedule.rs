@@ -68,6 +68,20 @@ impl Schedule {
         Schedule(order.iter().zip(frees).map(step).collect())
     }
 
+    /// Runs the body of an op once. It sees the outer graph's symbols, and finds its own anew.
+    pub fn run_body(
+        &self,
+        session: &mut TypedSimpleState,
+        outer: &EvalContext,
+        inputs: TVec<TValue>,
+    ) -> TractResult<TVec<TValue>> {
+        session.turn_state.resolved_symbols = outer.symbols.clone();
+        if session.turn_state.seating != *outer.seating {
+            session.seat(outer.seating.clone());
+        }
+        self.run(session, inputs)
+    }
+
     /// What `session.run` does. It also asks [`stop::check`] before each node, and turns a node's
     /// panic into an error that names it.
     pub fn run(

@@ -12,27 +12,18 @@ use tract_nnef::tract_core::ops::identity::Identity;
 use tract_nnef::tract_core::ops::math;
 
 use crate::dims::{are_equal, product};
-use crate::guards::GuardRequest;
+
 use crate::kernels::{Kernel, PadMode};
 use crate::ops::{
-    Assume, Barrier, CheckIndices, Computed, Dims, Fit, Fitting, Hint, Reduction, Softplus,
+    self, Barrier, CheckIndices, Computed, Dims, Fit, Fitting, Hint, Softplus,
     arithmetic,
 };
-use crate::sequence::Sequence;
 
-/// Whether the node's op is one of this crate's.
+
+/// Whether the op of a node without a seal is one that stock tract lacks.
 pub fn is_ours(node: &TypedNode) -> bool {
     let is_arithmetic = |op: &TypedBinOp| arithmetic::ALL.iter().any(|(_, ours)| *op.0 == **ours);
-    node.op_is::<Barrier>()
-        || node.op_is::<CheckIndices>()
-        || node.op_is::<Computed>()
-        || node.op_is::<Dims>()
-        || node.op_is::<Reduction>()
-        || node.op_is::<Fit>()
-        || node.op_is::<Hint>()
-        || node.op_is::<Assume>()
-        || node.op_is::<GuardRequest>()
-        || node.op_is::<Sequence>()
+    ops::is_ours(&*node.op)
         || node.op_as().is_some_and(is_arithmetic)
         || is_softplus(node)
 }
@@ -51,11 +42,10 @@ pub fn equivalent(
         if node.op_is::<Barrier>()
             || node.op_is::<CheckIndices>()
             || node.op_is::<Hint>()
-            || node.op_is::<GuardRequest>()
+            
         {
             (Box::new(Identity), 1)
-        } else if let Some(op) = node.op_as::<Reduction>() {
-            (Box::new(op.stock()), 1)
+        
         } else if let Some(op) = node.op_as::<Fit>() {
             rule_if!(op.fitting != Fitting::Define);
             (Box::new(MultiBroadcastTo::new(shape.clone())), 1)

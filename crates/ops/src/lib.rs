@@ -31,6 +31,8 @@ pub mod nnef;
 mod ops;
 #[doc(hidden)]
 pub mod process;
+mod runtime;
+mod sealing;
 mod session;
 mod tensor;
 pub mod transforms;
@@ -47,6 +49,10 @@ pub use nnef::{WithTractRandom, tract_random_registry};
 #[doc(hidden)]
 pub use ops::register_pulsifiers;
 pub use ops::{KeepProbability, Random, RandomFrom, RandomLike};
+#[doc(hidden)]
+pub use runtime::RandomRuntime;
+#[doc(hidden)]
+pub use sealing::seal_from;
 #[doc(hidden)]
 pub use session::set_noise;
 pub use session::{Noise, RandomSession, SavedState, SavedStream, SpawnSeeded};

@@ -8,7 +8,7 @@ use tract_random::check_batch_axes;
 use tract_random::files::Format;
 use tract_random::transforms::allow_runs_without_noise;
 use tract_random_engine::errors::guarded;
-use tract_random_engine::fast;
+
 
 use crate::description::Description;
 use crate::error::{ErrorKind, Result};
@@ -57,7 +57,7 @@ fn write(
     })
 }
 
-/// A decluttered model.
+/// A model that is simplified, unless the options say otherwise.
 pub(crate) struct Graph {
     pub(crate) model: TypedModel,
     pub(crate) description: Description,
@@ -81,13 +81,10 @@ impl Graph {
         if options.seed_input.as_ref().is_some_and(|input| input.is_per_row()) {
             batch.check(options)?;
         }
-        let transform = || match purpose {
-            Purpose::Writing => options.transform(&mut model, TypedModel::declutter).map(|()| None),
-            Purpose::Running => {
-                let refusal =
-                    if options.has_noise { allow_runs_without_noise(&mut model)? } else { None };
-                options.transform(&mut model, fast::declutter).map(|()| refusal)
-            }
+        let transform = || {
+            let is_switchable = matches!(purpose, Purpose::Running) && options.has_noise;
+            let refusal = if is_switchable { allow_runs_without_noise(&mut model)? } else { None };
+            options.transform(&mut model).map(|()| refusal)
         };
         let needs_noise = guarded(transform).context(place)?;
         let mut description = Description::new(&model, &declared)?;

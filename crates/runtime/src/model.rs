@@ -5,11 +5,11 @@ use std::sync::Mutex;
 
 use tract_linalg::multithread::multithread_tract_scope;
 use tract_nnef::internal::*;
+use tract_nnef::tract_core::runtime::{Runnable, Runtime, State};
 use tract_random::control_flow::restarts_by_seed;
-use tract_random::{Noise, RandomSession, set_noise};
+use tract_random::{Noise, RandomRuntime, RandomSession, set_noise};
 use tract_random_engine::errors::guarded;
-use tract_random_engine::schedule::Schedule;
-use tract_random_engine::{fast, stop};
+use tract_random_engine::stop;
 
 use crate::description::Description;
 use crate::error::{ErrorKind, Result};
@@ -26,10 +26,10 @@ use crate::threads::Threads;
 pub struct Model(Arc<Loaded>);
 
 struct Loaded {
-    plan: Arc<TypedSimplePlan>,
-    schedule: Schedule,
+    plan: Box<dyn Runnable>,
+ graph: Arc<TypedModel>,
     /// States that have answered a request, if a seed makes them as good as new.
-    idle: Option<Mutex<Vec<TypedSimpleState>>>,
+    idle: Option<Mutex<Vec<Box<dyn State>>>>,
     description: Description,
     output_names: Arc<[String]>,
     options: Options,
@@ -51,18 +51,16 @@ impl Model {
         options.attempt(ErrorKind::Model, || {
             let (threads, failure) =
                 (Threads::start(options.threads)?, format!("cannot run {source}"));
-            let Graph { mut model, description, batch, needs_noise } =
+            let Graph { model, description, batch, needs_noise } =
                 Graph::load(source, options, Purpose::Running)?;
-            let plan = guarded(|| fast::optimize(&mut model).and_then(|()| model.into_runnable()))
-                .context(failure)?;
-            let (schedule, idle) =
-                (Schedule::new(&plan), restarts_by_seed(plan.model()).then(Mutex::default));
+            let runtime = RandomRuntime { optimizes: options.optimizes };
+            let plan = guarded(|| runtime.prepare(model)).context(failure)?;
+            let graph = plan.typed_model().context("the plan has no model")?.clone();
+            let idle = restarts_by_seed(&graph).then(Mutex::default);
             let output_names = description.outputs.iter().map(|info| info.name().into()).collect();
             let options = options.clone();
             Ok(Model(Arc::new(Loaded {
-                plan,
-                schedule,
-                idle,
+                plan, graph, idle,
                 description,
                 output_names,
                 options,
@@ -91,7 +89,7 @@ impl Model {
         let idle = || self.0.idle.as_ref().filter(|_| is_repeatable)?.try_lock().ok();
         let used = idle().and_then(|mut states| states.pop());
         let mut state = self.start(used, request.seed.as_ref())?;
-        let outputs = self.run_in(&mut state, inputs, request)?;
+        let outputs = self.run_in(&mut *state, inputs, request)?;
         if let Some(mut states) = idle() {
             states.push(state);
         }
@@ -114,7 +112,7 @@ impl Model {
     /// Whether a request can leave more behind than the positions of the streams.
     #[doc(hidden)]
     pub fn carries_state(&self) -> bool {
-        self.0.options.carries_state(self.0.plan.model())
+        self.0.options.carries_state(&self.0.graph)
     }
 
     pub(crate) fn take_inputs(&self, request: &mut Request) -> Result<TVec<TValue>> {
@@ -122,15 +120,15 @@ impl Model {
     }
 
     /// The state of a model that has not run yet.
-    pub(crate) fn spawn(&self, seed: Option<&Seed>) -> Result<TypedSimpleState> {
+    pub(crate) fn spawn(&self, seed: Option<&Seed>) -> Result<Box<dyn State>> {
         self.start(None, seed)
     }
 
     fn start(
         &self,
-        used: Option<TypedSimpleState>,
+        used: Option<Box<dyn State>>,
         seed: Option<&Seed>,
-    ) -> Result<TypedSimpleState> {
+    ) -> Result<Box<dyn State>> {
         self.attempt(ErrorKind::Request, || {
             let mut state = used.map_or_else(|| self.0.plan.spawn(), Ok)?;
             match seed {
@@ -148,19 +146,19 @@ impl Model {
     /// Runs a request in this state. After an error the state is of no further use.
     pub(crate) fn run_in(
         &self,
-        state: &mut TypedSimpleState,
+        state: &mut dyn State,
         inputs: TVec<TValue>,
         request: Request,
     ) -> Result<Outputs> {
         let Request { injected, allows_missing_noise, captures, is_noiseless, stop, .. } = request;
-        let (graph, injects) = (self.0.plan.model(), injected.is_some());
+        let (graph, injects) = (&*self.0.graph, injected.is_some());
         self.attempt(ErrorKind::Request, || {
             if is_noiseless {
                 ensure!(!injects, "a request without noise cannot have noise injected");
                 if let Some(refusal) = &self.0.needs_noise {
                     bail!("{refusal}");
                 }
-                set_noise(state, false)?;
+                set_noise(state.simple_state()?, false)?;
             }
             if let Some(arrays) = injected {
                 let noise = Noise::from_arrays(graph, arrays)?;
@@ -170,10 +168,10 @@ impl Model {
         })?;
         self.attempt(ErrorKind::Run, || {
             let values = multithread_tract_scope(self.0.threads.executor()?, || {
-                stop::with_condition(stop, || guarded(|| self.0.schedule.run(state, inputs)))
+                stop::with_condition(stop, || guarded(|| state.run(inputs)))
             })?;
             if is_noiseless {
-                set_noise(state, true)?;
+                set_noise(state.simple_state()?, true)?;
             }
             let unused = if injects { state.stop_injecting()? } else { Noise::default() };
             Ok(Outputs {

@@ -4,14 +4,15 @@ use tract_nnef::internal::*;
 use tract_random::transforms::{
     F32ToF16, NoNoise, SeedInput, set_generator, set_no_carry, set_time_axis,
 };
-use tract_random::{DEFAULT_MAX_TENSOR_BYTES, Generator};
+use tract_random::{DEFAULT_MAX_TENSOR_BYTES, Generator, seal_from};
 use tract_random_compat::{Imitation, imitate, restore};
 use tract_random_engine::limit::with_max_tensor_bytes;
 use tract_random_engine::recurrence::is_pulsed;
+use tract_random_engine::rewrites::simplify;
 
 use crate::error::{ErrorKind, Result, attempt};
 
-type Declutter = fn(&mut TypedModel) -> TractResult<()>;
+
 
 /// How a model is loaded and run. An option that does not fit the model is refused on loading.
 ///
@@ -30,7 +31,8 @@ pub struct Options {
     carry_state: Option<bool>,
     #[cfg_attr(not(feature = "onnx"), allow(dead_code))]
     pub(crate) no_workarounds: bool,
-    pub(crate) threads: usize,
+    pub(crate) optimizes: bool,
+ pub(crate) threads: usize,
     pub(crate) max_tensor_bytes: u64,
 }
 
@@ -45,7 +47,8 @@ impl Default for Options {
             has_noise: true,
             carry_state: None,
             no_workarounds: false,
-            threads: 1,
+            optimizes: true,
+ threads: 1,
             max_tensor_bytes: DEFAULT_MAX_TENSOR_BYTES,
         }
     }
@@ -108,6 +111,12 @@ impl Options {
         Options { no_workarounds: !apply, ..self }
     }
 
+    /// With `false`, every op is evaluated as it stands. That is slow, and is the reference for a
+    /// value in doubt.
+    pub fn optimize(self, optimizes: bool) -> Self {
+        Options { optimizes, ..self }
+    }
+
     /// The threads that a request may use, from 1 to 1024. They do not change the noise.
     pub fn threads(self, threads: usize) -> Self {
         Options { threads, ..self }
@@ -132,12 +141,10 @@ impl Options {
         self.carry_state.unwrap_or_else(|| is_pulsed(model))
     }
 
-    /// Turns a model as it was read into the decluttered one that these options describe.
-    pub(crate) fn transform(
-        &self,
-        model: &mut TypedModel,
-        declutter: Declutter,
-    ) -> TractResult<()> {
+    /// Turns a model as it was read into the one that these options describe.
+    pub(crate) fn transform(&self, model: &mut TypedModel) -> TractResult<()> {
+ let declutter = |model: &mut TypedModel| if self.optimizes { simplify(model) } else { model.compact() };
+ seal_from(model, 0)?;
         if !self.has_noise {
             model.transform(&NoNoise)?;
         }

@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tract_nnef::internal::*;
+
+use tract_nnef::tract_core::runtime::State;
 use tract_random::process::generation;
 use tract_random::{RandomSession, SavedState};
 
@@ -25,7 +26,7 @@ pub struct Session {
 }
 
 struct Current {
-    state: TypedSimpleState,
+    state: Box<dyn State>,
     /// The generation of the process whose entropy the streams follow, unless they were given a seed.
     entropy_of: Option<u64>,
 }
@@ -59,7 +60,7 @@ impl Session {
         let mut current = self.lock()?;
         let before = current.state.clone();
         self.model
-            .run_in(&mut current.state, inputs, request)
+            .run_in(&mut *current.state, inputs, request)
             .inspect_err(|_| current.state = before)
     }
 

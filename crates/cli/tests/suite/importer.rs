@@ -37,11 +37,11 @@ fn tract_alone_still_has_every_fault() {
         let stock = || {
             let model =
                 tract_onnx::onnx().model_for_path(path)?.into_typed()?.into_decluttered()?;
-            case::gives(model.clone().into_optimized()?, &inputs, &outputs, &arrays)?;
+            case::gives(&*case::tracts(model.clone())?, &inputs, &outputs, &arrays)?;
             let (nnef, mut archive) = (tract_nnef::nnef().with_onnx(), Vec::new());
             nnef.write(&model, &mut archive)?;
-            let reloaded = nnef.model_for_read(&mut &*archive)?.into_optimized()?;
-            case::gives(reloaded, &inputs, &outputs, &arrays)
+            let reloaded = case::tracts(nnef.model_for_read(&mut &*archive)?)?;
+ case::gives(&*reloaded, &inputs, &outputs, &arrays)
         };
         ensure!(guarded(stock).is_err(), "tract gets it right");
         Ok(())
@@ -61,7 +61,7 @@ fn tracts_own_entry_point_gains_all_that_a_converter_can_give() {
         let mut model = onnx.model_for_path(path)?.into_typed()?;
         tract_random::transforms::set_no_carry(&mut model);
         let arrays = read_npz(&path.with_extension("npz"))?;
-        case::gives(model.into_optimized()?, &input_names(&named), &output_names(&named), &arrays)
+        case::gives(&*case::tracts(model)?, &input_names(&named), &output_names(&named), &arrays)
     });
 }
 

@@ -84,7 +84,7 @@ fn noise_that_was_captured_as_f16_is_still_injected() {
 }
 
 #[test]
-fn tracts_fused_gru_runs() {
+fn a_gru_runs() {
     let gru =
         node("GRU", &["x", "w", "r"], &["y"]).int("hidden_size", 2).int("linear_before_reset", 1);
     let weights = |factor: f32| {
@@ -97,7 +97,7 @@ fn tracts_fused_gru_runs() {
         .constant("w", weights(0.1))
         .constant("r", weights(-0.05));
     let (model, x) = (graph.load(), full(&[4, 1, 2], 0.5));
-    assert!(model.nodes().iter().any(|node| node.op.name() == "GruSeq"));
+    
     let halved = F32ToF16.transform_into(model.clone()).unwrap();
     assert_close(&reals(&run(&halved, 1, &[half(&x)])[0]), &reals(&run(&model, 1, &[x])[0]), 1e-2);
 }

@@ -2,6 +2,7 @@
 
 use tract_nnef::internal::*;
 use tract_nnef::ser::array;
+use tract_random_engine::sealed::Inner;
 
 const PRIMITIVE: &str = "tract_random_keep_draws";
 
@@ -12,7 +13,7 @@ struct KeepDraws;
 /// Makes the model's first output wait for these nodes.
 pub(super) fn keep_alive(model: &mut TypedModel, draws: &[usize]) -> TractResult<()> {
     let (Some(&output), false) = (model.outputs.first(), draws.is_empty()) else { return Ok(()) };
-    if model.node(output.node).op_is::<KeepDraws>() {
+    if model.node(output.node).inner_is::<KeepDraws>() {
         return Ok(());
     }
     let name = tract_random::output_names(model).remove(0);

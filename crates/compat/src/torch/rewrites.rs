@@ -7,6 +7,7 @@ use tract_nnef::internal::*;
 use tract_random::Draw;
 use tract_random::engine::BasicLaw;
 use tract_random_engine::ops::{Assume, Barrier, Fit, Hint, moves_elements};
+use tract_random_engine::sealed::Inner;
 
 use crate::Imitation;
 
@@ -49,7 +50,7 @@ fn origin(model: &TypedModel, draw: &TypedNode, has_own_bounds: bool) -> Option<
                     .and_then(|&other| model.outlet_fact(other).ok());
                 other.is_some_and(|other| other.shape.volume().is_one())
             };
-            let only_forwards = moves_elements(reader)
+            let only_forwards = moves_elements(reader.inner())
                 || reader.op_is::<Barrier>()
                 || slot == 0
                     && (reader.op_is::<Fit>()

@@ -59,9 +59,7 @@ impl Builder<'_> {
 
 /// Drops the nodes that served only to find shapes.
 pub(crate) fn finish(model: &mut TypedModel) -> TractResult<()> {
-    if let Some(&first) = model.outputs.first() {
-        model.outputs[0] = Builder::new(model, "output").keeping_symbols_defined(first)?;
-    }
+    
     model.compact()?;
     // ONNX lets nodes share a name with each other, or with an input.
     let mut taken: HashSet<String> =

@@ -2,7 +2,8 @@
 //! wholly or in part, and the tensors of a sequence.
 
 use tract_onnx::tract_hir::internal::*;
-use tract_random_engine::ops::{Dims, Hint, Items};
+use tract_random_engine::ops::{Barrier, Dims, Hint, Items, moves_elements};
+use tract_random_engine::sealed::Inner;
 
 use super::Builder;
 use crate::advised;
@@ -39,6 +40,15 @@ impl Builder<'_> {
             .iter()
             .zip(reals.as_plain_ram()?.as_slice::<f64>().ok()?);
         Some(pairs.map(|(&whole, &real)| (whole as f64 == real).then(|| whole.into())).collect())
+    }
+
+    /// The number that every element of an integer tensor is known to be.
+    pub(crate) fn uniform_whole(&self, value: OutletId) -> Option<i64> {
+        let node = self.model.node(value.node);
+        if node.op_is::<Barrier>() || moves_elements(node.inner()) {
+            return self.uniform_whole(node.inputs[0]);
+        }
+        self.fact(value).uniform.as_ref()?.cast_to_scalar().ok()
     }
 
     /// The elements of a list, such as a shape, whose length must be fixed.

@@ -2,13 +2,11 @@
 
 use tract_onnx::tract_core::ops::binary::{BinMiniOp, TypedBinOp};
 use tract_onnx::tract_core::ops::cast::cast;
-use tract_onnx::tract_core::ops::logic::{BitXor, CompEq, CompLT, Iff, Xor, not};
+use tract_onnx::tract_core::ops::logic::{CompEq, CompLT, Iff, Xor, not};
 use tract_onnx::tract_core::ops::math::{Add, Div, Max, Min, Mul, Sub};
 use tract_onnx::tract_core::ops::nn::{Reduce, Reducer};
 use tract_onnx::tract_hir::internal::*;
-use tract_random_engine::dims;
-use tract_random_engine::ops::arithmetic::Quotient;
-use tract_random_engine::ops::{Reduced, Reduction};
+
 
 use super::Builder;
 
@@ -97,25 +95,10 @@ impl Builder<'_> {
         self.wire(TypedBinOp(Box::new(op), None), &operands)
     }
 
-    binary_methods! { add Add, sub Sub, mul Mul, min Min, max Max, less CompLT, }
+    binary_methods! { add Add, sub Sub, mul Mul,
+        div Div, min Min, max Max, less CompLT, }
 
-    pub(crate) fn div(
-        &mut self,
-        a: impl Into<Operand>,
-        b: impl Into<Operand>,
-    ) -> TractResult<OutletId> {
-        let [a, b] = self.operands([a.into(), b.into()])?;
-        let is_safe = |divisors: Vec<Option<TDim>>| {
-            divisors.iter().all(|divisor| {
-                divisor.as_ref().and_then(TDim::as_i64).is_some_and(|divisor| divisor != 0)
-            })
-        };
-        if self.datum_type(a).is_float() || self.known(b).is_some_and(is_safe) {
-            self.binary(Div, a, b)
-        } else {
-            self.binary(Quotient, a, b)
-        }
-    }
+    
 
     pub(crate) fn equal(
         &mut self,
@@ -150,38 +133,9 @@ impl Builder<'_> {
         axes: &[usize],
         reducer: Reducer,
     ) -> TractResult<OutletId> {
-        let may_be_empty =
-            axes.iter().any(|&axis| !dims::at_most(&1.into(), &self.fact(value).shape[axis]));
-        let to = match reducer {
-            _ if axes.is_empty() => return Ok(value),
-            Reducer::Max if self.datum_type(value).is_float() => Reduced::Max,
-            Reducer::Min if self.datum_type(value).is_float() => Reduced::Min,
-            Reducer::Sum if may_be_empty || self.datum_type(value).is_integer() => Reduced::Sum,
-            _ if matches!(self.datum_type(value), DatumType::U32 | DatumType::U64) => {
-                return self.reduce_unsigned(value, axes, reducer);
-            }
-            _ => return self.wire(Reduce::new(axes.into(), reducer), &[value]),
-        };
-        self.wire(Reduction { axes: axes.into(), to }, &[value])
-    }
-
-    /// tract reduces no `u32` or `u64`, so they go through `i64`. For comparing, the top bit is
-    /// flipped on the way, which keeps their order.
-    fn reduce_unsigned(
-        &mut self,
-        value: OutletId,
-        axes: &[usize],
-        reducer: Reducer,
-    ) -> TractResult<OutletId> {
-        let top_bit =
-            self.constant(tensor0(if reducer == Reducer::Prod { 0 } else { i64::MIN }))?;
-        let signed = self.cast(value, DatumType::I64)?;
-        let signed = self.binary(BitXor, signed, top_bit)?;
-        let reduced = self.reduce(signed, axes, reducer)?;
-        if matches!(reducer, Reducer::ArgMax(_) | Reducer::ArgMin(_)) {
-            return Ok(reduced);
+        if axes.is_empty() {
+            return Ok(value);
         }
-        let reduced = self.binary(BitXor, reduced, top_bit)?;
-        self.cast(reduced, self.datum_type(value))
+        self.wire(Reduce::new(axes.into(), reducer), &[value])
     }
 }

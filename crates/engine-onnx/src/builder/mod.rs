@@ -1,25 +1,25 @@
-//! Adds typed ops to a model, with the checks and shields that they need.
+//! Adds typed ops to a model, sealed, and with the checks that they need.
 
 mod body;
-mod fills;
+
 mod known;
 mod math;
 mod moves;
 mod shapes;
-mod shields;
+
 
 use tract_onnx::tract_core::ops::binary::TypedBinOp;
-use tract_onnx::tract_core::ops::einsum::EinSum;
-use tract_onnx::tract_core::ops::konst::Const;
-use tract_onnx::tract_core::ops::scan::Scan;
+
 use tract_onnx::tract_core::optim::CONST_FOLD_MEM_BUDGET;
 use tract_onnx::tract_core::tract_data::TooEarly;
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::graph;
+use tract_random_engine::sealed::seal;
 
 pub use body::Body;
 pub(crate) use body::finish;
 pub use shapes::Extent;
-pub(crate) use shapes::MOST_TERMS;
+
 
 /// Wires the ops of one ONNX node.
 ///
@@ -78,10 +78,7 @@ impl<'m> Builder<'m> {
 
     /// Adds a constant.
     pub fn constant(&mut self, tensor: impl IntoArcTensor) -> TractResult<OutletId> {
-        let tensor = tensor.into_arc_tensor();
-        let op = Const::new_with_opt_exotic_fact(tensor.clone(), tensor.exotic_fact()?)?;
-        let facts = op.output_facts(&[])?;
-        Ok(self.add_node(Box::new(op), &[], facts)?[0])
+        graph::add_constant(self.model, self.name, tensor)
     }
 
     /// Adds an op, and gives its first output.
@@ -100,29 +97,29 @@ impl<'m> Builder<'m> {
         inputs: &[OutletId],
     ) -> TractResult<TVec<OutletId>> {
         let (op, mut inputs) = (op.into(), TVec::from(inputs));
-        let is_constant = inputs.iter().all(|&input| self.konst(input).is_some());
-        if let Some(binary) = op.downcast_ref::<TypedBinOp>() {
+        if op.is::<TypedBinOp>() {
             self.broadcast(&mut inputs)?;
-            if !is_constant {
-                self.shield_constants(binary, &mut inputs)?;
-            }
-        } else if let Some(product) = op.downcast_ref::<EinSum>() {
-            self.shield_expansions(product, &mut inputs)?;
-        } else if op.is::<Scan>() {
-            self.shield_from_scan(&mut inputs)?;
         }
-        self.shield_fills(&*op, &mut inputs)?;
-        let facts =
-            op.output_facts(&inputs.iter().map(|&input| self.fact(input)).collect::<TVec<_>>())?;
-        if op.is::<EinSum>() && facts[0].shape.contains(&0.into()) {
-            // tract would make a constant of it, with 1 for each symbolic dimension.
-            return Ok(tvec![self.full(0.0, facts[0].datum_type, &facts[0].shape)?]);
-        }
-        match self.fold(&*op, &inputs, &facts)? {
+        let op = seal(op, &graph::facts(self.model, &inputs)?);
+        self.wire_unsealed(op, &inputs)
+    }
+
+    /// [`wire_all`](Self::wire_all) for an op of ours, which tract may see.
+    pub fn wire_unsealed(
+        &mut self,
+        op: impl Into<Box<dyn TypedOp>>,
+        inputs: &[OutletId],
+    ) -> TractResult<TVec<OutletId>> {
+        let op = op.into();
+        let facts = op.output_facts(&graph::facts(self.model, inputs)?)?;
+        match self.fold(&*op, inputs, &facts)? {
             Some(tensors) => {
                 tensors.into_iter().map(|tensor| self.constant(tensor.into_arc_tensor())).collect()
             }
-            None => self.add_node(op, &inputs, facts),
+            None => {
+                let name = format!("{}.n{}", self.name, self.model.nodes.len());
+                graph::add_with_facts(self.model, name, op, inputs, facts)
+            }
         }
     }
 
@@ -174,18 +171,5 @@ impl<'m> Builder<'m> {
             .collect()
     }
 
-    /// `wire_node` searches the whole model for each node's name. The node's number makes it unique.
-    fn add_node(
-        &mut self,
-        op: Box<dyn TypedOp>,
-        inputs: &[OutletId],
-        facts: TVec<TypedFact>,
-    ) -> TractResult<TVec<OutletId>> {
-        let (name, outputs) = (format!("{}.n{}", self.name, self.model.nodes.len()), facts.len());
-        let id = self.model.add_node(name, op, facts)?;
-        for (slot, &input) in inputs.iter().enumerate() {
-            self.model.add_edge(input, InletId::new(id, slot))?;
-        }
-        Ok((0..outputs).map(|slot| OutletId::new(id, slot)).collect())
-    }
+    
 }

@@ -6,7 +6,7 @@ use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::dims;
 use tract_random_engine::kernels::Kernel;
 use tract_random_engine::limit::check_shape;
-use tract_random_engine::ops::{Barrier, Fitting};
+use tract_random_engine::ops::Fitting;
 
 use super::Builder;
 
@@ -111,12 +111,7 @@ impl Builder<'_> {
             return Ok(value);
         }
         check_shape(self.datum_type(value), to)?;
-        let mut value = self.after_definers(value, to)?;
-        let is_fixed = to.iter().all(|dim| dim.as_i64().is_some());
-        if self.fact(value).uniform_tdim.is_some() && !is_fixed {
-            // tract would follow this integer through later float ops, as an integer.
-            value = self.wire(Barrier, &[value])?;
-        }
+        let value = self.after_definers(value, to)?;
         self.wire(MultiBroadcastTo::new(to.into()), &[value])
     }
 
@@ -151,8 +146,7 @@ impl Builder<'_> {
             return Ok(value);
         }
         let len = dims::sub(&end, &start);
-        // tract takes any slice of an axis of length 1 for all of it.
-        if len.as_ref().is_some_and(|len| *len != 0.into()) && !self.dim(value, axis)?.is_one() {
+        if len.as_ref().is_some_and(|len| *len != 0.into()) {
             let value = self.after_definers(value, [&start, &end])?;
             return self.wire(Slice { axis, start, end }, &[value]);
         }
@@ -198,12 +192,10 @@ impl Builder<'_> {
             }
             total += self.dim(*part, axis)?;
         }
-        let mut shape = self.shape(kept[0]);
-        shape[axis] = total;
+        
         match kept[..] {
             [only] => Ok(only),
-            // tract drops each empty input, also one whose length along the axis counts.
-            _ if shape.contains(&0.into()) => self.full(0.0, datum_type, &shape),
+            
             _ => self.wire(TypedConcat::new(axis), &kept),
         }
     }

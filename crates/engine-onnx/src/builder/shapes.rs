@@ -11,8 +11,7 @@ use super::Builder;
 /// A dimension of a kernel's result: an expression, or `None` for one that gets a new symbol.
 pub type Extent = Option<TDim>;
 
-/// tract's simplifier slows down steeply with the size of an expression.
-pub(crate) const MOST_TERMS: usize = 24;
+
 
 impl Builder<'_> {
     /// A symbol for a dimension that only the run will tell.
@@ -73,28 +72,31 @@ impl Builder<'_> {
         }
     }
 
-    /// The model's `output`, tied to every node that defines a symbol. The optimiser may find that
-    /// such a node's values are not needed, and would not see that its shape still is.
-    pub(crate) fn keeping_symbols_defined(&mut self, output: OutletId) -> TractResult<OutletId> {
-        let (mut inputs, mut seen) = (tvec![output], crate::input_symbols(self.model));
-        let mut needed = self.model.eval_order()?;
-        needed.sort();
-        for id in needed {
-            if !self.model.node(id).op.mints_runtime_symbols() {
-                continue;
-            }
-            let shapes =
-                self.model.node(id).outputs.iter().flat_map(|output| output.fact.shape.iter());
-            let new: Vec<TDim> = shapes
-                .filter(|dim| matches!(dim, TDim::Sym(symbol) if seen.insert(symbol.clone())))
-                .cloned()
-                .collect();
-            if !new.is_empty() {
-                // The dimensions stand in for the tensor, which can then be freed.
-                inputs.push(self.dims(&new)?);
-            }
+    
+
+    /// The length that an integer scalar holds. If only the run will tell it, it gets a symbol.
+    pub(crate) fn length(&mut self, scalar: OutletId) -> TractResult<TDim> {
+        if let Some([Some(len)]) = self.known(scalar).as_deref() {
+            return Ok(len.clone());
         }
-        if inputs.len() > 1 { self.wire(Barrier, &inputs) } else { Ok(output) }
+        let list = self.merge_axes(scalar, 0..self.rank(scalar))?;
+        self.measure(list)
+    }
+
+    /// A length as a number or a single symbol, which tract cannot simplify wrongly.
+    pub(crate) fn plain_length(&mut self, len: TDim) -> TractResult<TDim> {
+        if matches!(len, TDim::Val(_) | TDim::Sym(_)) {
+            return Ok(len);
+        }
+        let list = self.dims(&[len])?;
+        self.measure(list)
+    }
+
+    /// A symbol takes its value from a shape, so a tensor of the listed length is made.
+    fn measure(&mut self, list: OutletId) -> TractResult<TDim> {
+        let flag = self.constant(tensor0(false))?;
+        let holder = self.compute(Kernel::Expand, &[flag, list], [None])?;
+        self.dim(holder, 0)
     }
 
     /// Whether this expression is never negative, by proof or since it is some tensor's length.
@@ -234,7 +236,7 @@ impl Builder<'_> {
 
     /// A value in whose shape each long expression is replaced by a symbol.
     pub(crate) fn with_short_dims(&mut self, value: OutletId) -> TractResult<OutletId> {
-        self.with_new_symbols(value, |_, dim| dims::complexity(dim) > MOST_TERMS)
+        self.with_new_symbols(value, |_, dim| !dims::is_small(dim))
     }
 
     /// Adds a kernel whose one result has this shape.

@@ -8,6 +8,7 @@ use tract_random_engine::kernels::{Function, Kernel};
 use tract_random_engine::ops::arithmetic::{Modulo, Power, Remainder, ShiftLeft, ShiftRight};
 
 use super::Rule::{AroundStock, One};
+use super::angles::{atan2, spelled_atan2};
 use super::{Outputs, Rules};
 use crate::Builder;
 use crate::call::Call;
@@ -16,7 +17,7 @@ pub(super) const RULES: Rules = &[
     ("Add Sum", One(|b, call| fold(b, call, math::Add))),
     ("Sub", One(|b, call| binary(b, call, math::Sub))),
     ("Mul", One(|b, call| binary(b, call, math::Mul))),
-    ("Div", One(|b, call| b.div(call.input(0)?, call.input(1)?))),
+    ("Div", One(|b, call| binary(b, call, math::Div))),
     ("Min", One(|b, call| fold(b, call, math::Min))),
     ("Max", One(|b, call| fold(b, call, math::Max))),
     (
@@ -28,17 +29,17 @@ pub(super) const RULES: Rules = &[
     ("Mod", One(modulo)),
     ("Pow", One(power)),
     ("Clip", One(clip)),
-    ("Equal", One(|b, call| exact_inputs(b, call).and_then(|[x, y]| b.equal(x, y)))),
-    ("Less", One(|b, call| compare(b, call, logic::CompLT))),
-    ("LessOrEqual", One(|b, call| compare(b, call, logic::CompLTE))),
-    ("Greater", One(|b, call| compare(b, call, logic::CompGT))),
-    ("GreaterOrEqual", One(|b, call| compare(b, call, logic::CompGTE))),
+    ("Equal", One(|b, call| operands(b, call).and_then(|[x, y]| b.equal(x, y)))),
+    ("Less", One(|b, call| binary(b, call, logic::CompLT))),
+    ("LessOrEqual", One(|b, call| binary(b, call, logic::CompLTE))),
+    ("Greater", One(|b, call| binary(b, call, logic::CompGT))),
+    ("GreaterOrEqual", One(|b, call| binary(b, call, logic::CompGTE))),
     ("And", One(|b, call| binary(b, call, logic::And))),
     ("Or", One(|b, call| binary(b, call, logic::Or))),
     ("Xor", One(|b, call| binary(b, call, logic::Xor))),
     ("Not", One(|b, call| b.wire(logic::not(), &[call.input(0)?]))),
     ("BitShift", One(shift)),
-    ("Where", One(|b, call| b.select(call.input(0)?, call.input(1)?, call.input(2)?))),
+    ("Where", One(select)),
     ("Neg", One(|b, call| b.wire(math::neg(), &[call.input(0)?]))),
     ("Sqrt", One(|b, call| b.wire(math::sqrt(), &[call.input(0)?]))),
     ("Exp", One(|b, call| b.wire(math::exp(), &[call.input(0)?]))),
@@ -52,8 +53,8 @@ pub(super) const RULES: Rules = &[
         One(|b, call| b.compute_like(Kernel::Map { function: Function::Log1p }, &[call.input(0)?])),
     ),
     ("Erf", One(|b, call| erf(b, call.input(0)?))),
-    ("Floor", One(|b, call| exact_inputs(b, call).and_then(|[x]| b.wire(math::floor(), &[x])))),
-    ("Ceil", One(|b, call| exact_inputs(b, call).and_then(|[x]| b.wire(math::ceil(), &[x])))),
+    ("Floor", One(|b, call| b.wire(math::floor(), &[call.input(0)?]))),
+    ("Ceil", One(|b, call| b.wire(math::ceil(), &[call.input(0)?]))),
     ("Round", One(|b, call| round(b, call.input(0)?))),
     ("IsNaN", One(|b, call| test_float(b, call, math::is_nan()))),
     (
@@ -67,18 +68,31 @@ pub(super) const RULES: Rules = &[
         }),
     ),
     ("Cast", AroundStock(cast)),
-    ("CastLike", One(|b, call| convert(b, call.input(0)?, b.datum_type(call.input(1)?)))),
+    ("CastLike", One(|b, call| b.cast(call.input(0)?, b.datum_type(call.input(1)?)))),
 ];
 
-fn binary(b: &mut Builder, call: &Call, op: impl BinMiniOp) -> TractResult<OutletId> {
+fn operands(b: &mut Builder, call: &Call) -> TractResult<[OutletId; 2]> {
     ensure!(call.inputs.len() == 2, "it takes 2 inputs, not {}", call.inputs.len());
     let ([x, mut y], rank) = (call.required()?, b.rank(call.input(0)?));
     // Before opset 7, an attribute said where the second operand's axes lie.
-    if call.opset() < 7 && call.flag("broadcast", false)? && call.int("axis", -1)? >= 0 {
+    if call.opset() < 7 && call.flag("broadcast", false)? & (call.int("axis", -1)? >= 0) {
         let trailing = rank.saturating_sub(call.axis(0, rank)?);
         y = b.unsqueeze(y, &(b.rank(y)..trailing).collect::<Vec<_>>())?;
     }
+    Ok([x, y])
+}
+
+fn binary(b: &mut Builder, call: &Call, op: impl BinMiniOp) -> TractResult<OutletId> {
+    let [x, y] = operands(b, call)?;
     b.binary(op, x, y)
+}
+
+fn select(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
+    let inputs @ [condition, yes, no] = call.required()?;
+    match spelled_atan2(b, inputs) {
+        Some(point) => atan2(b, point),
+        None => b.select(condition, yes, no),
+    }
 }
 
 fn fold(b: &mut Builder, call: &Call, op: impl BinMiniOp + Clone) -> TractResult<OutletId> {
@@ -91,25 +105,15 @@ fn fold(b: &mut Builder, call: &Call, op: impl BinMiniOp + Clone) -> TractResult
         .try_fold(call.input(0)?, |result, &operand| b.binary(op.clone(), result, operand))
 }
 
-/// The inputs of an op whose result jumps, and so would show the rounding of a division.
-fn exact_inputs<const N: usize>(b: &mut Builder, call: &Call) -> TractResult<[OutletId; N]> {
-    let inputs = call.required()?;
-    inputs.iter().for_each(|&input| b.divide_exactly(input));
-    Ok(inputs)
-}
 
-fn compare(b: &mut Builder, call: &Call, op: impl BinMiniOp) -> TractResult<OutletId> {
-    exact_inputs::<2>(b, call)?;
-    binary(b, call, op)
-}
 
 fn modulo(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
-    let [x, y] = exact_inputs(b, call)?;
+    let [x, y] = call.required()?;
     if call.flag("fmod", false)? { b.binary(Remainder, x, y) } else { b.binary(Modulo, x, y) }
 }
 
 fn power(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
-    let [base, exponent] = call.required()?;
+    let [base, exponent] = operands(b, call)?;
     let types = [base, exponent].map(|value| b.datum_type(value));
     let working = match types.map(|datum_type| datum_type.is_float()) {
         [false, false] => DatumType::I64,
@@ -129,9 +133,14 @@ fn power(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
 fn clip(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let mut value = call.input(0)?;
     for (slot, name) in [(1, "min"), (2, "max")] {
-        let bound = match (call.optional(slot), call.node().get_attr_opt::<f32>(name)?) {
+        let bound = match (call.optional(slot), call.get::<f32>(name)?) {
             (Some(bound), _) => b.cast(bound, b.datum_type(value))?,
             (None, Some(bound)) => b.scalar(bound.into(), b.datum_type(value))?,
+            // The default is the type's last finite number, so an infinity is clipped too.
+            (None, None) if b.datum_type(value).is_float() => {
+                let ends = b.datum_type(value);
+                b.constant(if slot == 1 { ends.min_value() } else { ends.max_value() })?
+            }
             (None, None) => continue,
         };
         let bound = b.as_scalar(bound)?;
@@ -156,7 +165,6 @@ pub(super) fn erf(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
 }
 
 pub(super) fn round(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
-    b.divide_exactly(x);
     match b.datum_type(x) {
         DatumType::F16 | DatumType::F32 => b.wire(math::round_half_to_even(), &[x]),
         _ => b.compute_like(Kernel::Map { function: Function::Round }, &[x]),
@@ -174,23 +182,19 @@ fn test_float(b: &mut Builder, call: &Call, op: ElementWiseOp) -> TractResult<Ou
     b.wire(op, &[x])
 }
 
-fn convert(b: &mut Builder, x: OutletId, to: DatumType) -> TractResult<OutletId> {
-    if !to.is_float() {
-        b.divide_exactly(x);
-    }
-    b.cast(x, to)
-}
+
 
 fn cast(b: &mut Builder, call: &Call) -> Outputs {
-    let (x, to) = (call.input(0)?, call.node().get_attr::<DatumType>("to"));
+    let (x, to) = (call.input(0)?, call.get::<DatumType>("to"));
     let to = to.map_err(|error| {
         crate::advised(
             format!("tract lacks the type that it casts to: {error}"),
             "Export the model in float32 or float16",
-        )
-    })?;
+)
+})?;
+ let to = to.context("its attribute \"to\" is missing")?;
     if b.datum_type(x) == DatumType::String && to.is_float() {
         return call.stock(b, &[x]);
     }
-    Ok(tvec![convert(b, x, to)?])
+    Ok(tvec![b.cast(x, to)?])
 }

@@ -5,23 +5,25 @@ use tract_onnx::tract_core::ops::{logic, math};
 use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::dims;
 
-use super::Rule::{AroundStock, One};
+use super::Rule::{Many, One};
 use super::indexing::gather;
 use super::products::einsum;
 use super::slicing::pad_with_zeros;
 use super::{Outputs, Rules};
 use crate::call::Call;
-use crate::{Builder, advised};
+use crate::Builder;
 
 pub(super) const RULES: Rules =
-    &[("Attention", AroundStock(attention)), ("RotaryEmbedding", One(rotary_embedding))];
+    &[("Attention", Many(attention)), ("RotaryEmbedding", One(rotary_embedding))];
 
 /// `[batch, heads, length, size]`, from that or from `[batch, length, heads * size]`.
 fn with_heads(b: &mut Builder, call: &Call, x: OutletId, heads: &str) -> TractResult<OutletId> {
     let shape = b.shape(x);
     if shape.len() == 4 {
-        return Ok(x);
-    }
+// The shape tells what the attribute would.
+call.int(heads, 0)?;
+return Ok(x);
+}
     let count = TDim::from(call.int(heads, 0)?);
     let size = shape.get(2).and_then(|width| dims::div(width, &count)).filter(|_| shape.len() == 3);
     let size =
@@ -39,36 +41,8 @@ fn like_input(b: &mut Builder, y: OutletId, input: OutletId) -> TractResult<Outl
 }
 
 fn attention(b: &mut Builder, call: &Call) -> Outputs {
-    const KNOWN: [&str; 7] = [
-        "is_causal",
-        "kv_num_heads",
-        "q_num_heads",
-        "qk_matmul_output_mode",
-        "scale",
-        "softcap",
-        "softmax_precision",
-    ];
-    if let Some(other) =
-        call.node().attribute.iter().find(|attribute| !KNOWN.contains(&&*attribute.name))
-    {
-        return Err(advised(
-            format!("its attribute {} is not supported", other.name),
-            "Export the model with an opset below 23",
-        ));
-    }
-    // tract's fused op is right without masks and caches.
     let ([query, key, value], softcap) = (call.required()?, f64::from(call.float("softcap", 0.0)?));
-    let is_plain = call.given().len() == 3
-        && call.outputs() == 1
-        && softcap == 0.0
-        && !call.flag("is_causal", false)?;
-    if is_plain
-        && b.dim(query, 0)? == b.dim(key, 0)?
-        && b.shape(key) == b.shape(value)
-        && let Ok(outputs) = call.stock(b, &call.given())
-    {
-        return Ok(outputs);
-    }
+    
     let mut query = with_heads(b, call, query, "q_num_heads")?;
     let [mut key, mut value] =
         [with_heads(b, call, key, "kv_num_heads")?, with_heads(b, call, value, "kv_num_heads")?];
@@ -87,7 +61,7 @@ fn attention(b: &mut Builder, call: &Call) -> Outputs {
     let grouped = b.reshape(query, &by_group(size))?;
     let products = einsum(b, "bgsqd,bgkd->bgsqk", &[grouped, key])?;
     let products = b.reshape(products, &by_head(&keys))?;
-    let scale = match call.node().get_attr_opt::<f32>("scale")? {
+    let scale = match call.get::<f32>("scale")? {
         Some(scale) => b.scalar(scale.into(), b.datum_type(query))?,
         None => {
             b.dim_as(size, b.datum_type(query)).and_then(|size| b.wire(math::rsqrt(), &[size]))?

@@ -5,6 +5,7 @@ use tract_onnx::tract_core::ops::nn::DataFormat;
 use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::dims;
 use tract_random_engine::kernels::{Padding, Pool, Pooling};
+use tract_random_engine::ops::Fitting;
 
 use super::Rule::One;
 use super::pooling::window;
@@ -45,6 +46,10 @@ fn geometry(
         .filter(|&groups| groups > 0 && shape[0].is_multiple_of(groups));
     let groups =
         groups.with_context(|| format!("its group does not divide {} channels", shape[0]))?;
+    ensure!(
+        call.get_list::<usize>("kernel_shape")?.is_none_or(|given| given.is_empty() || given == shape[2..]),
+        "its kernel_shape is not that of its weights, {:?}", &shape[2..]
+    );
     let window = window(call, Pooling::Sum, shape[2..].to_vec())?;
     Ok((shape, groups, window))
 }
@@ -87,25 +92,21 @@ pub(super) fn convolve(
         b.fit(x, 1, channels[0]).context("the channels of its input and its weights differ")?;
     let (mut before, mut after): (TVec<usize>, TVec<usize>) =
         (window.pads[..rank].into(), window.pads[rank..].into());
-    if window.padding == Padding::SameLower {
+    let mut lengths = Vec::new();
+ if window.padding == Padding::SameLower {
         for axis in 0..rank {
             let (len, stride) = (b.dim(x, axis + 2)?, window.strides[axis]);
             if let Some(len) = len.as_usize().or((stride == 1).then_some(1)) {
                 [before[axis], after[axis], _] = window.geometry(axis, len)?;
                 continue;
             }
-            let amounts = || {
-                let covered =
-                    dims::div_ceil(&len, stride as i64)? * stride + window.span(axis) - stride;
-                let total = dims::max(&dims::sub(&covered, &len)?, &0.into());
-                Some([dims::div_ceil(&total, 2)?, dims::div(&total, &2.into())?])
-            };
-            x = pad_with_zeros(
-                b,
-                x,
-                axis + 2,
-                amounts().context("its padding cannot be derived")?,
-            )?;
+            let windows = b.plain_length(len.clone())?.div_ceil(stride as u64);
+            let covered = b.plain_length(windows.clone())? * stride + window.span(axis) - stride;
+            let missing = covered - b.plain_length(len)?;
+            let total = b.plain_length(dims::max(&missing, &0.into()))?;
+            x = pad_with_zeros(b, x, axis + 2, [total.clone().div_ceil(2), total / 2])?;
+            x = b.with_new_symbols(x, |own, _| own == axis + 2)?;
+            lengths.push((axis + 2, windows));
         }
     }
     let padding = if window.padding == Padding::SameUpper {
@@ -114,10 +115,9 @@ pub(super) fn convolve(
         PaddingSpec::Explicit(before, after)
     };
     let bias = bias_or_zero(b, bias, channels[1], b.datum_type(x))?;
-    b.wire(
-        Conv::new(spec(&window, padding, channels), KernelFormat::OIHW, groups, None),
-        &[x, weights, bias],
-    )
+    let op = Conv::new(spec(&window, padding, channels), KernelFormat::OIHW, groups, None);
+ let y = b.wire(op, &[x, weights, bias])?;
+ b.fit_axes(y, Fitting::Equal, lengths)
 }
 
 fn conv_transpose(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
@@ -167,7 +167,7 @@ fn conv_transpose(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
 }
 
 /// What is cut from the start and from the end of each axis of the full transposed convolution.
-fn crops(b: &Builder, call: &Call, x: OutletId, window: &Pool) -> TractResult<Vec<[TDim; 2]>> {
+fn crops(b: &mut Builder, call: &Call, x: OutletId, window: &Pool) -> TractResult<Vec<[TDim; 2]>> {
     let rank = window.window.len();
     let (extra, wanted) = (call.sizes("output_padding", 0, rank)?, call.ints("output_shape")?);
     ensure!(
@@ -178,7 +178,7 @@ fn crops(b: &Builder, call: &Call, x: OutletId, window: &Pool) -> TractResult<Ve
         let (stride, reach) = (window.strides[axis], window.span(axis) + extra[axis]);
         let total = match (&wanted, window.padding) {
             (Some(wanted), _) => {
-                (b.dim(x, axis + 2)? - 1) * stride + reach - wanted[wanted.len() - rank + axis]
+                (b.plain_length(b.dim(x, axis + 2)?)? - 1) * stride + reach - wanted[wanted.len() - rank + axis]
             }
             (None, Padding::SameUpper | Padding::SameLower) => {
                 reach.saturating_sub(stride).to_dim()
@@ -190,16 +190,10 @@ fn crops(b: &Builder, call: &Call, x: OutletId, window: &Pool) -> TractResult<Ve
                 ]);
             }
         };
-        let shared = dims::max(&total, &0.into());
-        let before = if window.padding == Padding::SameUpper {
-            dims::div(&shared, &2.into())
-        } else {
-            dims::div_ceil(&shared, 2)
-        };
-        let before = before.context("its padding cannot be derived")?;
-        let after =
-            dims::sub(&(total - extra[axis]), &before).context("its padding cannot be derived")?;
-        Ok([before, after])
+        let shared = b.plain_length(dims::max(&total, &0.into()))?;
+        let half = if window.padding == Padding::SameUpper { shared / 2 } else { shared.div_ceil(2) };
+        let before = b.plain_length(half)?;
+        Ok([before.clone(), total - extra[axis] - before])
     };
     (0..rank).map(crop).collect()
 }

@@ -36,7 +36,7 @@ fn range(b: &mut Builder, mut bounds: [OutletId; 3]) -> TractResult<OutletId> {
     let datum_type = DatumType::super_type_for(bounds.map(|bound| b.datum_type(bound)))
         .context("its inputs must have one type")?;
     for bound in &mut bounds {
-        b.divide_exactly(*bound);
+        
         *bound = b.as_scalar(*bound).and_then(|scalar| b.cast(scalar, datum_type))?;
     }
     let len = || {
@@ -59,7 +59,7 @@ fn eye_like(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let rows = b.unsqueeze(rows, &[1])?;
     let shifted = b.add(rows, call.int("k", 0)? as f64)?;
     let on_diagonal = b.equal(shifted, columns)?;
-    b.cast(on_diagonal, call.node().get_attr_opt("dtype")?.unwrap_or(b.datum_type(x)))
+    b.cast(on_diagonal, call.get("dtype")?.unwrap_or(b.datum_type(x)))
 }
 
 fn one_hot(b: &mut Builder, call: &Call) -> TractResult<OutletId> {

@@ -6,7 +6,7 @@ use tract_onnx::tract_core::ops::array::{
 use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::dims;
 use tract_random_engine::kernels::Kernel;
-use tract_random_engine::ops::{Barrier, CheckIndices};
+use tract_random_engine::ops::CheckIndices;
 
 use super::Rule::{Many, One};
 use super::{Outputs, Rules};
@@ -71,9 +71,11 @@ pub(super) fn gather(
     axis: usize,
 ) -> TractResult<OutletId> {
     let len = b.dim(x, axis)?;
-    // One fixed index is a slice, which checks its own bounds and which tract can move up the graph.
-    if let (Some([Some(index)]), true) =
-        (b.known(indices).as_deref(), b.konst(indices).is_some() && len.as_i64().is_none())
+    // One fixed index is a slice, which can move before a product. One that is out of range is
+    // refused below, where the length is known.
+    if let Some([Some(index)]) = b.konst(indices).and(b.known(indices)).as_deref()
+        && len.as_i64().zip(index.as_i64()).is_none_or(|(len, index)| (-len..len).contains(&index))
+        && b.datum_type(indices).is_integer()
     {
         let start =
             if dims::is_nonnegative(index) { Some(index.clone()) } else { dims::add(&len, index) };
@@ -132,10 +134,7 @@ fn gather_nd(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
         b.agree([(&mut x, axis), (&mut indices, axis)])?;
     }
     indices = checked(b, indices, &b.shape(x)[batch_axes..][..depth])?;
-    if batch_axes > 0 && b.konst(x).is_none() {
-        // tract turns a single constant index into slices, and forgets the batch axes.
-        indices = b.wire(Barrier, &[indices])?;
-    }
+    
     b.wire(GatherNd::new(batch_axes), &[x, indices])
 }
 
@@ -183,7 +182,7 @@ fn non_zero(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
 /// The input and the attribute `axis`, or without that the flattened input and its only axis.
 fn along_optional_axis(b: &mut Builder, call: &Call) -> TractResult<(OutletId, usize)> {
     let (x, rank) = (call.input(0)?, b.rank(call.input(0)?));
-    match call.node().get_attr_opt::<i64>("axis")? {
+    match call.get::<i64>("axis")? {
         Some(_) => Ok((x, call.axis(0, rank)?)),
         None => Ok((b.merge_axes(x, 0..rank)?, 0)),
     }

@@ -1,6 +1,7 @@
 //! Ops that read a shape, or rearrange a tensor into another.
 
 use tract_onnx::tract_core::ops::array::Tile;
+use tract_onnx::tract_hir::internal::tract_itertools::Itertools;
 use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::dims;
 use tract_random_engine::kernels::{Kernel, resolve_axis};
@@ -57,19 +58,55 @@ fn reshape(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
             _ => (),
         }
     }
+    let given = to.clone();
     if let [axis] = inferred[..] {
         let others: Option<Vec<TDim>> =
             [&to[..axis], &to[axis + 1..]].concat().into_iter().collect();
         to[axis] = others.and_then(|others| missing_factor(&from, others));
     }
+    // A computed length that turns out to be 0 stands for the input's length along that axis.
+    let may_copy = |axis: usize| {
+        let differs = |dim: &TDim| from.get(axis) != Some(dim) && !dims::at_most(&1.into(), dim);
+        !allow_zero && !inferred.contains(&axis) && given[axis].as_ref().is_some_and(differs)
+    };
+    let copying = Vec::from_iter((0..to.len()).filter(|&axis| may_copy(axis)));
     if let Some(to) = to.iter().cloned().collect::<Option<Vec<_>>>()
+        && !copying_shows(&from, &to, &copying, inferred.first().copied())
         && let Some(reshaped) = b.reshape_if_proved(x, &to)?
     {
         return Ok(reshaped);
     }
+    for &axis in copying.iter().chain(inferred.iter().filter(|_| !copying.is_empty())) {
+        to[axis] = None;
+    }
     // A dimension that may turn out to be -1 says nothing of the result.
     let shape: Vec<_> = to.into_iter().map(|dim| dim.filter(|dim| b.is_length(dim))).collect();
     b.compute(Kernel::Reshape { allow_zero }, &[x, target], shape)
+}
+
+/// Whether a 0 on one of the `copying` axes gives a valid shape other than `to`. The volumes of
+/// `from` and `to` are equal, so that happens to empty inputs alone, and small sizes show it.
+fn copying_shows(from: &[TDim], to: &[TDim], copying: &[usize], inferred: Option<usize>) -> bool {
+    let symbols = Vec::from_iter(from.iter().chain(to).flat_map(TDim::symbols).unique());
+    let shows = |small: &Symbol, size: i64| {
+        let mut values = SymbolValues::default();
+        (101..).zip(&symbols).for_each(|(large, symbol)| values.set(symbol, large));
+        values.set(small, size);
+        let [from, to] = [from, to].map(|shape| {
+            shape.iter().map(|dim| dim.maybe_eval_to_i64(&values)).collect::<Option<Vec<_>>>()
+        });
+        let (from, to) = from.zip(to).filter(|(from, _)| from.contains(&0))?;
+        let mut standard = to.clone();
+        for &axis in copying.iter().filter(|&&axis| to[axis] == 0) {
+            standard[axis] = *from.get(axis)?;
+        }
+        match inferred {
+            Some(axis) if !standard.contains(&0) => standard[axis] = 0,
+            _ => (),
+        }
+        Some(standard != to && standard.contains(&0))
+    };
+    !copying.is_empty() && symbols.iter().any(|small| (0..5).any(|size| shows(small, size) == Some(true)))
 }
 
 /// The dimension that completes `others` to the volume of `from`.

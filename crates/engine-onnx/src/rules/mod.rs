@@ -1,6 +1,7 @@
 //! How each standard op becomes typed ops. An op without a rule goes to tract's converter.
 
 mod activations;
+mod angles;
 mod arithmetic;
 mod attention;
 mod convolution;

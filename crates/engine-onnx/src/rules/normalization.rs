@@ -62,7 +62,7 @@ fn layer(b: &mut Builder, call: &Call) -> Outputs {
     if let Some(bias) = call.optional(2) {
         y = b.add(y, bias)?;
     }
-    let stash = call.node().get_attr_opt("stash_type")?.unwrap_or(DatumType::F32);
+    let stash = call.get("stash_type")?.unwrap_or(DatumType::F32);
     let statistics = if centred { &[mean, factor][..] } else { &[factor] };
     let mut outputs = tvec![b.cast(y, datum_type)?];
     for &statistic in statistics {

@@ -43,8 +43,9 @@ pub(super) const RULES: Rules = &[
 /// The attributes that pools and convolutions share.
 pub(super) fn window(call: &Call, pooling: Pooling, window: Vec<usize>) -> TractResult<Pool> {
     let (rank, automatic) = (window.len(), call.text("auto_pad", "NOTSET")?);
+ let rounds_up = call.flag("ceil_mode", false)?;
     let padding = match automatic {
-        "NOTSET" | "" | "VALID" if call.flag("ceil_mode", false)? => Padding::Ceil,
+        "NOTSET" | "" | "VALID" if rounds_up => Padding::Ceil,
         "NOTSET" | "" | "VALID" => Padding::Floor,
         "SAME_UPPER" => Padding::SameUpper,
         "SAME_LOWER" => Padding::SameLower,
@@ -52,11 +53,10 @@ pub(super) fn window(call: &Call, pooling: Pooling, window: Vec<usize>) -> Tract
             bail!("its auto_pad is {other:?}, and must be NOTSET, VALID, SAME_UPPER or SAME_LOWER")
         }
     };
-    let pads = if matches!(automatic, "NOTSET" | "") {
-        call.sizes("pads", 0, 2 * rank)?
-    } else {
-        vec![0; 2 * rank]
-    };
+    let mut pads = call.sizes("pads", 0, 2 * rank)?;
+    if !matches!(automatic, "NOTSET" | "") {
+        pads.fill(0);
+    }
     let (strides, dilations) = (call.sizes("strides", 1, rank)?, call.sizes("dilations", 1, rank)?);
     let pool = Pool {
         pooling,
@@ -161,7 +161,7 @@ fn lp_norm(
     call: &Call,
     sum: impl FnOnce(&mut Builder, OutletId) -> TractResult<OutletId>,
 ) -> TractResult<OutletId> {
-    let p = call.int("p", 2)? as f64;
+    let p = if call.opset() == 1 { call.float("p", 2.0)?.into() } else { call.int("p", 2)? as f64 };
     ensure!(p > 0.0, "its p must be positive");
     b.widened(call.input(0)?, |b, x| {
         let sizes = b.wire(math::abs(), &[x])?;

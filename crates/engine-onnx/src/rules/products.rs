@@ -60,7 +60,7 @@ fn contract(
     let datum_type = b.datum_type(left.value);
     ensure!(datum_type == b.datum_type(right.value), "its inputs must have one type");
     if datum_type.is_float() {
-        // tract folds a reshape into the product as if both operands had the axis in full.
+        // An axis that only one operand has in full can be part of the matrix, and not a batch.
         for label in output {
             let Some((own, other)) = left.axis(*label).zip(right.axis(*label)) else { continue };
             let (operand, axis) =
@@ -120,7 +120,9 @@ pub(super) fn matmul(b: &mut Builder, left: OutletId, right: OutletId) -> TractR
 fn gemm(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let [left, right] = call.required()?;
     ensure!(b.rank(left) == 2 && b.rank(right) == 2, "A and B must have rank 2");
-    let left = Labelled::new(left, if call.flag("transA", false)? { "km" } else { "mk" });
+    // Before opset 7, C broadcast only if this said so.
+ call.flag("broadcast", false)?;
+ let left = Labelled::new(left, if call.flag("transA", false)? { "km" } else { "mk" });
     let right = Labelled::new(right, if call.flag("transB", false)? { "nk" } else { "kn" });
     let scaled = |b: &mut Builder, x, factor: f32| {
         if factor == 1.0 { Ok(x) } else { b.mul(x, f64::from(factor)) }

@@ -2,6 +2,7 @@
 
 use tract_onnx::tract_core::ops::nn::Reducer;
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::kernels::resolve_axis;
 
 use super::Rule::{AroundStock, Many, One};
 use super::arithmetic::round;
@@ -22,10 +23,11 @@ pub(super) const RULES: Rules = &[
 
 /// A scale or a zero point, shaped to broadcast with `x`.
 fn spread(b: &mut Builder, call: &Call, numbers: OutletId, x: OutletId) -> TractResult<OutletId> {
+    let (axis, block) = (call.int("axis", 1)?, call.int("block_size", 0)?);
     if b.shape(numbers).iter().all(TDim::is_one) {
         return b.as_scalar(numbers);
     }
-    let (axis, block) = (call.axis(1, b.rank(x))?, call.int("block_size", 0)?);
+    let axis = resolve_axis(axis, b.rank(x))?;
     if block <= 0 {
         return per_channel(b, numbers, x, axis);
     }
@@ -56,14 +58,20 @@ fn quantize_linear(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let named = if call.int("output_dtype", 0)? == 0 {
         DatumType::U8
     } else {
-        call.node().get_attr("output_dtype")?
+        call.get("output_dtype")?.context("its output_dtype is missing")?
     };
     let zero = match call.optional(2) {
         Some(zero) => spread(b, call, zero, x)?,
         None => b.scalar(0.0, named)?,
     };
     let scale = spread(b, call, scale, x)?;
-    let [x, scale, real_zero] = [x, scale, zero].map(|value| b.cast(value, DatumType::F32));
+    // The division is in the type that `precision` names, and else in the scale's, or a better one.
+    let working = match call.int("precision", 0)? {
+        0 => DatumType::F32,
+        _ => call.get("precision")?.context("its precision is missing")?,
+    };
+    let [x, scale] = [x, scale].map(|value| b.cast(value, working));
+    let real_zero = b.cast(zero, DatumType::F32);
     quantize(b, x?, scale?, real_zero?, b.datum_type(zero))
 }
 
@@ -83,7 +91,7 @@ fn dequantize_linear(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let to = if call.int("output_dtype", 0)? == 0 {
         b.datum_type(scale)
     } else {
-        call.node().get_attr("output_dtype")?
+        call.get("output_dtype")?.context("its output_dtype is missing")?
     };
     let (scale, zero) = (
         spread(b, call, scale, x)?,

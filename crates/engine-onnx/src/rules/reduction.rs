@@ -46,7 +46,7 @@ fn without_axes(
 fn reduce(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let (x, rank) = (call.input(0)?, b.rank(call.input(0)?));
     let mut axes = sorted_axes(&call.constant_list(b, "axes", 1)?.unwrap_or_default(), rank)?;
-    if axes.is_empty() && !call.flag("noop_with_empty_axes", false)? {
+    if !call.flag("noop_with_empty_axes", false)? && axes.is_empty() {
         axes.extend(0..rank);
     }
     let (name, datum_type) = (&call.op()["Reduce".len()..], b.datum_type(x));
@@ -128,11 +128,7 @@ fn accumulate(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let axis = resolve_axis(b.whole(call.input(1)?, "axis")?, b.rank(x))?;
     let (exclusive, reverse) = (call.flag("exclusive", false)?, call.flag("reverse", false)?);
     if call.op() == "CumSum" {
-        if exclusive && b.dim(x, axis)?.is_one() {
-            // tract would make this expansion later, where no shield sees it.
-            return b.full(0.0, b.datum_type(x), &b.shape(x));
-        }
-        return b.widened(x, |b, x| b.wire(CumSum { axis, exclusive, reverse }, &[x]));
+        return b.wire(CumSum { axis, exclusive, reverse }, &[x]);
     }
     b.compute_like(
         Kernel::Accumulate { axis, operation: Accumulation::Product, exclusive, reverse },

@@ -67,10 +67,7 @@ fn scaled(len: &TDim, scale: f32) -> Extent {
 fn resize(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let (x, is_old) = (call.input(0)?, call.op() == "Upsample" || call.opset() < 11);
     let (from, op) = (b.shape(x), attributes(call, b.rank(x), is_old)?);
-    let listed = call
-        .node()
-        .get_attr_opt_slice::<f32>("scales")?
-        .map(|scales| b.constant(tensor1(scales)))
+    let listed = call.get_list::<f32>("scales")?.map(|scales| b.constant(tensor1(&scales)))
         .transpose()?;
     let given =
         |slot: usize| call.optional(slot).filter(|&list| !b.shape(list).contains(&0.into()));
@@ -80,7 +77,7 @@ fn resize(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let mut shape: Vec<Extent> = from.iter().cloned().map(Some).collect();
     let (target, lengths): (_, Vec<Extent>) = match (scales, sizes) {
         (Some(scales), None) => {
-            b.divide_exactly(scales);
+            
             let lengths = match b.konst(scales) {
                 Some(scales) => {
                     let scales = scales.cast_to::<f32>()?;

@@ -112,7 +112,7 @@ fn construct(b: &mut Builder, tensors: &[OutletId]) -> TractResult<OutletId> {
 fn split(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let x = call.input(0)?;
     let (axis, keep_axis) =
-        (call.axis(0, b.rank(x))?, call.optional(1).is_some() || call.flag("keepdims", true)?);
+        (call.axis(0, b.rank(x))?, call.flag("keepdims", true)? || call.optional(1).is_some());
     let sizes = call.optional(1).map_or_else(|| b.scalar(1.0, DatumType::I64), Ok)?;
     let sizes = b.cast(sizes, DatumType::I64)?;
     let each = b
@@ -194,7 +194,7 @@ fn length(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
 fn concat(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let ((sequence, items), new_axis) = (sequence(b, call)?, call.flag("new_axis", false)?);
     let (datum_type, mut shape) = common_fact(items)?;
-    let axis = resolve_axis(call.node().get_attr("axis")?, shape.len() + usize::from(new_axis))?;
+    let axis = resolve_axis(call.get("axis")?.context("its axis is missing")?, shape.len() + usize::from(new_axis))?;
     if let Some(tensors) = listed(b, sequence) {
         let added: &[usize] = if new_axis { &[axis] } else { &[] };
         let parts = tensors

@@ -1,7 +1,8 @@
-//! Fourier transforms, and the overlap-add that inverts a short-time one.
+//! Fourier transforms, their windows, and the overlap-add that inverts a short-time one.
 
 use tract_onnx::tract_core::ops::cnn::{Deconv, KernelFormat, PaddingSpec};
 use tract_onnx::tract_core::ops::fft::{Fft, Stft};
+use tract_onnx::tract_core::ops::math;
 use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::dims;
 use tract_random_engine::kernels::{Kernel, Pooling, resolve_axis};
@@ -13,7 +14,7 @@ use super::{Rules, convolution, pooling};
 use crate::Builder;
 use crate::call::Call;
 
-pub(super) const RULES: Rules = &[("DFT", One(dft)), ("STFT", One(stft)), ("Col2Im", One(col2im))];
+pub(super) const RULES: Rules = &[("DFT", One(dft)), ("STFT", One(stft)), ("Col2Im", One(col2im)), ("BlackmanWindow HammingWindow HannWindow", One(cosine_window))];
 
 /// A signal whose last axis holds a real and an imaginary part.
 fn complex(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
@@ -27,19 +28,36 @@ fn complex(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
 
 /// An axis cut, or filled up with zeros, to this length.
 fn with_length(b: &mut Builder, x: OutletId, axis: usize, len: &TDim) -> TractResult<OutletId> {
-    let missing = dims::sub(len, &b.dim(x, axis)?).context("its length cannot be derived")?;
+    let missing = match dims::sub(len, &b.dim(x, axis)?) {
+        Some(missing) => missing,
+        None => b.plain_length(len.clone())? - b.plain_length(b.dim(x, axis)?)?,
+    };
     let x = pad_with_zeros(b, x, axis, [0.into(), missing])?;
     b.fit(x, axis, len)
 }
 
-/// A length that a scalar holds. If only the run will tell it, it gets a symbol.
-fn length(b: &mut Builder, scalar: OutletId) -> TractResult<TDim> {
-    let (shape, flag) = (b.merge_axes(scalar, 0..b.rank(scalar))?, b.constant(tensor0(false))?);
-    if let Some([Some(len)]) = b.known(scalar).as_deref() {
-        return Ok(len.clone());
+
+
+/// A sum of cosines, whose signs alternate.
+fn cosine_window(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
+    let terms: TVec<f64> = match call.op() {
+        "BlackmanWindow" => tvec![0.42, 0.5, 0.08],
+        "HannWindow" => tvec![0.5, 0.5],
+        _ if call.opset() < 29 => tvec![25.0 / 46.0, 21.0 / 46.0],
+        _ => tvec![call.float("alpha", 0.54)?.into(), call.float("beta", 0.46)?.into()],
+    };
+    let len = b.length(call.input(0)?)?;
+    let period = if call.flag("periodic", true)? { len.clone() } else { len.clone() - 1 };
+    let (steps, period) = (b.positions(&len)?, b.dim_as(&period, DatumType::F64)?);
+    let turns = b.cast(steps, DatumType::F64).and_then(|steps| b.div(steps, period))?;
+    let mut sum = b.scalar(terms[0], DatumType::F64)?;
+    for (order, weight) in (1..).zip(&terms[1..]) {
+        let angles = b.mul(turns, std::f64::consts::TAU * f64::from(order))?;
+        let wave = b.wire(math::cos(), &[angles])?;
+        let wave = b.mul(wave, if order % 2 == 1 { -weight } else { *weight })?;
+        sum = b.add(sum, wave)?;
     }
-    let holder = b.compute(Kernel::Expand, &[flag, shape], [None])?;
-    b.dim(holder, 0)
+    b.cast(sum, call.get("output_datatype")?.unwrap_or(DatumType::F32))
 }
 
 fn dft(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
@@ -56,11 +74,12 @@ fn dft(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     );
     let (x, given) = (complex(b, x)?, b.dim(x, axis)?);
     let len = match call.optional(1) {
-        Some(len) => length(b, len)?,
-        None if inverse && onesided => (given - 1) * 2,
+        Some(len) => b.length(len)?,
+        None if inverse && onesided => b.plain_length((given - 1) * 2)?,
         None => given,
     };
-    let bins = dims::div(&len, &2.into()).context("its length cannot be derived")? + 1;
+    let len = if dims::div(&len, &2.into()).is_some() { len } else { b.plain_length(len)? };
+ let bins = dims::div(&len, &2.into()).context("its length cannot be derived")? + 1;
     let x = if inverse && onesided {
         with_mirror_image(b, x, axis, &bins, &len)
     } else {
@@ -109,7 +128,7 @@ fn stft(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
         .filter(|&stride| stride > 0)
         .context("its frame_step must be positive")?;
     let frame = match (call.optional(3), window) {
-        (Some(len), _) => length(b, len)?,
+        (Some(len), _) => b.length(len)?,
         (None, Some(window)) => b.dim(window, 0)?,
         (None, None) => b.dim(x, 1)?,
     };
@@ -166,7 +185,7 @@ fn col2im(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let (mut lengths, mut counts) = (Vec::new(), Vec::new());
     for (axis, known) in b.list(image, "image_shape")?.into_iter().enumerate() {
         let len = known
-            .map_or_else(|| b.slice(image, 0, axis, axis + 1).and_then(|len| length(b, len)), Ok)?;
+            .map_or_else(|| b.slice(image, 0, axis, axis + 1).and_then(|len| b.length(len)), Ok)?;
         let padded = len.clone() + window.pads[axis] + window.pads[axis + rank];
         counts.push((padded + 1 - window.span(axis)).div_ceil(window.strides[axis] as u64));
         lengths.push(len);

@@ -6,7 +6,7 @@ use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::dims;
 use tract_random_engine::kernels::{Kernel, PadMode, resolve_axis};
 use tract_random_engine::limit::check_shape;
-use tract_random_engine::ops::Barrier;
+
 
 use super::Rule::{Many, One};
 use super::{Outputs, Rules};
@@ -104,16 +104,15 @@ fn slice(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
         if step == 1 {
             return Ok(part);
         }
-        // tract would move the stride before any op with one input, and gets several of those wrong.
-        let hidden = if b.konst(part).is_some() { part } else { b.wire(Barrier, &[part, part])? };
-        b.wire(Downsample::new(axis, step as isize, 0), &[hidden])
+        b.wire(Downsample::new(axis, step as isize, 0), &[part])
     })
 }
 
 fn split(b: &mut Builder, call: &Call) -> Outputs {
     let (x, parts) = (call.input(0)?, call.outputs());
     let axis = call.axis(0, b.rank(x))?;
-    let Some(sizes) = call.list(b, "split", 1)?.filter(|&sizes| b.shape(sizes)[..] != [0.into()])
+ call.confirm("num_outputs", &parts.into())?;
+ let Some(sizes) = call.list(b, "split", 1)?.filter(|&sizes| b.shape(sizes)[..] != [0.into()])
     else {
         return split_evenly(b, x, axis, parts, call.opset() >= 18);
     };
@@ -172,7 +171,9 @@ fn split_evenly(
 
 fn pad(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let x = call.input(0)?;
-    let amounts = call.list(b, "pads", 1)?.context("its pads are missing")?;
+    // Opset 1 had another name for them.
+ let name = if call.opset() == 1 { "paddings" } else { "pads" };
+ let amounts = call.list(b, name, 1)?.context("its pads are missing")?;
     let value = match call.optional(2).filter(|&value| !b.shape(value).contains(&0.into())) {
         Some(value) => b.as_scalar(value)?,
         None => b.scalar(call.float("value", 0.0)?.into(), b.datum_type(x))?,

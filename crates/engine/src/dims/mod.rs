@@ -14,6 +14,18 @@ pub fn complexity(dim: &TDim) -> usize {
     1 + operands(dim).into_iter().map(complexity).sum::<usize>()
 }
 
+/// Whether tract can work with the expression quickly. Its simplifier slows down steeply with the
+/// number of terms, and more so with each `min` or `max` inside another.
+pub fn is_small(dim: &TDim) -> bool {
+    const MOST_TERMS: usize = 24;
+    const MOST_NESTED_CLAMPS: usize = 2;
+    fn clamps(dim: &TDim) -> usize {
+        let own = usize::from(matches!(dim, TDim::Min(_) | TDim::Max(_) | TDim::Broadcast(_)));
+        own + operands(dim).into_iter().map(clamps).max().unwrap_or(0)
+    }
+    complexity(dim) <= MOST_TERMS && clamps(dim) <= MOST_NESTED_CLAMPS
+}
+
 /// The expressions directly inside an expression.
 pub fn operands(dim: &TDim) -> TVec<&TDim> {
     use TDim::*;

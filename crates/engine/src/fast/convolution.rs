@@ -16,7 +16,7 @@ use super::elementwise::spread;
 use super::output::{Shared, filled, share};
 use super::tiles::{Weights, Workspace};
 use super::window::{Slab, Window};
-use super::{Method, Replacement, are_f32, elements};
+use super::{Inner, Method, Replacement, are_f32, elements};
 
 /// The floats of input and result in a tile, so that both stay in the second cache.
 const TILE_ELEMENTS: usize = 48 << 10;
@@ -41,7 +41,7 @@ pub(super) fn replacement(
     node: &TypedNode,
     inputs: &[&TypedFact],
 ) -> TractResult<Option<Replacement>> {
-    let (spec, format, groups, transposed) = match (node.op_as::<Conv>(), node.op_as::<Deconv>()) {
+    let (spec, format, groups, transposed) = match (node.inner_as::<Conv>(), node.inner_as::<Deconv>()) {
         (Some(op), _) if op.q_params.is_none() => (&op.pool_spec, op.kernel_fmt, op.group, None),
         (_, Some(op)) => (&op.pool_spec, op.kernel_format, op.group, Some(op.adjustments.clone())),
         _ => return Ok(None),
@@ -64,7 +64,7 @@ pub(super) fn replacement(
     let bias = elements::<f32>(bias)?.iter().copied().cycle().take(channels).collect();
     let before = model.node(node.inputs[0].node);
     let slope = before
-        .op_as::<ElementWiseOp>()
+        .inner_as::<ElementWiseOp>()
         .and_then(|op| Some(op.0.downcast_ref::<LeakyRelu>()?.alpha));
     let input = if slope.is_some() { before.inputs[0] } else { node.inputs[0] };
     let method = Convolution { spec: spec.clone(), groups, transposed, weights, bias, slope };

@@ -6,7 +6,7 @@ use tract_nnef::tract_core::ops::array::Gather;
 use super::elementwise::spread;
 use super::output::filled;
 use super::walk::Walk;
-use super::{Fast, Method, Replacement, are_f32, elements, has_one_reader};
+use super::{Fast, Inner, Method, Replacement, are_f32, elements, has_one_reader};
 
 pub(super) fn method(
     op: &dyn Op,
@@ -36,7 +36,7 @@ pub(super) struct Reshape(Vec<Splice>);
 
 /// The method of a node that changes a shape. It takes in those that come just before it.
 pub(super) fn reshaping(model: &TypedModel, node: &TypedNode) -> Option<Replacement> {
-    let splice = match node.op_as::<AxisOp>()? {
+    let splice = match node.inner_as::<AxisOp>()? {
         &AxisOp::Add(at) => Splice { at, removed: 0, added: tvec![1.into()] },
         &AxisOp::Rm(at) => Splice { at, removed: 1, added: tvec![] },
         AxisOp::Reshape(at, from, to) => Splice { at: *at, removed: from.len(), added: to.clone() },

@@ -2,7 +2,7 @@
 //!
 //! tract is tuned for fixed shapes. At a symbolic length it convolves through a buffer many times the
 //! input's size, and its small ops spend more on symbols and generic iterators than on arithmetic.
-//! [`optimize`] replaces such nodes by a method, which reads all shapes from the tensors.
+//! Such nodes are replaced by a method, which reads all shapes from the tensors.
 
 mod convolution;
 mod elementwise;
@@ -20,11 +20,10 @@ mod window;
 use std::fmt::Debug;
 
 use tract_nnef::internal::*;
-use tract_nnef::tract_core::ops::binary::TypedBinOp;
-use tract_nnef::tract_core::ops::einsum::EinSum;
-use tract_nnef::tract_core::optim::Optimizer;
 
-use crate::edges::relink;
+use crate::graph::{has_one_reader, set_inputs};
+use crate::sealed::{Inner, Sealed};
+pub(crate) use output::in_parts;
 
 /// A way to compute one node's only output.
 trait Method: Debug + Send + Sync {
@@ -51,49 +50,15 @@ pub struct Fast {
     method: Arc<dyn Method>,
 }
 
-/// What `model.declutter()` does, but on a large graph without the two passes whose time grows with
-/// its square. The methods here take axes as they come, and so gain little from them.
-pub fn declutter(model: &mut TypedModel) -> TractResult<()> {
-    const LARGE_GRAPH: usize = 1000;
-    let mut optimizer = Optimizer::declutter();
-    if model.nodes.len() > LARGE_GRAPH {
-        // Slicing before a large product, such as a language model's last, can save most of a run.
-        let slices_pay = model.nodes.iter().any(|node| product::is_large(model, node));
-        optimizer.passes.retain(|pass| {
-            let name = format!("{pass:?}");
-            !name.starts_with("ChangeAxes") && (slices_pay || !name.starts_with("PushSliceUp"))
-        });
-    }
-    optimizer.optimize(model)
-}
-
-/// What `model.optimize()` does to a decluttered graph, with the faster methods where there are any.
-pub fn optimize(model: &mut TypedModel) -> TractResult<()> {
-    accelerate(model)?;
-    model.optimize()?;
-    accelerate(model)
-}
-
-fn accelerate(model: &mut TypedModel) -> TractResult<()> {
-    // tract's kernels take the ops after a product into it, so those are left until it is lowered.
-    let mut may_be_fused = vec![false; model.nodes.len()];
-    for id in model.eval_order()? {
-        let node = model.node(id);
-        may_be_fused[id] = node.op_is::<TypedBinOp>()
-            && node
-                .inputs
-                .iter()
-                .any(|input| may_be_fused[input.node] && has_one_reader(model, *input));
-        let found = if may_be_fused[id] { None } else { replacement(model, node)? };
-        let Some((method, inputs)) = found else {
-            may_be_fused[id] |= node.op_is::<EinSum>();
-            continue;
-        };
+/// Gives a sealed node its method, if it has one.
+pub(crate) fn use_method(model: &mut TypedModel, id: usize) -> TractResult<()> {
+    let node = model.node(id);
+    if node.op_is::<Sealed>() && let Some((method, inputs)) = replacement(model, node)? {
         let op = Fast { name: node.op.name(), fact: node.outputs[0].fact.clone(), method };
-        (model.nodes[id].op, model.nodes[id].inputs) = (Box::new(op), inputs);
+        model.node_mut(id).op = Box::new(op);
+        set_inputs(model, id, &inputs);
     }
-    relink(model);
-    model.compact()
+    Ok(())
 }
 
 fn replacement(model: &TypedModel, node: &TypedNode) -> TractResult<Option<Replacement>> {
@@ -106,19 +71,17 @@ fn replacement(model: &TypedModel, node: &TypedNode) -> TractResult<Option<Repla
         return Ok(Some(found));
     }
     let methods = [elementwise::method, layout::method, product::method, rows::method];
-    let method = methods.iter().find_map(|method| method(node.op(), &inputs, output));
+    let method = methods.iter().find_map(|method| method(node.inner().as_op(), &inputs, output));
     Ok(method.map(|method| (method, node.inputs.clone())))
 }
 
-fn has_one_reader(model: &TypedModel, value: OutletId) -> bool {
-    model.outlet_successors(value).len() == 1 && !model.outputs.contains(&value)
-}
+
 
 fn are_f32(facts: &[&TypedFact]) -> bool {
     facts.iter().all(|fact| fact.datum_type == DatumType::F32)
 }
 
-fn elements<T: Datum>(tensor: &Tensor) -> TractResult<&[T]> {
+pub(crate) fn elements<T: Datum>(tensor: &Tensor) -> TractResult<&[T]> {
     tensor.try_as_plain_ram()?.as_slice()
 }
 

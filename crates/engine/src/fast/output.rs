@@ -61,7 +61,7 @@ pub(super) fn share(
 }
 
 /// Calls `work` with parts of `out` and their offsets, on tract's threads if it is long.
-pub(super) fn in_parts<T: Send>(
+pub(crate) fn in_parts<T: Send>(
     out: &mut [T],
     work: impl Fn(usize, &mut [T]) + Sync,
 ) -> TractResult<()> {

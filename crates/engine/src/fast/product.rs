@@ -37,16 +37,7 @@ struct Product {
     packed: Option<OnceLock<Tensor>>,
 }
 
-/// Whether the node is a product with a constant that is too large for this method.
-pub(super) fn is_large(model: &TypedModel, node: &TypedNode) -> bool {
-    let constant = |input: &OutletId| model.outlet_fact(*input).ok()?.konst.as_ref();
-    node.op_is::<EinSum>()
-        && node
-            .inputs
-            .iter()
-            .filter_map(constant)
-            .any(|weights| weights.len() > LARGEST_CONSTANT[0])
-}
+
 
 pub(super) fn method(
     op: &dyn Op,

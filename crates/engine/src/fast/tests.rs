@@ -11,8 +11,15 @@ use tract_nnef::tract_core::ops::nn::{
 };
 use tract_nnef::tract_core::ops::{binary::TypedBinOp, logic, math};
 
-use super::{Fast, accelerate};
+use super::Fast;
+use crate::rewrites::optimize;
 use crate::schedule::Schedule;
+use crate::sealed::seal_node;
+
+fn accelerate(model: &mut TypedModel) -> TractResult<()> {
+    (0..model.nodes.len()).try_for_each(|id| seal_node(model, id))?;
+    optimize(model)
+}
 
 struct Dice(u64);
 
@@ -249,7 +256,7 @@ fn a_convolution_takes_in_a_leaky_relu_that_others_read_too() -> TractResult<()>
     )?[0];
     model.outputs = vec![y, leaky];
     let plain = model.clone().into_runnable()?;
-    super::optimize(&mut model)?;
+    accelerate(&mut model)?;
     assert_eq!(model.node(model.outputs[0].node).inputs, model.inputs);
     let fast = model.into_runnable()?;
     for len in [1, 50, 20_000] {

@@ -200,7 +200,7 @@ pub fn resolve_axis(axis: i64, rank: usize) -> TractResult<usize> {
 }
 
 /// The number of elements before an axis, along it, and after it.
-fn around(shape: &[usize], axis: usize) -> TractResult<[usize; 3]> {
+pub(crate) fn around(shape: &[usize], axis: usize) -> TractResult<[usize; 3]> {
     ensure!(axis < shape.len(), "a tensor of rank {} has no axis {axis}", shape.len());
     Ok([shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()])
 }

@@ -4,6 +4,7 @@ mod dims;
 mod overrides;
 mod primitives;
 mod reshape;
+mod sealed;
 
 use tract_nnef::internal::*;
 
@@ -11,6 +12,7 @@ pub use dims::{is_plain, spell, spell_all};
 pub use overrides::register_overrides;
 pub use primitives::register_primitives;
 pub use reshape::register_reshape;
+pub use sealed::register_sealed;
 
 const PREFIX: &str = "tract_engine_";
 

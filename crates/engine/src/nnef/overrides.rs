@@ -14,6 +14,7 @@ type Written = TractResult<Option<Arc<RValue>>>;
 
 /// Adds the writers to a registry that must come before tract's.
 pub fn register_overrides(registry: &mut Registry) {
+    super::register_sealed(registry);
     registry.register_dumper(constant);
     registry.register_dumper(|ast, node, op: &TypedSource| {
         // A body's inputs become its fragment's parameters, so what stands here is never read.
@@ -68,12 +69,7 @@ fn pool<O: TypedOp>(
         computed.iter().map(|axis| axis.pad_before.as_usize().zip(axis.pad_after.as_usize()));
     rule_if_some!((before, after) = pads.collect());
     let op = with_spec(PoolSpec { padding: PaddingSpec::Explicit(before, after), ..spec.clone() });
-    let (node, framework) = (TypedNode { op: Box::new(op), ..node.clone() }, ast.framework);
-    framework
-        .registries
-        .iter()
-        .find_map(|registry| registry.serialize(ast, &node).transpose())
-        .transpose()
+    super::sealed::write(ast, &TypedNode { op: Box::new(op), ..node.clone() }).map(Some)
 }
 
 /// NNEF's own `slice` takes an end of 0 for the end of the axis.

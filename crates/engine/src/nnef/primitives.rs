@@ -7,11 +7,14 @@ use tract_nnef::ast::Literal;
 use tract_nnef::internal::*;
 use tract_nnef::ser::{array, datum_type, ints};
 
+use tract_nnef::tract_core::ops::identity::Identity;
+use tract_nnef::tract_core::ops::nn::{Reduce, Reducer};
+
 use super::{PREFIX, dims, spell_all};
-use crate::guards::{GuardRequest, is_recurrent};
+
 use crate::kernels::Kernel;
 use crate::ops::{
-    Assume, Barrier, CheckIndices, Computed, Dims, Fit, Hint, Reduction, Softplus, arithmetic,
+    Assume, Barrier, CheckIndices, Computed, Dims, Fit, Hint, Softplus, arithmetic,
 };
 use crate::sequence::{Action, SEQUENCE, Sequence};
 
@@ -34,10 +37,7 @@ pub(super) fn register_dumpers(registry: &mut Registry) {
     registry.register_dumper(|ast, node, op: &CheckIndices| {
         Ok(call(ast, node, "check_indices", &[("lengths", spell_all(&op.lengths)?)]))
     });
-    registry.register_dumper(|ast, node, op: &Reduction| {
-        let to = literal(&serde_json::to_value(op.to)?)?;
-        Ok(call(ast, node, "reduce", &[("axes", ints(&op.axes)), ("to", to)]))
-    });
+    
     registry.register_dumper(|ast, node, op: &Fit| {
         let fitting = literal(&serde_json::to_value(op.fitting)?)?;
         let named =
@@ -54,15 +54,7 @@ pub(super) fn register_dumpers(registry: &mut Registry) {
         ))
     });
     registry.register_dumper(|ast, node, _: &Assume| Ok(call(ast, node, "assume", &[])));
-    registry.register_dumper(|ast, node, _: &GuardRequest| {
-        // Elsewhere a guard only averts an error, which is not worth a primitive that tract lacks.
-        let is_written = ast.model.nodes.iter().any(is_recurrent);
-        Ok(if is_written {
-            call(ast, node, "guards", &[])
-        } else {
-            Some(ast.mapping[&node.inputs[0]].clone())
-        })
-    });
+    
     registry.register_dumper(|ast, node, op: &Computed| {
         let shapes =
             op.shapes.iter().map(|shape| spell_all(shape)).collect::<TractResult<Vec<_>>>()?;
@@ -122,13 +114,25 @@ pub fn register_primitives(registry: &mut Registry) {
         let op = CheckIndices { lengths: call.named_arg_as(builder, "lengths")? };
         wire(builder, call, op)
     });
+    // Nothing writes `reduce` and `guards`, but archives hold them.
     add("reduce", &[integers("axes"), TypeName::String.named("to")], |builder, call| {
-        let op = Reduction {
-            axes: call.named_arg_as(builder, "axes")?,
-            to: from_json(json(&*call.named_arg("to")?)?)?,
+        let reducer = match &*call.named_arg_as::<String>(builder, "to")? {
+            "max" => Reducer::Max,
+            "min" => Reducer::Min,
+            "sum" => Reducer::Sum,
+            other => bail!("to = {other:?} must be max, min or sum"),
         };
-        wire(builder, call, op)
+        let (axes, input): (TVec<usize>, TVec<OutletId>) = (call.named_arg_as(builder, "axes")?, call.named_arg_as(builder, "inputs")?);
+        let facts = crate::graph::facts(&builder.model, &input)?;
+        ensure!(
+            facts.len() == 1 && axes.iter().all(|&axis| axis < facts[0].rank()),
+            "it takes one tensor that has the axes {axes:?}"
+        );
+        let op = crate::sealed::seal(Reduce::new(axes, reducer), &facts);
+        drop(facts);
+        builder.wire(op, &input)
     });
+    add("guards", &[], |builder, call| wire(builder, call, Identity));
     add(
         "fit",
         &[integers("axes"), integers("lengths"), TypeName::String.named("fitting")],
@@ -154,7 +158,7 @@ pub fn register_primitives(registry: &mut Registry) {
         },
     );
     add("assume", &[], |builder, call| wire(builder, call, Assume));
-    add("guards", &[], |builder, call| wire(builder, call, GuardRequest));
+    
     for tag in Action::TAGS {
         let gives_tensor = matches!(tag, "at" | "length" | "concat");
         let result = [TypeName::String.named("datum_type"), integers("shape")];

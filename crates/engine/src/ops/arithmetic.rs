@@ -7,7 +7,7 @@ use tract_nnef::tract_core::ops::binary::BinMiniOp;
 /// An operation on one pair of numbers.
 trait Scalar {
     /// Integers of every type are widened, and the result wraps back. `None` is a division by zero.
-    fn whole(a: i128, b: i128, bits: u32) -> Option<i128>;
+    fn whole(_: i128, _: i128, _bits: u32) -> Option<i128> { None }
 
     fn real<T: Float>(_: T, _: T) -> Option<T> {
         None
@@ -68,7 +68,7 @@ fn evaluate<S: Scalar>(operands: [&Tensor; 2], output: &mut Tensor) -> TractResu
 }
 
 macro_rules! binary_ops {
-    ($($(#[$doc:meta])* $op:ident $name:literal,)*) => {
+    ($($(#[$doc:meta])* $op:ident,)*) => {
         $(
             $(#[$doc])*
             #[derive(Debug, Clone, PartialEq, Eq)]
@@ -98,25 +98,44 @@ macro_rules! binary_ops {
             }
         )*
 
-        /// Each op with its name in NNEF.
-        pub(crate) const ALL: &[(&str, &dyn BinMiniOp)] = &[$(($name, &$op)),*];
+        
     };
 }
 
 binary_ops! {
-    /// A true division. tract multiplies by the reciprocal, so that `floor(49 / 49)` is 0, and it
-    /// panics when an integer is divided by zero.
-    Quotient "quotient",
+    /// A division that refuses to divide an integer by zero, where tract's panics.
+    Quotient,
+    /// The smaller of two floats, or NaN if either is.
+    Least,
+    /// The larger of two floats, or NaN if either is.
+    Greatest,
     /// The remainder that has the sign of the divisor.
-    Modulo "modulo",
+    Modulo ,
     /// The remainder that has the sign of the dividend.
-    Remainder "remainder",
+    Remainder ,
     /// A power of integers that wraps around, and is truncated for a negative exponent.
-    Power "power",
+    Power ,
     /// A shift that gives 0 once every bit is shifted out, or if the amount is negative.
-    ShiftLeft "shift_left",
+    ShiftLeft ,
     /// A shift that gives the sign once every bit is shifted out, or if the amount is negative.
-    ShiftRight "shift_right",
+    ShiftRight ,
+}
+
+/// The ops that have a primitive in NNEF, each with the end of its name.
+pub(crate) const ALL: &[(&str, &dyn BinMiniOp)] = &[
+    ("quotient", &Quotient), ("modulo", &Modulo), ("remainder", &Remainder), ("power", &Power), ("shift_left", &ShiftLeft), ("shift_right", &ShiftRight),
+];
+
+impl Scalar for Least {
+    fn real<T: Float>(a: T, b: T) -> Option<T> {
+        Some(if a < b || a.is_nan() { a } else { b })
+    }
+}
+
+impl Scalar for Greatest {
+    fn real<T: Float>(a: T, b: T) -> Option<T> {
+        Some(if a > b || a.is_nan() { a } else { b })
+    }
 }
 
 impl Scalar for Quotient {

@@ -1,10 +1,7 @@
 use tract_nnef::internal::*;
 
-/// Gives its first input, once the others have been computed, and hides it from the optimiser.
-///
-/// It shields a value from a rule that would be wrong for it, such as the one that gives 0 for
-/// infinity times 0.
-/// Its further inputs keep alive the nodes that give run-time symbols their values.
+/// Gives its first input, once the others have been computed. They are the tensors whose shapes give
+/// run-time symbols their values.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Barrier;
 

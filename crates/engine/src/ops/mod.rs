@@ -1,4 +1,4 @@
-//! Ops that keep tract's typing and optimiser honest, and exact forms of some of its own.
+//! Ops for shapes that only the run will tell, and arithmetic that tract lacks.
 
 pub mod arithmetic;
 mod assume;
@@ -8,7 +8,7 @@ mod dims;
 mod fit;
 mod hint;
 mod indices;
-mod reduction;
+
 mod softplus;
 
 use tract_nnef::internal::*;
@@ -25,20 +25,29 @@ pub use dims::Dims;
 pub use fit::{Fit, Fitting};
 pub use hint::{Hint, Items};
 pub use indices::CheckIndices;
-pub use reduction::{Reduced, Reduction};
+
 pub use softplus::Softplus;
 
-/// Whether each element of the node's output is computed from one element of each input.
-pub fn is_elementwise(node: &TypedNode) -> bool {
-    node.op_is::<TypedBinOp>()
-        || node.op_is::<ElementWiseOp>()
-        || node.op_is::<Cast>()
-        || node.op_is::<Iff>()
+/// Whether the op is one of this crate's own.
+pub fn is_ours(op: &dyn TypedOp) -> bool {
+    op.is::<Assume>()
+        || op.is::<Barrier>()
+        || op.is::<CheckIndices>()
+        || op.is::<Computed>()
+        || op.is::<Dims>()
+        || op.is::<Fit>()
+        || op.is::<Hint>()
+        || op.is::<crate::sequence::Sequence>()
 }
 
-/// Whether the node only reshapes, slices or repeats its input.
-pub fn moves_elements(node: &TypedNode) -> bool {
-    node.op_is::<AxisOp>() || node.op_is::<Slice>() || node.op_is::<MultiBroadcastTo>()
+/// Whether each element of the op's output is computed from one element of each input.
+pub fn is_elementwise(op: &dyn TypedOp) -> bool {
+    op.is::<TypedBinOp>() || op.is::<ElementWiseOp>() || op.is::<Cast>() || op.is::<Iff>()
+}
+
+/// Whether the op only reshapes, slices or repeats its input.
+pub fn moves_elements(op: &dyn TypedOp) -> bool {
+    op.is::<AxisOp>() || op.is::<Slice>() || op.is::<MultiBroadcastTo>()
 }
 
 /// Links each axis of the first input to the same axis of the output, unless it is `changed`.

@@ -10,7 +10,7 @@ use tract_random::{Branch, If};
 use tract_random_engine::ops::{Assume, Dims, Fitting, Items};
 use tract_random_engine::recurrence::depends_on_values;
 use tract_random_engine_onnx::{
-    Body, Builder, Converted, Graph, Lowering, advised, input_symbols, lowered,
+    Body, Builder, Converted, Graph, Lowering, advised, input_symbols, lowered, refuse_unread,
 };
 
 use super::{Named, constant_flag, outer_dims, scalar};
@@ -27,8 +27,8 @@ pub(super) fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
         node.input.len() == 1 && !node.input[0].is_empty(),
         "it takes one input, its condition"
     );
-    let graphs =
-        Graph::parse_all(ctx, [node.get_attr("then_branch")?, node.get_attr("else_branch")?])?;
+    refuse_unread(node, |name| matches!(name, "then_branch" | "else_branch"))?;
+ let graphs = Graph::parse_all(ctx, [node.get_attr("then_branch")?, node.get_attr("else_branch")?])?;
     let [count, other] = graphs.each_ref().map(|graph| graph.outputs().len());
     ensure!(count == other, "its branches give {count} and {other} outputs");
     let closures = graphs.iter().flat_map(Graph::captures).cloned().collect();
@@ -69,7 +69,7 @@ impl Lowering for OnnxIf {
             inputs.extend(body.captured.iter().copied());
             body.finish().map(|body| Branch { body, inputs: slots })
         });
-        let outputs = b.wire_all(If::new(then_branch?, else_branch?), &inputs)?;
+        let outputs = b.wire_unsealed(If::new(then_branch?, else_branch?), &inputs)?;
         outputs
             .into_iter()
             .zip(items)

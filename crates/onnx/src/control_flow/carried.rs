@@ -171,7 +171,7 @@ pub(super) fn wire_loop(
     let inputs = [&[trip_count, start.condition], start.initial, &body.captured].concat();
     let op = Loop::new(body.finish()?, carried, shapes);
     let mut outputs =
-        b.wire_all(if start.carries_over { op.carrying_over() } else { op }, &inputs)?;
+        b.wire_unsealed(if start.carries_over { op.carrying_over() } else { op }, &inputs)?;
     for (output, kind) in outputs.iter_mut().zip(&kinds) {
         *output = b.with_items(*output, kind.items())?;
     }

@@ -1,20 +1,21 @@
-//! Scan: tract's op, which it can optimise and pulse, where that is right, and else a Loop.
+//! Scan: tract's op, which it can pulse, where the shapes stay the same, and else a Loop.
 
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_core::ops::scan::{InputMapping, OutputMapping, Scan, ScanInfo};
-use tract_onnx::tract_hir::internal::tract_itertools::Itertools;
+
 use tract_onnx::tract_hir::internal::*;
-use tract_random::control_flow::{carry_nothing, mark_scanned, mentioned_symbols};
-use tract_random_engine::errors::guarded;
-use tract_random_engine::guards::GuardRequest;
+use tract_random::control_flow::{carry_nothing, mark_scanned};
+
 use tract_random_engine::kernels::resolve_axis;
 use tract_random_engine::recurrence::depends_on_values;
-use tract_random_engine::trial::declutter_within;
-use tract_random_engine_onnx::{Builder, Converted, Graph, Lowering, advised, lowered};
+
+use tract_random_engine_onnx::{Builder, Converted, Graph, Lowering, advised, lowered, refuse_unread};
 
 use super::carried::{Start, Varying, wire_loop};
-use super::{Named, subgraph};
+use super::{Named, outer_dims, subgraph};
+
+const ATTRIBUTES: [&str; 6] = ["body", "num_scan_inputs", "scan_input_axes", "scan_input_directions", "scan_output_axes", "scan_output_directions"];
 
 /// How a scanned input or output is walked.
 #[derive(Debug, Clone, Copy)]
@@ -73,8 +74,8 @@ pub(super) fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
             "Export the model with opset 9 or later",
         ));
     }
-    let (graph, scanned) =
-        (subgraph(ctx, node, "body")?, node.get_attr::<usize>("num_scan_inputs")?);
+    refuse_unread(node, |name| ATTRIBUTES.contains(&name))?;
+ let (graph, scanned) = (subgraph(ctx, node, "body")?, node.get_attr::<usize>("num_scan_inputs")?);
     let given = node.input.iter().filter(|name| !name.is_empty()).count();
     ensure!((1..=given).contains(&scanned), "num_scan_inputs must be from 1 to its {given} inputs");
     let states = given - scanned;
@@ -134,7 +135,8 @@ impl OnnxScan {
             ..OutputMapping::default()
         };
         let mut output_mapping: Vec<_> = (0..self.states).map(state).collect();
-        let body = b.body(&facts, captures, |inner, mut own, captured| {
+        let is_outer = outer_dims(b);
+ let body = b.body(&facts, captures, |inner, mut own, captured| {
             for (slice, (_, info)) in own[self.states..].iter_mut().zip(scanned) {
                 *slice = inner.squeeze(*slice, &[info.axis])?;
             }
@@ -161,21 +163,10 @@ impl OnnxScan {
         let mut body = body.finish()?;
         carry_nothing(&mut body.nodes);
         mark_scanned(&mut body)?;
-        let decluttered = body.clone().into_decluttered()?;
-        rule_if!(suits_stock(&decluttered, &input_mapping)? && keeps_states(&body, self.states)?);
-        // Where a panic cannot be caught, as in wasm, the trial below must not meet one.
-        rule_if!(cfg!(panic = "unwind") || !reads_a_value_twice(&decluttered));
-
-        let op = Scan::new(body, input_mapping, output_mapping, 0)?;
-        rule_if!(guarded(|| try_optimising(b, &op, &inputs)).is_ok());
-        // tract would hand a move of axes from one Scan to the other and back, for ever.
-        let mut earlier = b.model.nodes.iter().filter_map(|node| node.op_as::<Scan>());
-        rule_if!(!(moves_axes(&op) && earlier.any(moves_axes)));
-
-        let first_new = b.model.nodes.len();
-        let mut outputs = b.wire_all(op, &inputs)?;
-        b.follow_initial_states(first_new, &mut outputs)?;
-        Ok(Some(outputs))
+        rule_if!(is_steady(&body, self.states, is_outer)?);
+        let mut op = Scan::new(body, input_mapping, output_mapping, 0)?;
+        op.reset_every_turn = initial.iter().any(|&state| depends_on_values(b.model, state));
+        b.wire_all(op, &inputs).map(Some)
     }
 
     fn as_loop(&self, b: &mut Builder, operands: &Operands) -> TractResult<TVec<OutletId>> {
@@ -212,62 +203,16 @@ impl OnnxScan {
     }
 }
 
-/// Declutters the Scan alone. For some bodies tract fails at that, moves two axes back and forth, or
-/// leaves an output with one step.
-fn try_optimising(b: &Builder, op: &Scan, inputs: &[OutletId]) -> TractResult<()> {
-    const CHANGES_PER_NODE: usize = 20;
-    let mut alone =
-        b.body(&[], inputs, |inner, _, views| inner.wire_all(op.clone(), &views))?.finish()?;
-    let ones = |model: &TypedModel| -> TractResult<Vec<Vec<bool>>> {
-        let of = |&output| Ok(model.outlet_fact(output)?.shape.iter().map(TDim::is_one).collect());
-        model.outputs.iter().map(of).collect()
-    };
-    let before = ones(&alone)?;
-    declutter_within(&mut alone, CHANGES_PER_NODE * op.body.nodes.len())?;
-    ensure!(ones(&alone)? == before, "an output has lost its steps");
-    Ok(())
-}
-
-/// Whether a Scan transposes something, in its body or by walking along different axes.
-fn moves_axes(op: &Scan) -> bool {
-    let inputs = op.input_mapping.iter().filter_map(|input| Some(input.as_scan()?.axis));
-    let outputs = op.output_mapping.iter().filter_map(|output| Some(output.scan?.1.axis));
-    !inputs.chain(outputs).all_equal()
-        || op.body.nodes.iter().any(|node| matches!(node.op_as(), Some(AxisOp::Move(..))))
-}
-
-/// tract panics when it moves a node such as `x + x` out of the body.
-fn reads_a_value_twice(body: &TypedModel) -> bool {
-    body.nodes.iter().any(|node| !node.inputs.iter().all_unique())
-}
-
-/// Whether each state leaves the body with exactly the fact that it came with.
-fn keeps_states(body: &TypedModel, states: usize) -> TractResult<bool> {
-    (0..states)
-        .try_fold(true, |kept, slot| Ok(kept && body.input_fact(slot)? == body.output_fact(slot)?))
-}
-
-/// Whether tract's Scan runs this decluttered body rightly. It drops any input that the body does
-/// not read, even a state, or the only scanned input, which gives the number of steps. It also keeps
-/// a symbol's first value for all steps.
-fn suits_stock(body: &TypedModel, inputs: &[InputMapping]) -> TractResult<bool> {
-    let is_read = |slot: usize| !body.outlet_successors(body.inputs[slot]).is_empty();
-    let slots = |kind: fn(&InputMapping) -> bool| {
-        (0..inputs.len()).filter(move |&slot| kind(&inputs[slot]))
-    };
-    let is_given = |symbol: &Symbol| {
-        (0..inputs.len())
-            .filter(|&slot| is_read(slot))
-            .any(|slot| body.input_fact(slot).is_ok_and(|fact| fact.shape.contains(&symbol.into())))
-    };
-    let is_own = |(slot, output): (usize, &OutletId)| {
-        !body.inputs.contains(output) && !body.outputs[..slot].contains(output)
-    };
-    let states = slots(InputMapping::is_state).count();
-    Ok(slots(InputMapping::is_state).all(is_read)
-        && slots(InputMapping::is_scan).any(is_read)
-        && body.outputs.iter().enumerate().take(states).all(is_own)
-        && keeps_states(body, states)?
-        && mentioned_symbols(body).iter().all(is_given)
-        && !body.nodes.iter().any(|node| node.op_is::<GuardRequest>()))
+/// Whether each state leaves the body with the fact that it came with, as a value of its own, which
+/// NNEF needs. The other outputs must keep their shapes from step to step.
+fn is_steady(body: &TypedModel, states: usize, is_outer: impl Fn(&TDim) -> bool) -> TractResult<bool> {
+    for (slot, output) in body.outputs.iter().enumerate() {
+        let fact = body.outlet_fact(*output)?;
+        let is_own = !body.inputs.contains(output) && !body.outputs[..slot].contains(output);
+        let is_kept = slot >= states || body.input_fact(slot)? == fact;
+        if !(is_own && is_kept && fact.konst.is_none() && fact.shape.iter().all(&is_outer)) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

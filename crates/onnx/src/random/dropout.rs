@@ -99,7 +99,9 @@ impl Dropout {
 
 impl Lowering for Dropout {
     fn lower(&self, b: &mut Builder, inputs: &[OutletId]) -> TractResult<TVec<OutletId>> {
-        self.wire(b.name(), b.model, inputs)
+        let first_new = b.model.nodes.len();
+ let outputs = self.wire(b.name(), b.model, inputs)?;
+ tract_random::seal_from(b.model, first_new).map(|()| outputs)
     }
 }
 

@@ -4,7 +4,7 @@ use tract_onnx::model::{OnnxOpRegister, ParsingContext};
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_hir::internal::*;
 use tract_random::Argument;
-use tract_random_engine_onnx::Converted;
+use tract_random_engine_onnx::{Converted, refuse_unread};
 
 use super::identity::{describe, new_draw};
 use super::node::{RandomNode, Shape, dtype};
@@ -18,8 +18,24 @@ pub(crate) fn register(register: &mut OnnxOpRegister) {
     }
 }
 
+/// The attributes that an op's converter reads.
+fn attributes(op: &str) -> &'static [&'static str] {
+    match op {
+        "RandomUniform" => &["seed", "dtype", "low", "high", "shape"],
+        "RandomUniformLike" => &["seed", "dtype", "low", "high"],
+        "RandomNormal" => &["seed", "dtype", "mean", "scale", "shape"],
+        "RandomNormalLike" => &["seed", "dtype", "mean", "scale"],
+        "Multinomial" => &["seed", "dtype", "sample_size"],
+        "Bernoulli" => &["seed", "dtype"],
+        _ => &["seed"],
+    }
+}
+
 fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
-    let op = match &*node.op_type {
+    if is_standard(node) {
+ refuse_unread(node, |name| attributes(&node.op_type).contains(&name))?;
+}
+ let op = match &*node.op_type {
         // tract looks ops up without their domain, and ours has a Bernoulli too.
         _ if node.domain == DOMAIN => return custom::convert(ctx, node),
         _ if !is_standard(node) => return unsupported(node),

@@ -5,6 +5,7 @@ use std::ops::Range;
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::konst::Const;
 use tract_nnef::tract_core::ops::logic::IfThenElse;
+use tract_random_engine::graph::insert;
 
 use super::running::{self, BodyState, Planned, Plans, Stage};
 use super::{Editable, carry_nothing};
@@ -77,33 +78,12 @@ impl If {
         condition: bool,
     ) -> TractResult<TypedModelPatch> {
         let Branch { body, inputs } = &self.branches[usize::from(!condition)];
-        let (mut patch, mut wires) = (TypedModelPatch::default(), HashMap::new());
-        for (source, &slot) in body.inputs.iter().zip(inputs) {
-            wires.insert(*source, patch.tap_model(model, node.inputs[slot])?);
-        }
-        for inner in body
-            .eval_order()?
-            .into_iter()
-            .map(|id| body.node(id))
-            .filter(|inner| !TypedModel::is_source(&inner.op))
-        {
-            let inputs: TVec<_> = inner.inputs.iter().map(|input| wires[input]).collect();
-            let outputs = patch.wire_node(
-                format!("{}.{}", node.name, inner.name),
-                inner.op.clone(),
-                &inputs,
-            )?;
-            wires.extend(
-                outputs
-                    .into_iter()
-                    .enumerate()
-                    .map(|(slot, wire)| (OutletId::new(inner.id, slot), wire)),
-            );
-        }
-        for (slot, output) in body.outputs.iter().enumerate() {
-            patch.shunt_outside(model, OutletId::new(node.id, slot), wires[output])?;
-        }
-        Ok(patch)
+        let mut body = body.clone();
+        body.nodes.iter_mut().for_each(|own| own.name = format!("{}.{}", node.name, own.name));
+        let inputs = Vec::from_iter(inputs.iter().map(|&slot| node.inputs[slot]));
+        let outputs = Vec::from_iter((0..node.outputs.len()).map(|slot| OutletId::new(node.id, slot)));
+        let wire = |patch: &mut TypedModelPatch, taps: &[OutletId]| insert(patch, &body, taps, |op, _| op);
+        TypedModelPatch::rewire(model, &inputs, &outputs, &wire)
     }
 }
 

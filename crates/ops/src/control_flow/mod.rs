@@ -10,7 +10,8 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::logic::IfThenElse;
 use tract_nnef::tract_core::ops::scan::{self, InputMapping, OptScan, Scan};
 use tract_nnef::tract_core::ops::submodel::SubmodelOp;
-use tract_random_engine::recurrence::{self, GuardState, Guarded};
+use tract_random_engine::recurrence;
+use tract_random_engine::sealed::{Inner, ScanState};
 
 pub use branch::{Branch, If};
 pub use looping::Loop;
@@ -51,7 +52,7 @@ impl Editable for Scan {
 
 /// The graphs directly inside a node. Most nodes have none.
 pub fn subgraphs(node: &TypedNode) -> Subgraphs<'_> {
-    let op = node.op_as::<Guarded>().map_or(node.op(), |guarded| guarded.0.as_op());
+    let op = node.inner();
     let (bodies, repeats) = if let Some(op) = op.downcast_ref::<If>() {
         (op.branches().iter().map(|branch| &branch.body).collect(), false)
     } else if let Some(op) = op.downcast_ref::<Loop>() {
@@ -90,8 +91,7 @@ fn editable(node: &mut TypedNode) -> TractResult<Option<&mut dyn Editable>> {
         return Ok(node.op_as_mut::<If>().map(|op| op as _));
     } else if node.op_is::<Loop>() {
         return Ok(node.op_as_mut::<Loop>().map(|op| op as _));
-    } else if node.op_is::<Scan>() {
-        return Ok(node.op_as_mut::<Scan>().map(|op| op as _));
+    } else if node.inner_is::<Scan>() { return Ok(node.inner_as_mut::<Scan>().map(|op| op as _));
     }
     if !subgraphs(node).bodies.is_empty() && holds_draws(node) {
         ensure!(
@@ -121,8 +121,8 @@ pub(crate) fn sessions<'s>(
     state: Option<&'s mut dyn OpState>,
 ) -> TractResult<&'s mut [TypedSimpleState]> {
     fn inside(state: &mut dyn OpState) -> Option<&mut [TypedSimpleState]> {
-        if state.is::<GuardState>() {
-            inside(&mut *state.downcast_mut::<GuardState>()?.inner)
+        if state.is::<ScanState>() {
+ Some(std::slice::from_mut(&mut state.downcast_mut::<ScanState>()?.session))
         } else if state.is::<BodyState>() {
             Some(&mut state.downcast_mut::<BodyState>()?.sessions)
         } else {
@@ -140,18 +140,18 @@ pub(crate) fn sessions<'s>(
 /// Makes these nodes, and all in their bodies, read their initial state on each evaluation.
 pub fn carry_nothing(nodes: &mut [TypedNode]) {
     for node in nodes {
-        recurrence::restart_each_time(node);
+        
         if let Some(op) = node.op_as_mut::<Loop>() {
             op.carries_over = false;
-        } else if let Some(op) = node.op_as_mut::<Scan>() {
+        } else if let Some(op) = node.inner_as_mut::<Scan>() {
+ op.reset_every_turn = true;
             // An If and a Loop see to their own bodies.
             carry_nothing(&mut op.body.nodes);
         }
     }
 }
 
-/// Tells the random nodes of a Scan's body where they stand, which they could not tell once tract
-/// has inlined a Scan of one step.
+/// Tells the random nodes of a Scan's body where they stand.
 pub fn mark_scanned(body: &mut TypedModel) -> TractResult<()> {
     for node in body.nodes.iter_mut().filter(|node| !node.op_is::<SubmodelOp>()) {
         if let Some(mut draw) = Draw::of(node.op()).cloned() {
@@ -167,7 +167,7 @@ pub fn mark_scanned(body: &mut TypedModel) -> TractResult<()> {
 /// Gives a model that was not typed by our importer the same recurrent state as one that was.
 pub(crate) fn follow_initial_states(model: &mut TypedModel) -> TractResult<()> {
     for node in model.nodes_mut().iter_mut().filter(|node| !node.op_is::<SubmodelOp>()) {
-        let is_scan = node.op_is::<Scan>();
+        let is_scan = node.inner_is::<Scan>();
         for body in bodies_mut(node)? {
             if is_scan {
                 mark_scanned(body)?;

@@ -3,8 +3,7 @@
 use std::sync::OnceLock;
 
 use tract_nnef::internal::*;
-use tract_random_engine::fast;
-use tract_random_engine::guards::request_guards;
+use tract_random_engine::rewrites::{optimize, simplify};
 use tract_random_engine::schedule::Schedule;
 
 use super::{Editable, If, Loop};
@@ -64,12 +63,9 @@ pub(super) trait Planned: Editable + TypedOp + Clone {
     ) -> TractResult<Option<TypedModelPatch>> {
         rule_if!(self.plans().stage < stage);
         let mut op = self.with_bodies(|mut body| {
-            if stage < Stage::Optimised {
-                return body.into_decluttered();
-            }
-            request_guards(&mut body)?;
-            body.declutter()?;
-            fast::optimize(&mut body).map(|()| body)
+            simplify(&mut body)?;
+ if stage == Stage::Optimised { optimize(&mut body)?; }
+ Ok(body)
         })?;
         op.plans_mut().stage = stage;
         TypedModelPatch::replace_single_op(model, node, &node.inputs, op).map(Some)
@@ -112,19 +108,14 @@ pub(super) struct BodyState {
 }
 
 impl BodyState {
-    /// Runs a body once. It sees the outer graph's symbols, and finds its own anew.
+    /// Runs a body once.
     pub(super) fn run(
         &mut self,
         body: usize,
         ctx: &EvalContext,
         inputs: TVec<TValue>,
     ) -> TractResult<TVec<TValue>> {
-        let session = &mut self.sessions[body];
-        session.turn_state.resolved_symbols = ctx.symbols.clone();
-        if session.turn_state.seating != *ctx.seating {
-            session.seat(ctx.seating.clone());
-        }
-        self.schedules[body].run(session, inputs)
+        self.schedules[body].run_body(&mut self.sessions[body], ctx, inputs)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Simplifies a random node: constant inputs move into the op, and needless inputs are dropped.
 
 use tract_nnef::internal::*;
-use tract_random_engine::edges::relink;
+use tract_random_engine::graph::relink;
 use tract_random_engine::nnef::is_plain;
 use tract_random_kernels::Number;
 

@@ -7,7 +7,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use tract_nnef::internal::*;
 use tract_nnef::resource::GRAPH_NNEF_FILENAME;
-use tract_random_engine::guards::request_guards;
+
 use tract_random_engine::recurrence::is_pulsed;
 
 use super::folder;
@@ -40,7 +40,7 @@ fn typed(nnef: &Nnef, proto: &tract_nnef::ast::ProtoModel) -> TractResult<TypedM
     // A pulsed model has to carry its state from pulse to pulse.
     if !is_pulsed(&model) {
         follow_initial_states(&mut model)?;
-        request_guards(&mut model)?;
+        
     }
     set_output_names(&mut model, &results)?;
     restore_names(&mut model)?;

@@ -9,6 +9,7 @@ use std::collections::HashSet;
 use tract_nnef::internal::*;
 use tract_nnef::ser::{assignment, ident, rewrite_model, to_fragment_def};
 use tract_nnef::tract_core::ops::logic::IfThenElse;
+use tract_random_engine::sealed::Inner;
 
 use super::REGISTRY;
 use crate::control_flow::subgraphs;
@@ -50,7 +51,7 @@ pub(super) fn with_bodies(
 fn declare_registries(ast: &mut IntoAst, node: &TypedNode) {
     for registry in &ast.framework.registries {
         let is_used = registry.id.0 == "tract_core"
-            || registry.from_tract.contains_key(&node.op().type_id())
+            || registry.from_tract.contains_key(&node.inner().as_op().type_id())
             || (registry.id.0 == REGISTRY && node.op_is::<IfThenElse>());
         if is_used && !ast.registries.contains(&registry.id) {
             ast.registries.push(registry.id.clone());

@@ -1,4 +1,6 @@
 //! Reads the text of a `graph.nnef`, before tract parses it.
+//!
+//! tract has no hook for a graph that it has read, so a last statement is added which seals it.
 
 use std::path::Path;
 
@@ -7,6 +9,28 @@ use tract_nnef::resource::{GRAPH_NNEF_FILENAME, GraphNnef};
 
 use super::{limits, stock};
 use crate::files::read_text;
+use crate::sealing::seal_from;
+
+const SEAL: &str = "tract_random_private_seal";
+
+pub(super) fn register(registry: &mut Registry) {
+    registry.register_primitive(SEAL, &[], &[("output", TypeName::Scalar.tensor())], seal_graph);
+}
+
+fn seal_graph(builder: &mut ModelBuilder, _: &ResolvedInvocation) -> TractResult<Value> {
+    let names = &builder.proto_model.doc.graph_def.results;
+    let scope = builder.scopes.last_mut().context("there is no graph to seal")?;
+    let mut results = Vec::new();
+    for name in names {
+        let Some(Value::Wire(result)) = scope.get(name) else { bail!("nothing defines the output {:?}", name.0) };
+        results.push(*result);
+    }
+    // Sealing may put another node in an output's place.
+    builder.model.outputs = results;
+    seal_from(&mut builder.model, 0)?;
+    scope.extend(names.iter().cloned().zip(builder.model.outputs.iter().copied().map(Value::Wire)));
+    builder.model.outputs.first().copied().map(Value::Wire).context("the graph has no outputs")
+}
 
 pub(super) struct GraphLoader;
 
@@ -26,7 +50,10 @@ impl ResourceLoader for GraphLoader {
         limits::check(&text)?;
         // tract reads a submodel's folder with a framework of its own, which lacks our names.
         let is_submodel = path != Path::new(GRAPH_NNEF_FILENAME);
-        let text = if is_submodel { text } else { stock::rename_calls(&text) };
+        let mut text = if is_submodel { text } else { stock::rename_calls(&text) };
+        if let Some(end) = limits::end_of_graph(&text).filter(|_| !is_submodel) {
+            text.insert_str(end, &format!("{SEAL} = {SEAL}();"));
+        }
         Ok(Some((path.to_string_lossy().into_owned(), Arc::new(GraphNnef(text)))))
     }
 }

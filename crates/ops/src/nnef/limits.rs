@@ -27,7 +27,12 @@ enum Token<'t> {
     Mark(char),
 }
 
-fn tokens(mut rest: &str) -> impl Iterator<Item = Token<'_>> {
+fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
+    tokens_with_rest(text).map(|(token, _)| token)
+}
+
+/// Each token with the text after it.
+fn tokens_with_rest(mut rest: &str) -> impl Iterator<Item = (Token<'_>, &str)> {
     let is_in_word = |c: char| c.is_alphanumeric() || c == '_' || c == '.';
     std::iter::from_fn(move || {
         rest = rest.trim_start();
@@ -51,8 +56,13 @@ fn tokens(mut rest: &str) -> impl Iterator<Item = Token<'_>> {
             (Token::Mark(first), first.len_utf8())
         };
         rest = &rest[len..];
-        Some(token)
-    })
+        Some((token, rest)) })
+}
+
+/// The place of the brace that closes the graph, which is the last thing in a document.
+pub(super) fn end_of_graph(text: &str) -> Option<usize> {
+    let (last, after) = tokens_with_rest(text).last()?;
+    (last == Token::Mark('}')).then(|| text.len() - after.len() - 1)
 }
 
 pub(super) fn check(text: &str) -> TractResult<()> {

@@ -60,6 +60,7 @@ impl WithTractRandom for Nnef {
         tract_random_engine::nnef::register_primitives(&mut readers);
         tract_random_engine::nnef::register_reshape(self, &mut readers);
         stock::register(&mut readers);
+ document::register(&mut readers);
         self.registries.extend([
             tract_random_registry(),
             tract_random_engine::nnef::registry(),
@@ -74,6 +75,7 @@ pub fn tract_random_registry() -> Registry {
     let mut registry = Registry::new(REGISTRY)
         .with_doc("Extension `tract_random` adds random ops that are seeded per session.");
     register_primitives(&mut registry);
+    tract_random_engine::nnef::register_sealed(&mut registry);
     registry.register_dumper(|ast, node, op: &Random| draws::dump(ast, node, op.draw()));
     registry.register_dumper(|ast, node, op: &RandomLike| draws::dump(ast, node, op.draw()));
     registry.register_dumper(|ast, node, op: &RandomFrom| draws::dump(ast, node, op.draw()));

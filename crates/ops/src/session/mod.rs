@@ -1,5 +1,6 @@
 //! Control of a session's noise: seeds, saved state, capture and injection.
 
+mod inert;
 mod noise;
 mod saved;
 
@@ -17,6 +18,7 @@ use crate::draw::Draw;
 use crate::evaluate::{Mode, SessionSeed, StreamState};
 use crate::model::{check_batch_axes, streams};
 use crate::ops::SwitchState;
+use crate::runtime::Session;
 
 /// Starts sessions with a seed.
 pub trait SpawnSeeded {
@@ -148,7 +150,10 @@ impl RandomSession for TypedSimpleState {
 
 impl RandomSession for dyn State {
     fn simple_state(&mut self) -> TractResult<&mut TypedSimpleState> {
-        self.downcast_mut().context("this session (a lane, say) cannot reach its ops' state: seed it through a model input, with `add_seed_input`")
+        if self.is::<Session>() {
+ return self.downcast_mut::<Session>().context("it is a session of ours").map(|ours| &mut ours.state);
+}
+ self.downcast_mut().context("this session (a lane, say) cannot reach its ops' state: seed it through a model input, with `add_seed_input`")
     }
 }
 

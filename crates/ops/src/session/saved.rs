@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tract_nnef::internal::*;
 
+use super::inert::effective_streams;
 use super::{stream_names, visit};
 use crate::draw::Draw;
 use crate::evaluate::{Keys, Position, SessionSeed, Source};
@@ -155,7 +156,11 @@ pub(super) fn save(session: &mut TypedSimpleState) -> TractResult<SavedState> {
 pub(super) fn load(session: &mut TypedSimpleState, saved: &SavedState) -> TractResult<()> {
     check_header(&saved.format, saved.version)?;
     let names = stream_names(session)?;
-    let missing: Vec<_> = names.iter().filter(|name| !saved.streams.contains_key(**name)).collect();
+    let mut missing: Vec<_> = names.iter().filter(|name| !saved.streams.contains_key(**name)).collect();
+    if !missing.is_empty() {
+        let effective = effective_streams(session.model())?;
+        missing.retain(|name| effective.contains(name));
+    }
     let foreign: Vec<_> =
         saved.streams.keys().filter(|name| !names.contains(name.as_str())).collect();
     ensure!(
@@ -165,7 +170,7 @@ pub(super) fn load(session: &mut TypedSimpleState, saved: &SavedState) -> TractR
 
     let mut sources = HashMap::new();
     visit(session, &mut |draw, _| {
-        let stream = &saved.streams[draw.stream()];
+        let Some(stream) = saved.streams.get(draw.stream()) else { return Ok(()) };
         ensure!(
             stream.distribution == draw.distribution().name(),
             "the state is from another model: {draw} was saved as {}",
@@ -184,7 +189,7 @@ pub(super) fn load(session: &mut TypedSimpleState, saved: &SavedState) -> TractR
         Ok(())
     })?;
     visit(session, &mut |draw, state| {
-        let stream = &saved.streams[draw.stream()];
+        let Some(stream) = saved.streams.get(draw.stream()) else { return Ok(()) };
         state.source = sources.remove(draw.stream()).flatten();
         state.cursor.position = Position { next_draw: stream.draws, frame: stream.frames };
         Ok(())

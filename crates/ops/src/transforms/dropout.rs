@@ -1,8 +1,8 @@
 //! Finds each Dropout in a graph, and lets it act as in inference.
 //!
 //! A Dropout is stored as `select(mask, x / keep, 0)`, where the mask is a Bernoulli draw of the
-//! probability `keep`. Without noise the mask keeps everything, and the division has to go too. tract may
-//! have turned it into a product, or folded it into a constant `x` or the nodes that give `x`.
+//! probability `keep`. Without noise the mask keeps everything, and the division has to go too. In an
+//! archive, tract may have turned it into a product, or folded it into a constant `x` or the nodes that give `x`.
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::binary::TypedBinOp;
@@ -11,12 +11,14 @@ use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
 use tract_nnef::tract_core::ops::logic::{And, Iff};
 use tract_nnef::tract_core::ops::math::{Div, Mul, Recip, mul};
 use tract_random_engine::ops::moves_elements;
+use tract_random_engine::sealed::Inner;
 
 use super::written_out::is_written_out_dropout;
 use crate::control_flow::bodies_mut;
 use crate::draw::{Argument, Draw, Shape};
 use crate::model::holds_draws;
 use crate::ops::NoiseSwitch;
+use crate::sealing::seal_from;
 
 /// When the Dropouts of a model are to act as in inference.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,7 +61,7 @@ struct Select {
 
 impl Rewiring {
     fn graph(&mut self, model: &mut TypedModel, is_body: bool) -> TractResult<()> {
-        let names = self.names;
+        let (names, first_new) = (self.names, model.nodes.len());
         for id in 0..model.nodes.len() {
             if !holds_draws(model.node(id)) {
                 continue;
@@ -86,7 +88,7 @@ impl Rewiring {
             model.node_mut(id).op = draw.with_onnx_op("Dropout").into_op();
             selects.iter().try_for_each(|select| self.unscale(model, select, keep))?;
         }
-        if self.names > names { model.compact() } else { Ok(()) }
+        if self.names > names { seal_from(model, first_new).and_then(|()| model.compact()) } else { Ok(()) }
     }
 
     /// The selects of a draw, if it is a Dropout's mask.
@@ -106,9 +108,9 @@ impl Rewiring {
                 let node = model.node(inlet.node);
                 let is_copy =
                     node.op_is::<Cast>() && node.outputs[0].fact.datum_type == DatumType::Bool;
-                if moves_elements(node) || is_copy {
+                if moves_elements(node.inner()) || is_copy {
                     masks.push(node.id.into());
-                } else if node.op_is::<Iff>()
+                } else if node.inner_is::<Iff>()
                     && inlet.slot == 0
                     && value(model, node.inputs[2]) == Some(0.0)
                 {
@@ -119,7 +121,7 @@ impl Rewiring {
                 } else {
                     // The mask that a Dropout gives out passes through an And.
                     is_read_otherwise |=
-                        !node.op_as::<TypedBinOp>().is_some_and(|op| op.0.is::<And>());
+                        !node.inner_as::<TypedBinOp>().is_some_and(|op| op.0.is::<And>());
                 }
             }
         }
@@ -222,7 +224,7 @@ fn value(model: &TypedModel, outlet: OutletId) -> Option<f64> {
 /// The input of the node that gives `scaled` by which it divides by `keep`, if it does.
 fn scale_of(model: &TypedModel, scaled: OutletId, keep: Keep) -> Option<InletId> {
     let node = model.node(scaled.node);
-    let op = &node.op_as::<TypedBinOp>()?.0;
+    let op = &node.inner_as::<TypedBinOp>()?.0;
     let (slots, is_reciprocal) = match () {
         _ if op.is::<Mul>() => (0..2, true),
         _ if op.is::<Div>() => (1..2, false),
@@ -262,9 +264,9 @@ fn origin(model: &TypedModel, mut outlet: OutletId) -> (OutletId, bool) {
     let mut is_reciprocal = false;
     loop {
         let node = model.node(outlet.node);
-        if node.op_as::<ElementWiseOp>().is_some_and(|op| op.0.is::<Recip>()) {
+        if node.inner_as::<ElementWiseOp>().is_some_and(|op| op.0.is::<Recip>()) {
             is_reciprocal = !is_reciprocal;
-        } else if !node.op_is::<Cast>() && !node.op_is::<AxisOp>() {
+        } else if !node.op_is::<Cast>() && !node.inner_is::<AxisOp>() {
             return (outlet, is_reciprocal);
         }
         outlet = node.inputs[0];

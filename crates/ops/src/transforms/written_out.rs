@@ -7,6 +7,7 @@ use std::collections::HashSet;
 
 use tract_nnef::internal::*;
 use tract_random_engine::ops::{is_elementwise, moves_elements};
+use tract_random_engine::sealed::Inner;
 
 use crate::control_flow::subgraphs;
 use crate::draw::Draw;
@@ -48,7 +49,7 @@ pub(super) fn is_written_out_dropout(model: &TypedModel, node: &TypedNode) -> bo
             {
                 return true;
             }
-            let passes_on = moves_elements(reader) || is_elementwise(reader);
+            let passes_on = moves_elements(reader.inner()) || is_elementwise(reader.inner());
             if passes_on && others().all(is_scalar) && seen.insert(reader.id) {
                 let masks = matches!(&*name, "LT" | "LTE" | "GT" | "GTE" | "Floor");
                 values.push((reader, is_mask || masks));

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import tempfile
+
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+
 from typing import Any
 
 import numpy as np
@@ -40,10 +40,16 @@ class Difference:
 
 
 class Comparison(Mapping[str, Difference]):
-    """Each output's ``Difference``, by name. It prints as a table, and is true if all are ok."""
+    """Each output's ``Difference``, by name. It prints as a table, and is true if all are ok.
 
-    def __init__(self, differences: dict[str, Difference]) -> None:
+    Attributes:
+        first_node: With ``nodes=True``, the first node whose value differs, with its op and by how
+            much. It is ``None`` if none does.
+    """
+
+    def __init__(self, differences: dict[str, Difference], first_node: str | None = None) -> None:
         self._differences = differences
+        self.first_node = first_node
 
     @property
     def ok(self) -> bool:
@@ -63,11 +69,14 @@ class Comparison(Mapping[str, Difference]):
         return len(self._differences)
 
     def __repr__(self) -> str:
-        return "\n".join(f"{name}: {difference}" for name, difference in self.items())
+        lines = [f"{name}: {difference}" for name, difference in self.items()]
+        if self.first_node:
+            lines.append(f"first to differ: {self.first_node}")
+        return "\n".join(lines)
 
 
 def compare(
-    model: Model, feed: Arrays, *, seed: Seed = 0, rtol: float = 5e-4, atol: float = 1e-4
+    model: Model, feed: Arrays, *, seed: Seed = 0, rtol: float = 5e-4, atol: float = 1e-4, nodes: bool = False
 ) -> Comparison:
     """Run an ONNX model here and in ONNX Runtime, and report each output's error.
 
@@ -80,11 +89,10 @@ def compare(
         seed: The seed of the noise.
         rtol: A float may differ by ``atol + rtol * abs(theirs)``.
         atol: See ``rtol``.
+        nodes: Also compare the value of every node of the main graph, in a second run that holds
+            them all in memory, and name the first that differs.
     """
     try:
-        import onnx
-        import onnxruntime
-
         from . import _replay
     except ImportError as error:
         raise ImportError(f"{error}: pip install 'tract-random[compare]'") from error
@@ -95,30 +103,25 @@ def compare(
     if _replay.name_streams_plainly(proto):
         session = _load(proto.SerializeToString())
     ours, noise = session.run_and_capture(None, feed, seed=seed)
-
-    types = {value.name: value.type.tensor_type.elem_type for value in proto.graph.input}
-    their_feed: dict[str, Any] = {
-        name: np.asarray(value, onnx.helper.tensor_dtype_to_np_dtype(types[name]))
-        for name, value in feed.items()
+    theirs = _replay.run(proto, feed, session.get_random_nodes(), noise)
+    differences = {
+        output.name: _difference(a, b, rtol, atol)
+        for output, a, b in zip(session.get_outputs(), ours, theirs, strict=True)
     }
-    their_feed |= _replay.read_noise_from_inputs(proto, session.get_random_nodes(), noise)
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    # Its rewrites, some of which are approximate, are no part of what the model means.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    with tempfile.TemporaryDirectory() as folder:
-        # A file with external data may be larger than the 2 GB that bytes can be.
-        onnx.save(proto, path := Path(folder, "model.onnx"), save_as_external_data=True)
-        theirs = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"]).run(
-            None, their_feed
-        )
-    names = [output.name for output in session.get_outputs()]
-    return Comparison(
-        {
-            name: _difference(a, b, rtol, atol)
-            for name, a, b in zip(names, ours, theirs, strict=True)
-        }
+    if not nodes:
+        return Comparison(differences)
+
+    producers = _replay.give_every_value(proto)
+    with _replay.as_file(proto) as path:
+        session = _load(path)
+    ours, noise = session.run_and_capture(None, feed, seed=seed)
+    theirs = _replay.run(proto, feed, session.get_random_nodes(), noise)
+    found = (
+        f"{producer}: {difference}"
+        for producer, a, b in zip(producers, ours, theirs, strict=True)
+        if not (difference := _difference(a, b, rtol, atol)).ok
     )
+    return Comparison(differences, next(found, None))
 
 
 def _load(model: Model) -> InferenceSession:

@@ -31,6 +31,7 @@ class ModelOptions(TypedDict, total=False):
         carry_state: Whether a Scan or a recurrent layer with a constant initial state goes on from
             the session's previous request. By default only a pulsed model does.
         workarounds: ``False`` leaves the ops that are not random to tract's own importer.
+        optimize: ``False`` evaluates every op as it stands, which is slow and is the reference.
         max_tensor_bytes: The size above which a tensor is refused, if it is random or its shape
             comes from values. The default is 4 GiB.
     """
@@ -43,6 +44,7 @@ class ModelOptions(TypedDict, total=False):
     noise: bool
     carry_state: bool | None
     workarounds: bool
+    optimize: bool
     max_tensor_bytes: int | None
 
 
@@ -74,6 +76,7 @@ def native_options(options: ModelOptions, threads: int = 1) -> _native.Options:
         options.get("noise", True),
         options.get("carry_state"),
         options.get("workarounds", True),
+        options.get("optimize", True),
         threads,
         limit,
     )

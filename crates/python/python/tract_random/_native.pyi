@@ -22,6 +22,7 @@ class Options:
         noise: bool,
         carry_state: bool | None,
         workarounds: bool,
+        optimize: bool,
         threads: int,
         max_tensor_bytes: int | None,
     ) -> Options: ...

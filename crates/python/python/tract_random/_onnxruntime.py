@@ -9,7 +9,7 @@ Providers: TypeAlias = Sequence[str | tuple[str, dict[Any, Any]]]
 
 
 class GraphOptimizationLevel(enum.Enum):
-    """ONNX Runtime's levels. A model is optimised in the same way at each."""
+    """ONNX Runtime's levels. All but ``ORT_DISABLE_ALL`` optimise in the same way."""
 
     ORT_DISABLE_ALL = 0
     ORT_ENABLE_BASIC = 1
@@ -18,10 +18,11 @@ class GraphOptimizationLevel(enum.Enum):
 
 
 class SessionOptions:
-    """Stands for ONNX Runtime's class. Any attribute may be set, and one has an effect.
+    """Stands for ONNX Runtime's class. Any attribute may be set, and two have an effect.
 
     Attributes:
         intra_op_num_threads: The session's ``threads``, if it is above 0.
+        graph_optimization_level: ``ORT_DISABLE_ALL`` stands for ``optimize=False``.
     """
 
     def __init__(self) -> None:

@@ -1,19 +1,25 @@
-"""Rewrites an ONNX model so that it reads captured noise from inputs, in place of drawing."""
+"""Runs an ONNX model in ONNX Runtime, rewritten to read captured noise in place of drawing."""
 
+import contextlib
+import copy
 import itertools
 import os
+import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 import onnx.inliner
+import onnxruntime
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 
 from ._description import RandomNode
+from ._session import Arrays
 
 _DOMAIN = "tract.random"
 _STANDARD = {"RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike"}
@@ -68,7 +74,58 @@ def name_streams_plainly(model: ModelProto) -> bool:
     return changed
 
 
-def read_noise_from_inputs(
+@contextlib.contextmanager
+def as_file(model: ModelProto) -> Iterator[Path]:
+    """The model as a file, which may be larger than the 2 GB that bytes can be."""
+    with tempfile.TemporaryDirectory() as folder:
+        # Saving moves the weights out of the model that it is given.
+        path = Path(folder, "model.onnx")
+        onnx.save(copy.deepcopy(model), path, save_as_external_data=True)
+        yield path
+
+
+def run(
+    model: ModelProto, feed: Arrays, streams: list[RandomNode], noise: dict[str, NDArray[Any]]
+) -> list[NDArray[Any]]:
+    """ONNX Runtime's outputs on this noise."""
+    model = copy.deepcopy(model)
+    types = {value.name: value.type.tensor_type.elem_type for value in model.graph.input}
+    typed: dict[str, Any] = {
+        name: np.asarray(value, helper.tensor_dtype_to_np_dtype(types[name]))
+        for name, value in feed.items()
+    }
+    typed |= _read_noise_from_inputs(model, streams, noise)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    # Its rewrites, some of which are approximate, are no part of what the model means.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    with as_file(model) as path:
+        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        return list(session.run(None, typed))
+
+
+def give_every_value(model: ModelProto) -> list[str]:
+    """Make the outputs all tensors that the old ones need, in order, and describe their nodes."""
+    graph = model.graph
+    inferred = onnx.shape_inference.infer_shapes(model).graph.value_info
+    others = {value.name for value in inferred if not value.type.HasField("tensor_type")}
+    needed, found = {output.name for output in graph.output}, {}
+    for node in reversed(graph.node):
+        if names := [name for name in node.output if name and name in needed]:
+            bodies = (inner for body in _subgraphs(node) for inner in _graphs(body))
+            for body in bodies:
+                needed.update(name for inner in body.node for name in inner.input)
+                needed.update(output.name for output in body.output)
+            needed.update(node.input)
+            for name in reversed([name for name in names if name not in others]):
+                found[name] = f"the node {node.name or names[0]!r} ({node.op_type}), in {name!r}"
+    if found:
+        graph.ClearField("output")
+        graph.output.extend(onnx.ValueInfoProto(name=name) for name in reversed(found))
+    return [found.get(output.name, output.name) for output in graph.output]
+
+
+def _read_noise_from_inputs(
     model: ModelProto, streams: list[RandomNode], noise: dict[str, NDArray[Any]]
 ) -> dict[str, Any]:
     """Replace the nodes of these streams, and return the feed for the inputs that this adds."""

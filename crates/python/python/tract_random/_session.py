@@ -70,6 +70,9 @@ class InferenceSession:
     ) -> None:
         if threads is None:
             threads = (0 if sess_options is None else sess_options.intra_op_num_threads) or 1
+        # ONNX Runtime's own enum may be given too.
+        level = getattr(sess_options, "graph_optimization_level", None)
+        options.setdefault("optimize", getattr(level, "name", None) != "ORT_DISABLE_ALL")
         providers = [providers] if isinstance(providers, str) else providers
         names = [given if isinstance(given, str) else given[0] for given in providers or [CPU]]
         if CPU not in names:

@@ -29,7 +29,9 @@ impl Activation {
     /// The activations of each direction. Each that has parameters takes the next of the node's.
     pub(super) fn parse(call: &Call, directions: usize) -> TractResult<Vec<Vec<Activation>>> {
         let defaults = Activation::defaults(call.op());
-        let Some(names) = call.node().get_attr_opt_vec::<&str>("activations")? else {
+        let numbers = |name| call.get_list::<f32>(name).map(Option::unwrap_or_default);
+        let (alphas, betas) = (numbers("activation_alpha")?, numbers("activation_beta")?);
+        let Some(names) = call.get_list::<&str>("activations")? else {
             return Ok(vec![defaults; directions]);
         };
         ensure!(
@@ -37,12 +39,7 @@ impl Activation {
             "it needs {} activations",
             defaults.len() * directions
         );
-        let numbers = |name| {
-            call.node()
-                .get_attr_opt_slice::<f32>(name)
-                .map(|numbers| numbers.unwrap_or_default().iter())
-        };
-        let (mut alphas, mut betas) = (numbers("activation_alpha")?, numbers("activation_beta")?);
+        let (mut alphas, mut betas) = (alphas.iter(), betas.iter());
         let mut parse = |name: &&str| {
             let name = name.to_lowercase();
             let (alpha, beta) = match &*name {

@@ -1,9 +1,12 @@
 //! The cells of RNN, GRU and LSTM with all their options, as the body of a Scan.
 
+use tract_onnx::tract_core::ops::gru_cell::GruEpilogue;
+use tract_onnx::tract_core::ops::lstm_cell::LstmEpilogue;
 use tract_onnx::tract_core::ops::scan::{InputMapping, OutputMapping, Scan, ScanInfo};
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::recurrence::depends_on_values;
 
-use super::Pass;
+use super::{Activation, Pass};
 use crate::Builder;
 use crate::call::Call;
 use crate::rules::Outputs;
@@ -68,6 +71,18 @@ impl Cell<'_> {
         self.gate(b, gate, of_state, activation)
     }
 
+    /// A GRU that resets last, or an LSTM whose `projected` has both biases.
+    fn fused(&self, b: &mut Builder, states: &[OutletId], hidden: usize) -> Outputs {
+        let weights = b.squeeze(self.recurrence, &[0])?;
+        let of_state = einsum(b, "dbk,hk->dbh", &[states[0], weights])?;
+        if let &[_, cell] = states {
+            let sums = b.add(of_state, self.projected)?;
+            return b.wire_all(LstmEpilogue { hidden }, &[sums, cell]);
+        }
+        let of_state = b.add(of_state, self.recurrence_bias)?;
+        b.wire_all(GruEpilogue { hidden }, &[self.projected, of_state, states[0]])
+    }
+
     fn gru(&self, b: &mut Builder, state: OutletId, resets_last: bool) -> TractResult<OutletId> {
         let (update, reset) = (self.plain_gate(b, 0, state, 0)?, self.plain_gate(b, 1, state, 0)?);
         let of_state = match resets_last {
@@ -110,73 +125,63 @@ impl Cell<'_> {
 /// Runs a pass forwards, and gives every step's hidden state and then the last states.
 pub(super) fn scan(b: &mut Builder, call: &Call, pass: &Pass) -> Outputs {
     let (width, datum_type) = (b.dim(pass.weights, 1)?, b.datum_type(pass.x));
-    let bias =
-        pass.bias.map_or_else(|| b.full(0.0, datum_type, &[1.into(), width.clone() * 2]), Ok)?;
-    let (input_bias, recurrence_bias) =
+    let (hidden, clip) = (b.dim(pass.recurrence, 2)?, call.get("clip")?);
+    let resets_last = call.op() == "GRU" && call.flag("linear_before_reset", false)?;
+    let couples_gates = call.op() == "LSTM" && call.flag("input_forget", false)?;
+    // The usual cells take one product for all their gates, and one op for the rest.
+    let fused = hidden.as_usize().filter(|&hidden| {
+        let is_usual = pass.activations == Activation::defaults(call.op())
+            && (clip, pass.peepholes, couples_gates) == (None, None, false);
+        is_usual && hidden > 0 && datum_type != DatumType::F64 && (resets_last || call.op() == "LSTM")
+    });
+
+    let bias = pass.bias.map_or_else(|| b.full(0.0, datum_type, &[1.into(), width.clone() * 2]), Ok)?;
+    let (mut input_bias, recurrence_bias) =
         (b.slice(bias, 1, 0, &width)?, b.slice(bias, 1, &width, width.clone() * 2)?);
+    if fused.is_some() && !resets_last {
+        input_bias = b.add(input_bias, recurrence_bias)?;
+    }
     let weights = b.squeeze(pass.weights, &[0])?;
     let projected = einsum(b, "tbk,hk->tbh", &[pass.x, weights])
         .and_then(|product| b.add(product, input_bias))?;
     let mut is_active = None;
     if let Some(lengths) = pass.lengths {
-        let steps =
-            b.positions(&b.dim(pass.x, 0)?).and_then(|steps| b.unsqueeze(steps, &[1, 2]))?;
+        let steps = b.positions(&b.dim(pass.x, 0)?).and_then(|steps| b.unsqueeze(steps, &[1, 2]))?;
         is_active = Some(b.unsqueeze(lengths, &[0, 2]).and_then(|lengths| b.less(steps, lengths))?);
     }
 
-    let by_step = ScanInfo { axis: 0, chunk: 1 };
-    let mut body = TypedModel { symbols: b.model.symbols.clone(), ..TypedModel::default() };
-    let (mut inputs, mut input_mapping) = (Vec::new(), Vec::new());
-    let mut enter = |value: OutletId, mapping: InputMapping| {
-        let mut fact = b.fact(value).without_value();
-        if mapping.is_scan() {
-            fact.shape.set(0, 1.into());
-        }
-        inputs.push(value);
-        input_mapping.push(mapping);
-        body.add_source(format!("input{}", inputs.len()), fact)
-    };
-    let cell = Cell {
-        pass,
-        hidden: b.dim(pass.recurrence, 2)?,
-        clip: call.node().get_attr_opt("clip")?,
-        projected: enter(projected, InputMapping::Scan(by_step))?,
-        recurrence: enter(pass.recurrence, InputMapping::Full)?,
-        recurrence_bias: enter(recurrence_bias, InputMapping::Full)?,
-        peepholes: pass.peepholes.map(|weights| enter(weights, InputMapping::Full)).transpose()?,
-    };
-    let states = pass
-        .states
-        .iter()
-        .map(|&state| enter(state, InputMapping::State))
-        .collect::<TractResult<TVec<_>>>()?;
-    let row_is_active =
-        is_active.map(|flags| enter(flags, InputMapping::Scan(by_step))).transpose()?;
+    let (by_step, count) = (ScanInfo { axis: 0, chunk: 1 }, pass.states.len());
+    let own = Vec::from_iter(pass.states.iter().copied().chain([projected]).chain(is_active));
+    let mut facts = Vec::from_iter(own.iter().map(|&value| b.fact(value).without_value()));
+    facts[count..].iter_mut().for_each(|fact| fact.shape.set(0, 1.into()));
+    let captures = Vec::from_iter([pass.recurrence, recurrence_bias].into_iter().chain(pass.peepholes));
+    let body = b.body(&facts, &captures, |inner, own, captured| {
+        let (states, projected) = (&own[..count], own[count]);
+        let (recurrence, recurrence_bias, peepholes) = (captured[0], captured[1], captured.get(2).copied());
+        let cell = Cell { pass, hidden, clip, projected, recurrence, recurrence_bias, peepholes };
+        let next = match (call.op(), fused) {
+            (_, Some(hidden)) => cell.fused(inner, states, hidden)?,
+            ("RNN", _) => tvec![cell.plain_gate(inner, 0, states[0], 0)?],
+            ("GRU", _) => tvec![cell.gru(inner, states[0], resets_last)?],
+            _ => cell.lstm(inner, states[0], states[1], couples_gates)?,
+        };
+        let Some(&is_active) = own.get(count + 1) else { return Ok(next) };
+        next.iter().zip(states).map(|(&next, &state)| inner.select(is_active, next, state)).collect()
+    })?;
 
-    let inner = &mut Builder::new(&mut body, "cell");
-    let mut next = match call.op() {
-        "RNN" => tvec![cell.plain_gate(inner, 0, states[0], 0)?],
-        "GRU" => tvec![cell.gru(inner, states[0], call.flag("linear_before_reset", false)?)?],
-        _ => cell.lstm(inner, states[0], states[1], call.flag("input_forget", false)?)?,
-    };
-    if let Some(flags) = row_is_active {
-        next = next
-            .iter()
-            .zip(&states)
-            .map(|(&next, &state)| inner.select(flags, next, state))
-            .collect::<TractResult<_>>()?;
-    }
-    body.outputs = next.to_vec();
+    let inputs = [&own[..], &body.captured].concat();
+    let mut input_mapping = vec![InputMapping::State; count];
+    input_mapping.resize(own.len(), InputMapping::Scan(by_step));
+    input_mapping.resize(inputs.len(), InputMapping::Full);
     let leave = |slot: usize| OutputMapping {
         state: true,
         full_dim_hint: None,
         last_value_slot: Some(slot + 1),
         scan: (slot == 0).then_some((0, by_step)),
     };
-    let mut outputs = b.wire_all(
-        Scan::new(body, input_mapping, (0..states.len()).map(leave).collect(), 0)?,
-        &inputs,
-    )?;
+    let mut op = Scan::new(body.finish()?, input_mapping, (0..count).map(leave).collect(), 0)?;
+    op.reset_every_turn = pass.states.iter().any(|&state| depends_on_values(b.model, state));
+    let mut outputs = b.wire_all(op, &inputs)?;
     if let Some(flags) = is_active {
         outputs[0] = b.select(flags, outputs[0], 0.0)?;
     }

@@ -1,21 +1,18 @@
-//! RNN, GRU and LSTM, one direction at a time. tract's own cells serve where they are right.
+//! RNN, GRU and LSTM, one direction at a time. 
 
 mod activation;
 mod cell;
 
-use tract_onnx::ops::rec::common::{CommonRec, WireBody};
-use tract_onnx::ops::rec::{gru::GRU, lstm::LSTM, rnn::RNN};
-use tract_onnx::tract_core::ops::{math, nn};
+
 use tract_onnx::tract_hir::internal::*;
-use tract_random_engine::guards::GuardRequest;
+
 use tract_random_engine::kernels::Kernel;
-use tract_random_engine::recurrence::follow_initial_state;
+
 
 use super::Rule::Many;
 use super::{Outputs, Rules};
 use crate::call::Call;
-use crate::delegate::Delegate;
-use crate::{Builder, Lowering};
+use crate::Builder;
 use activation::Activation;
 
 pub(super) const RULES: Rules = &[("RNN GRU LSTM", Many(recurrent))];
@@ -54,8 +51,8 @@ fn recurrent(b: &mut Builder, call: &Call) -> Outputs {
     let time_first =
         |b: &mut Builder, value| if batch_first { b.move_axis(value, 0, 1) } else { Ok(value) };
     let (directions, hidden) = (TDim::from(backward.len()), b.dim(recurrence, 2)?);
-    let weights =
-        b.fit_shape(weights, &[directions.clone(), hidden.clone() * gates, b.dim(weights, 2)?])?;
+    call.confirm("hidden_size", &hidden)?;
+ let weights = b.fit_shape(weights, &[directions.clone(), hidden.clone() * gates, b.dim(weights, 2)?])?;
     let recurrence =
         b.fit_shape(recurrence, &[directions.clone(), hidden.clone() * gates, hidden.clone()])?;
     let bias = call
@@ -67,7 +64,7 @@ fn recurrent(b: &mut Builder, call: &Call) -> Outputs {
         .map(|weights| b.fit_shape(weights, &[directions.clone(), hidden.clone() * 3]))
         .transpose()?;
 
-    // A Scan's body learns symbols only from the shapes of its inputs, so each must stand alone.
+    // In NNEF, a Scan's body learns symbols from the shapes of its inputs, so each must stand alone.
     let x = time_first(b, x).and_then(|x| b.fit(x, 2, b.dim(weights, 2)?))?;
     let batch = b.dim(x, 1)?;
     let x = b.with_new_symbols(x, |axis, dim| {
@@ -107,13 +104,7 @@ fn recurrent(b: &mut Builder, call: &Call) -> Outputs {
             lengths,
             activations,
         };
-        let first_new = b.model.nodes.len();
-        let mut outputs = if is_standard(b, call, &pass)? {
-            with_stock_cell(b, call, &pass)
-        } else {
-            cell::scan(b, call, &pass)
-        }?;
-        b.follow_initial_states(first_new, &mut outputs)?;
+        let mut outputs = cell::scan(b, call, &pass)?;
         if backward {
             outputs[0] = reversed(b, outputs[0], lengths, 2)?;
         }
@@ -128,24 +119,7 @@ fn recurrent(b: &mut Builder, call: &Call) -> Outputs {
     results.into_iter().enumerate().map(join).collect()
 }
 
-impl Builder<'_> {
-    /// Makes the recurrent ops from the node `first` on treat their initial states as ONNX does,
-    /// but for those that they carry between runs. `outputs` are all that they give.
-    pub fn follow_initial_states(
-        &mut self,
-        first: usize,
-        outputs: &mut [OutletId],
-    ) -> TractResult<()> {
-        let needs_guard = (first..self.model.nodes.len())
-            .filter(|&id| follow_initial_state(self.model, id))
-            .count()
-            > 0;
-        for output in outputs.iter_mut().filter(|_| needs_guard) {
-            *output = self.wire(GuardRequest, &[*output])?;
-        }
-        Ok(())
-    }
-}
+
 
 /// A sequence backwards in time, each row within its own length.
 fn reversed(
@@ -162,44 +136,3 @@ fn reversed(
     }
 }
 
-/// Whether the pass has none of the options that tract ignores or refuses.
-fn is_standard(b: &Builder, call: &Call, pass: &Pass) -> TractResult<bool> {
-    Ok(pass.lengths.is_none()
-        && pass.peepholes.is_none()
-        && pass.activations == Activation::defaults(call.op())
-        && call.node().get_attr_opt::<f32>("clip")?.is_none()
-        && !call.flag("input_forget", false)?
-        && b.datum_type(pass.x) == DatumType::F32)
-}
-
-fn with_stock_cell(b: &mut Builder, call: &Call, pass: &Pass) -> Outputs {
-    let (sigmoid, tanh) = (|| Box::new(nn::sigmoid()), || Box::new(math::tanh()));
-    let body: Box<dyn WireBody> = match call.op() {
-        "RNN" => Box::new(RNN { fore: tanh(), back: tanh() }),
-        "GRU" => Box::new(GRU {
-            f: sigmoid(),
-            g: tanh(),
-            linear_before_reset: call.flag("linear_before_reset", false)?,
-        }),
-        _ => Box::new(LSTM { f: sigmoid(), g: tanh(), h: tanh() }),
-    };
-    let inputs: Vec<_> = [pass.x, pass.weights, pass.recurrence]
-        .into_iter()
-        .chain(pass.bias)
-        .chain(pass.states.clone())
-        .collect();
-    let (first_state, has_cell) = (inputs.len() - pass.states.len(), pass.states.len() == 2);
-    let op = CommonRec {
-        optional_bias_input: pass.bias.map(|_| 3),
-        optional_sequence_lens_input: None,
-        optional_initial_h_input: Some(first_state),
-        optional_initial_c_input: has_cell.then_some(first_state + 1),
-        optional_p_input: None,
-        optional_y_output: Some(0),
-        optional_y_h_output: Some(1),
-        optional_y_c_output: has_cell.then_some(2),
-        batch_first: false,
-        body,
-    };
-    Delegate::with_outputs(expand(op), 1 + pass.states.len()).lower(b, &inputs)
-}

@@ -1,11 +1,12 @@
 //! Which nodes stay in `f32`, because `f16` would change the law and not only round its values.
 
 use tract_nnef::internal::*;
-use tract_nnef::tract_core::ops::gru_seq::GruSeq;
+
 use tract_random_engine::kernels::Kernel;
 use tract_random_engine::ops::{
     Assume, Barrier, Computed, Dims, Fit, Hint, is_elementwise, moves_elements,
 };
+use tract_random_engine::sealed::Inner;
 
 use crate::control_flow::subgraphs;
 use crate::draw::Draw;
@@ -17,8 +18,7 @@ use crate::engine::StockTract;
 ///   those ops. In `f16` a uniform has 2048 values, so most of 5000 indices would never be drawn.
 /// - The constants that those ops read, and the constant parameters of any draw. As an `f16`, a
 ///   probability of 0.9998 is 1.
-/// - A draw from another engine's generator that has no `f16`, and tract's fused GRU, which has
-///   none either.
+/// - A draw from another engine's generator that has no `f16`.
 pub(super) fn in_single_precision(model: &TypedModel) -> TractResult<Vec<bool>> {
     let (order, none) = (model.eval_order()?, vec![false; model.nodes.len()]);
     // A node follows a draw if only elementwise ops on floats lie between them. It is constant if its
@@ -46,7 +46,7 @@ pub(super) fn in_single_precision(model: &TypedModel) -> TractResult<Vec<bool>> 
             }
             continue;
         }
-        kept[node.id] |= follows_a_draw[node.id] && !gives_floats(node) || node.op_is::<GruSeq>();
+        kept[node.id] |= follows_a_draw[node.id] && !gives_floats(node) ;
         if kept[node.id] {
             for input in value_inputs(node).iter().map(|input| model.node(input.node)) {
                 kept[input.id] |=
@@ -64,7 +64,7 @@ fn gives_floats(node: &TypedNode) -> bool {
 /// Whether each element of the output follows from one element of each input.
 fn follows_elements(node: &TypedNode) -> bool {
     let maps = node.op_as::<Computed>().is_some_and(|op| matches!(op.kernel, Kernel::Map { .. }));
-    is_elementwise(node) || moves_elements(node) || maps || passes_on_its_first_input(node)
+    is_elementwise(node.inner()) || moves_elements(node.inner()) || maps || passes_on_its_first_input(node)
 }
 
 fn passes_on_its_first_input(node: &TypedNode) -> bool {

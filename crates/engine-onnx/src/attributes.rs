@@ -1,0 +1,111 @@
+//! An attribute is obeyed or refused: one that no rule has read is an error, unless it is listed
+//! here.
+
+use tract_onnx::pb::NodeProto;
+use tract_onnx::tract_hir::internal::*;
+
+use crate::advised;
+
+/// Ops and attributes, each with spaces between them.
+type Table = &'static [(&'static str, &'static str)];
+
+/// Attributes that cannot change a result.
+const WITHOUT_EFFECT: Table = &[
+    // They matter in training alone, which is refused or needs an input.
+    ("BatchNormalization", "momentum is_test"),
+    ("Dropout", "ratio is_test"),
+    // They matter for 8-bit floats alone, which are refused.
+    ("Cast CastLike QuantizeLinear", "saturate round_mode"),
+    // They ask for a precision, and we compute in `f32` or better.
+    ("GroupNormalization SimplifiedLayerNormalization Range", "stash_type"),
+    ("Attention", "softmax_precision"),
+    ("MatMulNBits", "accuracy_level"),
+    // The result may be sorted even where that is not asked for.
+    ("TopK", "sorted"),
+    // It matters for a mask alone, which tract refuses.
+    ("MultiHeadAttention", "mask_filter_value"),
+    // It says whether an output is wanted, as the output's name does.
+    ("RNN GRU LSTM", "output_sequence"),
+];
+
+/// Attributes of which only one value is supported, which is their default.
+const AT_DEFAULT: &[(&str, &str, i64)] = &[
+    ("BatchNormalization", "spatial", 1),
+    ("MultiHeadAttention", "unidirectional", 0),
+    ("Attention", "left_window_size", -1),
+    ("Attention", "right_window_size", -1),
+];
+
+/// The attributes that tract's own converters read.
+const READ_BY_TRACT: Table = &[
+    ("Elu QuickGelu ThresholdedRelu", "alpha"),
+    ("HardSigmoid ParametricSoftplus ScaledTanh", "alpha beta"),
+    ("Selu", "alpha gamma"),
+    ("Shrink", "bias lambd"),
+    ("Gelu", "approximate"),
+    ("Cast", "to"),
+    ("ConstantLike", "dtype shape value"),
+    ("ConvInteger QLinearConv", "auto_pad dilations group kernel_shape pads strides"),
+    ("DequantizeLinear", "axis block_size"),
+    ("GridSample", "align_corners mode padding_mode"),
+    ("GroupNormalization", "epsilon num_groups"),
+    ("LRN", "alpha beta bias size"),
+    ("MelWeightMatrix", "output_datatype"),
+    ("NonMaxSuppression", "center_point_box"),
+    ("Trilu", "upper"),
+    ("GatherBlockQuantized", "bits block_size gather_axis quantize_axis"),
+    (
+        "GroupQueryAttention",
+        "causal do_rotary kv_num_heads local_window_size num_heads qk_output rotary_interleaved \
+         scale sliding_window_cache smooth_softmax softcap",
+    ),
+    ("MatMulNBits", "K N bits block_size"),
+    ("MultiHeadAttention", "num_heads scale"),
+    ("RotaryEmbedding", "interleaved is_packed_batching num_heads rotary_embedding_dim scale"),
+    ("SimplifiedLayerNormalization", "axis epsilon"),
+    ("SkipLayerNormalization SkipSimplifiedLayerNormalization", "epsilon"),
+    ("CategoryMapper", "cats_int64s cats_strings default_int64 default_string"),
+    (
+        "LinearClassifier",
+        "classlabels_ints classlabels_strings coefficients intercepts multi_class post_transform",
+    ),
+    ("LinearRegressor", "coefficients intercepts post_transform targets"),
+    ("Normalizer", "norm"),
+    (
+        "TreeEnsembleClassifier",
+        "base_values class_ids class_nodeids class_treeids class_weights classlabels_int64s \
+         classlabels_strings nodes_falsenodeids nodes_featureids nodes_hitrates \
+         nodes_missing_value_tracks_true nodes_modes nodes_nodeids nodes_treeids \
+         nodes_truenodeids nodes_values post_transform",
+    ),
+];
+
+fn lists(table: Table, op: &str, attribute: &str) -> bool {
+    let has = |words: &str, word: &str| words.split_whitespace().any(|own| own == word);
+    table.iter().any(|(ops, attributes)| has(ops, op) && has(attributes, attribute))
+}
+
+/// Whether tract's converter of this op reads the attribute.
+pub(crate) fn is_read_by_tract(op: &str, attribute: &str) -> bool {
+    lists(READ_BY_TRACT, op, attribute)
+}
+
+/// Refuses a node with an attribute that was not read, and that may have an effect.
+pub fn refuse_unread(node: &NodeProto, is_read: impl Fn(&str) -> bool) -> TractResult<()> {
+    let unread = node.attribute.iter().find(|attribute| {
+        let (op, name) = (&*node.op_type, &*attribute.name);
+        // The standard leaves names with two underscores to tools, and opset 1 had a hint for
+        // reusing memory.
+        let is_note = name.starts_with("__") || name == "consumed_inputs";
+        !(is_read(name)
+            || is_note
+            || lists(WITHOUT_EFFECT, op, name)
+            || AT_DEFAULT.contains(&(op, name, attribute.i)))
+    });
+    unread.map_or(Ok(()), |attribute| {
+        Err(advised(
+            format!("its attribute {:?} is not supported", attribute.name),
+            "Export the model without it, or with an older opset",
+        ))
+    })
+}

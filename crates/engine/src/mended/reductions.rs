@@ -1,0 +1,131 @@
+//! Reductions. tract's maximum starts from the lowest finite number and skips NaN. Its sum of
+//! integers has 32 bits, its sum of nothing panics, and its mean multiplies by a reciprocal.
+
+use num_traits::{Float, NumCast, PrimInt, WrappingAdd, WrappingMul};
+use tract_nnef::internal::*;
+use tract_nnef::tract_core::ops::nn::{Reduce, Reducer};
+
+use crate::fast::elements;
+use crate::kernels::around;
+use crate::limit::check_room;
+
+pub(super) fn reduce(
+    op: &dyn TypedOp,
+    inputs: &mut TVec<TValue>,
+) -> TractResult<Option<TVec<TValue>>> {
+    use DatumType::*;
+    rule_if_some!(op = op.downcast_ref::<Reduce>().filter(|op| !op.axes.is_empty()));
+    let reduce = match inputs[0].datum_type() {
+        F32 => floats::<f32>,
+        F64 => floats::<f64>,
+        I8 => integers::<i8>,
+        I16 => integers::<i16>,
+        I32 => integers::<i32>,
+        I64 => integers::<i64>,
+        U8 => integers::<u8>,
+        U16 => integers::<u16>,
+        U32 => integers::<u32>,
+        U64 => integers::<u64>,
+        _ => return Ok(None),
+    };
+    Ok(reduce(op, &inputs[0])?.map(|result| tvec![result.into_tvalue()]))
+}
+
+fn floats<T: Datum + Float>(op: &Reduce, x: &Tensor) -> TractResult<Option<Tensor>> {
+    let sum = || match x.len() {
+        0 => fold(x, &op.axes, T::zero(), T::add),
+        _ => Reducer::Sum.reduce(&op.axes, x),
+    };
+    match op.reducer {
+        Reducer::Sum => sum().map(Some),
+        Reducer::Mean => {
+            let count = op.axes.iter().map(|&axis| x.shape()[axis]).product::<usize>();
+            let (mut sums, count) = (sum()?, <T as NumCast>::from(count).unwrap_or(T::infinity()));
+            let mut values = sums.try_as_plain_ram_mut()?;
+            values.as_slice_mut::<T>()?.iter_mut().for_each(|sum| *sum = *sum / count);
+            Ok(Some(sums))
+        }
+        _ => extremes(op, x, [T::neg_infinity(), T::infinity()]),
+    }
+}
+
+fn integers<T>(op: &Reduce, x: &Tensor) -> TractResult<Option<Tensor>>
+where
+    T: Datum + PrimInt + WrappingAdd + WrappingMul,
+{
+    match op.reducer {
+        Reducer::Sum => fold(x, &op.axes, T::zero(), |a, b| a.wrapping_add(&b)).map(Some),
+        Reducer::Prod => fold(x, &op.axes, T::one(), |a, b| a.wrapping_mul(&b)).map(Some),
+        _ => extremes(op, x, [T::min_value(), T::max_value()]),
+    }
+}
+
+/// A maximum, a minimum, or the place of one. NaN beats every number.
+fn extremes<T: Datum + Copy + PartialOrd>(
+    op: &Reduce,
+    x: &Tensor,
+    [lowest, highest]: [T; 2],
+) -> TractResult<Option<Tensor>> {
+    let is_nan = |value: T| value.partial_cmp(&value).is_none();
+    let above = |a: T, b: T| a > b || is_nan(a) && !is_nan(b);
+    match (op.reducer, &op.axes[..]) {
+        (Reducer::Max, axes) => fold(x, axes, lowest, |a, b| if b > a || is_nan(b) { b } else { a }),
+        (Reducer::Min, axes) => fold(x, axes, highest, |a, b| if b < a || is_nan(b) { b } else { a }),
+        (Reducer::ArgMax(last), &[axis]) => place(x, axis, last, above),
+        (Reducer::ArgMin(last), &[axis]) => {
+            place(x, axis, last, |a: T, b: T| a < b || is_nan(a) && !is_nan(b))
+        }
+        _ => return Ok(None),
+    }
+    .map(Some)
+}
+
+/// Combines the elements along each of some axes in turn, from `start` on.
+fn fold<T: Datum + Copy>(
+    x: &Tensor,
+    axes: &[usize],
+    start: T,
+    combine: impl Fn(T, T) -> T,
+) -> TractResult<Tensor> {
+    let (mut shape, mut values) = (x.shape().to_vec(), Cow::from(elements::<T>(x)?));
+    for &axis in axes.iter().rev() {
+        let [outer, len, inner] = around(&shape, axis)?;
+        shape[axis] = 1;
+        check_room(T::datum_type(), &shape)?;
+        let mut results = vec![start; outer * inner];
+        let blocks = values.chunks((len * inner).max(1));
+        for (results, block) in results.chunks_mut(inner.max(1)).zip(blocks) {
+            if let [result] = results {
+                *result = block.iter().fold(start, |result, &value| combine(result, value));
+                continue;
+            }
+            for row in block.chunks(inner) {
+                results.iter_mut().zip(row).for_each(|(result, &value)| *result = combine(*result, value));
+            }
+        }
+        values = results.into();
+    }
+    Tensor::from_shape(&shape, &values)
+}
+
+/// The first, or the last, index along an axis whose element no other `beats`.
+fn place<T: Datum + Copy>(
+    x: &Tensor,
+    axis: usize,
+    last: bool,
+    beats: impl Fn(T, T) -> bool,
+) -> TractResult<Tensor> {
+    let ([outer, len, inner], values) = (around(x.shape(), axis)?, elements::<T>(x)?);
+    ensure!(len > 0 || outer * inner == 0, "an empty axis has no largest or smallest element");
+    let best = |lane: usize| {
+        let values = values[lane / inner * len * inner + lane % inner..].iter().step_by(inner);
+        let keep = |best: (usize, T), next: (usize, T)| {
+            let wins = if last { !beats(best.1, next.1) } else { beats(next.1, best.1) };
+            if wins { next } else { best }
+        };
+        values.copied().take(len).enumerate().reduce(keep).map_or(0, |(index, _)| index as i64)
+    };
+    let mut shape = x.shape().to_vec();
+    shape[axis] = 1;
+    Tensor::from_shape(&shape, &Vec::from_iter((0..outer * inner).map(best)))
+}

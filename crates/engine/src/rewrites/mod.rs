@@ -1,0 +1,61 @@
+//! Every rewrite that runs on a sealed graph. docs/importer.md says what each is for.
+//!
+//! A rewrite belongs here once it has been read, a benchmark shows that it pays, and the test of
+//! layer pairs covers it. None drops a draw, so a model has the same streams however it is run.
+
+mod halves;
+mod lowering;
+mod needless;
+mod products;
+
+use tract_nnef::internal::*;
+use tract_nnef::tract_core::optim::Optimizer;
+
+use crate::graph::insert;
+pub(crate) use needless::without_needless_op;
+
+/// Folds constants, merges equal nodes, and lets the ops that are not sealed simplify themselves.
+/// The result can be written as NNEF.
+pub fn simplify(model: &mut TypedModel) -> TractResult<()> {
+    const LISTED: [&str; 3] = ["PropConst", "declutter", "PushSplitDown"];
+    let mut optimizer = Optimizer::declutter();
+    optimizer.passes.retain(|pass| LISTED.iter().any(|name| format!("{pass:?}").starts_with(name)));
+    optimizer.optimize(model)
+}
+
+/// Changes one node, and perhaps those before it, if it can.
+type Rewrite = fn(&mut TypedModel, usize) -> TractResult<()>;
+
+/// Each runs over the whole graph once, in this order.
+const FOR_RUNNING: &[Rewrite] = &[
+    halves::compute_in_f32,
+    products::slice_first,
+    products::absorb_transposes,
+    crate::fast::use_method,
+    lowering::lower,
+];
+
+/// Makes a simplified graph fast. The result can only be run.
+pub fn optimize(model: &mut TypedModel) -> TractResult<()> {
+    for rewrite in FOR_RUNNING {
+        for id in model.eval_order()? {
+            let name = model.node(id).name.clone();
+            rewrite(model, id).with_context(|| format!("optimising the node {name:?}"))?;
+        }
+    }
+    model.compact()
+}
+
+/// The patch that does [`optimize`] inside tract's own optimiser.
+pub(crate) fn optimising_patch(model: &TypedModel) -> TractResult<TypedModelPatch> {
+    let (mut optimised, mut patch) = (model.clone(), TypedModelPatch::default());
+    optimize(&mut optimised)?;
+    let inputs = patch.taps(model, &model.inputs)?;
+    let outputs = insert(&mut patch, &optimised, &inputs, |op, _| op)?;
+    for (&old, new) in model.outputs.iter().zip(outputs) {
+        if !model.inputs.contains(&old) {
+            patch.shunt_outside(model, old, new)?;
+        }
+    }
+    Ok(patch)
+}
