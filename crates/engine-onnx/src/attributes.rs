@@ -24,6 +24,8 @@ const WITHOUT_EFFECT: Table = &[
     ("TopK", "sorted"),
     // It matters for a mask alone, which tract refuses.
     ("MultiHeadAttention", "mask_filter_value"),
+    // The first tensor that is put in tells the type.
+    ("SequenceEmpty", "dtype"),
     // It says whether an output is wanted, as the output's name does.
     ("RNN GRU LSTM", "output_sequence"),
 ];

@@ -11,6 +11,11 @@ use crate::Builder;
 use crate::axis_names::Misread;
 use crate::refusal::{Refusal, node_name, op_name};
 
+/// Ops that take several steps, between which `f16` would overflow or lose digits. They are computed
+/// in `f32`, and rounded once.
+const IN_F32: &str = "Attention BatchNormalization Celu DFT Elu GRU Gelu GroupNormalization HardSigmoid \
+    InstanceNormalization LSTM Mean Mish RNN STFT Selu Softsign Sum Swish";
+
 /// How a node becomes typed ops.
 pub trait Lowering: Debug + Send + Sync + 'static {
     /// Takes the inputs that the node names and then its closures, and gives the outputs it names.
@@ -61,7 +66,10 @@ impl Lowered {
         let wire = || {
             let first_new = model.nodes.len();
             let mut builder = Builder::new(model, name);
-            let outputs = self.lowering.lower(&mut builder, inputs)?;
+            let outputs = match IN_F32.split_whitespace().any(|op| op == self.op) {
+                true => builder.all_widened(inputs, |builder, wide| self.lowering.lower(builder, wide)),
+                false => self.lowering.lower(&mut builder, inputs),
+            }?;
             ensure!(
                 outputs.len() == self.outputs,
                 "it gives {} outputs, not {}",

@@ -103,9 +103,9 @@ impl Builder<'_> {
         datum_type: DatumType,
     ) -> TractResult<OutletId> {
         let op = Dims { elements: elements.into(), shape: shape.into(), datum_type };
-        match op.tensor(&SymbolValues::default()) {
-            Ok(tensor) => self.constant(tensor),
-            Err(_) => self.wire(op, &self.definers(elements, &[])),
+        match op.constant()? {
+ Some(tensor) => self.constant(tensor),
+ None => self.wire(op, &self.definers(elements, &[])),
         }
     }
 

@@ -62,12 +62,28 @@ impl Builder<'_> {
         value: OutletId,
         work: impl FnOnce(&mut Self, OutletId) -> TractResult<OutletId>,
     ) -> TractResult<OutletId> {
-        if self.datum_type(value) != DatumType::F16 {
-            return work(self, value);
+        Ok(self.all_widened(&[value], |b, wide| Ok(tvec![work(b, wide[0])?]))?[0])
+    }
+
+    /// [`widened`](Self::widened) for several values and results, if the first value is `f16`.
+    pub(crate) fn all_widened(
+        &mut self,
+        values: &[OutletId],
+        work: impl FnOnce(&mut Self, &[OutletId]) -> TractResult<TVec<OutletId>>,
+    ) -> TractResult<TVec<OutletId>> {
+        if values.first().is_none_or(|&first| self.datum_type(first) != DatumType::F16) {
+            return work(self, values);
         }
-        let wide = self.cast(value, DatumType::F32)?;
-        let result = work(self, wide)?;
-        self.cast(result, DatumType::F16)
+        let convert = |b: &mut Self, value, [from, to]: [DatumType; 2]| match b.konst(value) {
+            _ if b.datum_type(value) != from => Ok(value),
+            // A cast is not folded if its result is large.
+            Some(weights) => b.constant(weights.cast_to_dt(to)?.into_owned()),
+            None => b.cast(value, to),
+        };
+        let wide = values.iter().map(|&value| convert(self, value, [DatumType::F16, DatumType::F32]));
+        let wide = wide.collect::<TractResult<TVec<_>>>()?;
+        let results = work(self, &wide)?.into_iter();
+        results.map(|result| convert(self, result, [DatumType::F32, DatumType::F16])).collect()
     }
 
     /// Two operands in one type.

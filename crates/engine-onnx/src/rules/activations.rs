@@ -21,6 +21,7 @@ pub(super) const RULES: Rules = &[
     ("PRelu", One(|b, call| with_slope(b, call.input(0)?, call.input(1)?))),
     ("Celu", One(celu)),
     ("Swish", One(swish)),
+ ("Mish", One(mish)),
     ("SwiGLU", One(|b, call| swish(b, call).and_then(|gate| b.mul(gate, call.input(1)?)))),
     ("GeGLU", One(|b, call| gelu(b, call).and_then(|gate| b.mul(gate, call.input(1)?)))),
     (
@@ -81,6 +82,12 @@ fn swish(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let x = call.input(0)?;
     let scaled = b.mul(x, f64::from(call.float("alpha", 1.0)?))?;
     let gate = sigmoid(b, scaled)?;
+    b.mul(x, gate)
+}
+
+fn mish(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
+    let x = call.input(0)?;
+    let gate = softplus(b, x).and_then(|soft| b.wire(math::tanh(), &[soft]))?;
     b.mul(x, gate)
 }
 

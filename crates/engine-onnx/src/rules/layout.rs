@@ -71,10 +71,14 @@ fn reshape(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     };
     let copying = Vec::from_iter((0..to.len()).filter(|&axis| may_copy(axis)));
     if let Some(to) = to.iter().cloned().collect::<Option<Vec<_>>>()
-        && !copying_shows(&from, &to, &copying, inferred.first().copied())
         && let Some(reshaped) = b.reshape_if_proved(x, &to)?
     {
-        return Ok(reshaped);
+        // Symbols for the lengths would hide every attention layer's shapes. So a run in which the
+        // standard gives another shape to an empty tensor is refused.
+        return match copying_shows(&from, &to, &copying, inferred.first().copied()) {
+            true => b.compute(Kernel::Reshape { allow_zero }, &[x, target], to.into_iter().map(Some)),
+            false => Ok(reshaped),
+        };
     }
     for &axis in copying.iter().chain(inferred.iter().filter(|_| !copying.is_empty())) {
         to[axis] = None;

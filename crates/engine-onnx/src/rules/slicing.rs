@@ -66,6 +66,14 @@ fn slice(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
         "its starts, ends, axes and steps must have one length"
     );
 
+    // A slice puts two more clamps around a length.
+    let is_sliced = |axis: usize| {
+        let rank = b.rank(x);
+        axis_list.iter().flatten().any(|listed| *listed == axis.into() || *listed == axis.to_dim() - rank)
+    };
+    let shape = b.shape(x);
+    let deep = Vec::from_iter((0..shape.len()).filter(|&axis| is_sliced(axis) && dims::nested_clamps(&shape[axis]) > 1));
+    let x = b.with_new_symbols(x, |axis, _| deep.contains(&axis))?;
     let from = b.shape(x);
     let (mut shape, mut plan): (Vec<Extent>, _) =
         (from.iter().cloned().map(Some).collect(), Some(Vec::new()));

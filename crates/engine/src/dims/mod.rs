@@ -19,11 +19,14 @@ pub fn complexity(dim: &TDim) -> usize {
 pub fn is_small(dim: &TDim) -> bool {
     const MOST_TERMS: usize = 24;
     const MOST_NESTED_CLAMPS: usize = 2;
-    fn clamps(dim: &TDim) -> usize {
-        let own = usize::from(matches!(dim, TDim::Min(_) | TDim::Max(_) | TDim::Broadcast(_)));
-        own + operands(dim).into_iter().map(clamps).max().unwrap_or(0)
-    }
-    complexity(dim) <= MOST_TERMS && clamps(dim) <= MOST_NESTED_CLAMPS
+    
+    complexity(dim) <= MOST_TERMS && nested_clamps(dim) <= MOST_NESTED_CLAMPS
+}
+
+/// How deeply `min`, `max` and broadcasts are nested in an expression.
+pub fn nested_clamps(dim: &TDim) -> usize {
+    let own = usize::from(matches!(dim, TDim::Min(_) | TDim::Max(_) | TDim::Broadcast(_)));
+    own + operands(dim).into_iter().map(nested_clamps).max().unwrap_or(0)
 }
 
 /// The expressions directly inside an expression.

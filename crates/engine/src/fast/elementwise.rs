@@ -21,13 +21,16 @@ pub(super) fn method(
         return are_f32(&inputs[1..]).then(|| Arc::new(Select) as _);
     }
     let TypedBinOp(op, None) = op.downcast_ref().filter(|_| are_f32(inputs))? else { return None };
-    Some(match op.name() {
+    let exponent = || inputs[1].uniform.as_ref()?.cast_to_scalar::<f32>().ok();
+ Some(match op.name() {
         "Add" => Arc::new(Arithmetic(|a, b| a + b)),
         "Sub" => Arc::new(Arithmetic(|a, b| a - b)),
         "Mul" => Arc::new(Arithmetic(|a, b| a * b)),
         "Div" | "Quotient" => Arc::new(Arithmetic(|a, b| a / b)),
         "Min" => Arc::new(Arithmetic(|a: f32, b| if a < b || a.is_nan() { a } else { b })),
         "Max" => Arc::new(Arithmetic(|a: f32, b| if a > b || a.is_nan() { a } else { b })),
+        "Pow" if exponent() == Some(2.0) => Arc::new(Arithmetic(|a, _| a * a)),
+        "Pow" if exponent() == Some(3.0) => Arc::new(Arithmetic(|a, _| a * a * a)),
         "LT" => Arc::new(Comparison(|a, b| a < b)),
         "GT" => Arc::new(Comparison(|a, b| a > b)),
         "LTE" => Arc::new(Comparison(|a, b| a <= b)),

@@ -1,4 +1,4 @@
-//! Sums, softmax and normalisation along the last axes.
+//! Totals, softmax and normalisation along the last axes.
 
 use tract_linalg::multithread::par_chunks_mut;
 use tract_nnef::internal::*;
@@ -20,8 +20,14 @@ pub(super) fn method(
     };
     if !are_f32(inputs) || !are_f32(&[output]) {
         None
-    } else if let Some(Reduce { axes, reducer: Reducer::Sum }) = op.downcast_ref() {
-        Some(Arc::new(Sum { from: trailing(axes)? }))
+    } else if let Some(Reduce { axes, reducer }) = op.downcast_ref() {
+        let total: fn(&[f32]) -> f32 = match reducer {
+            Reducer::Sum => |row| sum(row, |value| value),
+            Reducer::Mean => |row| sum(row, |value| value) / row.len() as f32,
+            Reducer::Max => |row| fold(row, f32::NEG_INFINITY, |value| value, |a, b| if a > b || a.is_nan() { a } else { b }),
+            _ => return None,
+        };
+        Some(Arc::new(Totals { from: trailing(axes)?, total }))
     } else if let Some(nn::Softmax { axes, kind: SoftmaxKind::Softmax, .. }) = op.downcast_ref() {
         Some(Arc::new(InPlace { from: trailing(axes)?, groups: 1, change: Change::Softmax }))
     } else {
@@ -59,19 +65,21 @@ fn sum(values: &[f32], map: impl Fn(f32) -> f32 + Copy) -> f32 {
     total as f32
 }
 
+/// One number for each row, which holds the axes from `from` on.
 #[derive(Debug)]
-struct Sum {
-    from: usize,
+struct Totals {
+ from: usize,
+ total: fn(&[f32]) -> f32,
 }
 
-impl Method for Sum {
+impl Method for Totals {
     fn eval(&self, _: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let (values, mut shape) = (elements(&inputs[0])?, TVec::from_slice(inputs[0].shape()));
         let len: usize = shape[self.from..].iter().product();
         shape[self.from..].fill(1);
         filled(&shape, |out| {
             for (row, total) in out.iter_mut().enumerate() {
-                *total = sum(&values[row * len..][..len], |value| value);
+                *total = (self.total)(&values[row * len..][..len]);
             }
             Ok(())
         })

@@ -220,6 +220,8 @@ fn rows_and_layouts() {
         let (x, axis) = ([dice.tensor(&shape)], dice.below(3));
         let last_axes: TVec<usize> = (axis..3).collect();
         check(Reduce::new(last_axes.clone(), Reducer::Sum), &x, &[], Approximation::Exact);
+        check(Reduce::new(last_axes.clone(), Reducer::Max), &x, &[], Approximation::Exact);
+        check(Reduce::new(last_axes.clone(), Reducer::Mean), &x, &[], Approximation::Close);
         check(
             Softmax { axes: last_axes, ..Softmax::default() },
             &x,

@@ -25,6 +25,12 @@ impl Dims {
         Ok(tensor.cast_to_dt(self.datum_type)?.into_owned())
     }
 
+    /// The output, if it holds no symbol.
+    pub fn constant(&self) -> TractResult<Option<Tensor>> {
+        rule_if!(self.elements.iter().all(|dim| dim.symbols().is_empty()));
+        self.tensor(&SymbolValues::default()).map(Some)
+    }
+
     fn with_symbols(&self, values: &HashMap<Symbol, TDim>) -> TractResult<Self> {
         Ok(Dims { elements: super::substitute(&self.elements, values)?, ..self.clone() })
     }
@@ -67,7 +73,7 @@ impl TypedOp for Dims {
         model: &TypedModel,
         node: &TypedNode,
     ) -> TractResult<Option<TypedModelPatch>> {
-        rule_if_let!(Ok(tensor) = self.tensor(&SymbolValues::default()));
+        rule_if_some!(tensor = self.constant()?);
         let mut patch = TypedModelPatch::default();
         let constant = patch.add_const(&node.name, tensor)?;
         patch.shunt_outside(model, node.id.into(), constant)?;

@@ -3,6 +3,7 @@
 //! A rewrite belongs here once it has been read, a benchmark shows that it pays, and the test of
 //! layer pairs covers it. None drops a draw, so a model has the same streams however it is run.
 
+mod activations;
 mod halves;
 mod lowering;
 mod needless;
@@ -29,7 +30,8 @@ type Rewrite = fn(&mut TypedModel, usize) -> TractResult<()>;
 /// Each runs over the whole graph once, in this order.
 const FOR_RUNNING: &[Rewrite] = &[
     halves::compute_in_f32,
-    products::slice_first,
+    activations::fuse_silu,
+ products::slice_first,
     products::absorb_transposes,
     crate::fast::use_method,
     lowering::lower,
@@ -37,10 +39,11 @@ const FOR_RUNNING: &[Rewrite] = &[
 
 /// Makes a simplified graph fast. The result can only be run.
 pub fn optimize(model: &mut TypedModel) -> TractResult<()> {
-    for rewrite in FOR_RUNNING {
-        for id in model.eval_order()? {
-            let name = model.node(id).name.clone();
-            rewrite(model, id).with_context(|| format!("optimising the node {name:?}"))?;
+    model.compact()?;
+ for rewrite in FOR_RUNNING {
+        // What a rewrite adds stands at the end, and is left to the later ones.
+ for id in 0..model.nodes.len() {
+            rewrite(model, id).with_context(|| format!("optimising the node {:?}", model.node(id).name))?;
         }
     }
     model.compact()
