@@ -1,7 +1,8 @@
-"""Holds seeded random graphs against ONNX Runtime: python scripts/differential FIRST COUNT
+"""Holds models against ONNX Runtime: python scripts/differential FIRST COUNT [--kind KIND]
 
-Each graph has symbolic dimensions and runs at four shapes, among them lengths of 0 and 1: before
-optimisation, after it, with the fast methods, and after NNEF. It needs
+The kinds are seeded random `graphs`, which run at four shapes with lengths of 0 and 1 among them,
+`pairs` of common layers, and the `standard`'s own node tests. Each model runs in every way:
+unoptimised, in tract's own plan, in ours, and after NNEF. It needs
 `pip install numpy onnx onnxruntime`, and `cargo build --release --example differential`.
 """
 
@@ -13,52 +14,22 @@ from collections import Counter
 from multiprocessing import Process, cpu_count
 from multiprocessing.connection import wait
 from pathlib import Path
-from random import Random
 
-import control
+
 import numpy as np
 import onnx
-from graph import Graph, Value, as_model, session
-from onnx import helper
+from cases import KINDS, Arrays
+from graph import session
 from onnx.reference import ReferenceEvaluator
 
-Arrays = dict[str, np.ndarray]
-HELD, FAILED, DISPUTED = 0, 10, 11
-
-
-def inputs(g: Graph) -> list[onnx.ValueInfoProto]:
-    """Adds inputs to the graph. A third of the graphs meet an empty axis."""
-    rng, least = g.rng, g.rng.choice([0, 1, 1])
-    sizes = {symbol: [rng.randint(2, 5), rng.randint(1, 7), 1, least] for symbol in "ABC"}
-    for lengths in sizes.values():
-        rng.shuffle(lengths)
-    infos = []
-    for dtype in [np.float32, np.float32, rng.choice([np.int64, np.float32, bool])]:
-        dims: list[int | str] = rng.choices(["A", "A", "B", "C", 1, 2, 3], k=rng.randint(1, 4))
-        shapes = [[sizes[d][turn] if isinstance(d, str) else d for d in dims] for turn in range(4)]
-        scale = 1 if dtype == np.float32 else 2
-        arrays = [np.trunc(g.floats(*shape) * 4 * scale) / 4 for shape in shapes]
-        arrays = [array > 0 if dtype is bool else array.astype(dtype) for array in arrays]
-        g.values.append(Value(g.name(), arrays))
-        infos.append(g.values[-1].info(dims))
-    return infos
-
-
-def generate(seed: int) -> tuple[onnx.ModelProto, Arrays]:
-    """A model, and its inputs and outputs by turn. Odd seeds have control flow."""
-    g = Graph(Random(seed), [])
-    infos = inputs(g)
-    g.grow(control.ALL_STEPS if seed % 2 else control.PLAIN_STEPS, g.rng.randint(3, 12))
-    outputs = list(dict.fromkeys([g.values[-1], g.pick(), g.pick()]))
-    graph = helper.make_graph(g.nodes, f"seed_{seed}", infos, [value.info() for value in outputs])
-    values = [*g.values[: len(infos)], *outputs]
-    arrays = {f"turn_{k}/{v.name}": turn for v in values for k, turn in enumerate(v.turns)}
-    return as_model(graph), arrays
+HELD, FAILED, DISPUTED, REFUSED, UNFIT = 0, 10, 11, 12, 13
+# The standard's tests hold ops and types that we lack, and lists that must be constant here.
+MOST_REFUSED = 0.15
 
 
 def is_disputed(model: onnx.ModelProto, arrays: Arrays) -> bool:
     """Whether ONNX Runtime refuses the whole graph, or ONNX's evaluator gives another result."""
-    for turn in range(4):
+    for turn in range(len({key.split("/")[0] for key in arrays})):
         feed = {info.name: arrays[f"turn_{turn}/{info.name}"] for info in model.graph.input}
         try:
             expected = session(model).run(None, feed)
@@ -78,34 +49,39 @@ def is_disputed(model: onnx.ModelProto, arrays: Arrays) -> bool:
     return False
 
 
-def save(folder: Path, seed: int, model: onnx.ModelProto, arrays: Arrays) -> Path:
+def save(folder: Path, model: onnx.ModelProto, arrays: Arrays) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    onnx.save(model, folder / f"seed_{seed}.onnx")
-    np.savez_compressed(folder / f"seed_{seed}.npz", allow_pickle=False, **arrays)
-    return folder / f"seed_{seed}.onnx"
+    onnx.save(model, folder / f"{model.graph.name}.onnx")
+    np.savez_compressed(folder / f"{model.graph.name}.npz", allow_pickle=False, **arrays)
+    return folder / f"{model.graph.name}.onnx"
 
 
 def check(args: argparse.Namespace, seed: int) -> None:
-    model, arrays = generate(seed)
+    try:
+        model, arrays = KINDS[args.kind][0](seed)
+    except Exception:
+        sys.exit(UNFIT)
     with tempfile.TemporaryDirectory() as folder:
-        command = [args.checker, save(Path(folder), seed, model, arrays)]
+        command = [args.checker, save(Path(folder), model, arrays)]
         try:
             done = subprocess.run(command, capture_output=True, text=True, timeout=20, check=False)
             fault = done.returncode and f"{' '.join(done.stderr.split())} ({done.returncode})"
         except subprocess.TimeoutExpired:
             fault = "it hangs"
-    if fault and is_disputed(model, arrays):
+    if fault and args.kind == "standard" and "cannot read" in fault and "NNEF" not in fault:
+        sys.exit(REFUSED)
+    if fault and args.kind != "standard" and is_disputed(model, arrays):
         sys.exit(DISPUTED)
     if args.keep and (fault or args.all):
-        save(args.keep, seed, model, arrays)
+        save(args.keep, model, arrays)
     if fault:
-        print(f"seed {seed}: {fault}", flush=True)
+        print(f"{seed} ({model.graph.name}): {fault}", flush=True)
     sys.exit(FAILED if fault else HELD)
 
 
 def check_all(args: argparse.Namespace) -> Counter[int | None]:
     """Each graph gets a process of its own, since ONNX Runtime crashes on some."""
-    seeds = list(reversed(range(args.first, args.first + args.count)))
+    seeds = list(reversed(range(args.first, min(args.first + args.count, KINDS[args.kind][1]()))))
     running: list[Process] = []
     outcomes: Counter[int | None] = Counter()
     while seeds or running:
@@ -121,15 +97,20 @@ def check_all(args: argparse.Namespace) -> Counter[int | None]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("first", type=int, help="the first seed")
-    parser.add_argument("count", type=int, help="the number of graphs")
+    parser.add_argument("first", type=int, help="the number of the first case")
+    parser.add_argument("count", type=int, help="the most cases to run")
+    parser.add_argument("--kind", choices=KINDS, default="graphs")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="save the graphs that fail")
     parser.add_argument("--all", action="store_true", help="save those that hold too")
     parser.add_argument("--checker", default="target/release/examples/differential")
     outcomes = check_all(parser.parse_args())
-    held, failed, disputed = (outcomes.pop(kind, 0) for kind in (HELD, FAILED, DISPUTED))
-    print(f"{held} held, {failed} failed, {disputed} disputed, {outcomes.total()} not generated")
-    return int(failed > 0)
+    kinds = (HELD, FAILED, DISPUTED, REFUSED)
+    held, failed, disputed, refused = (outcomes.pop(kind, 0) for kind in kinds)
+    print(
+        f"{held} held, {failed} failed, {disputed} disputed, {refused} refused, "
+        f"{outcomes.total()} not generated"
+    )
+    return int(failed > 0 or held == 0 or refused > MOST_REFUSED * (held + refused))
 
 
 if __name__ == "__main__":

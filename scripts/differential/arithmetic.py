@@ -17,6 +17,16 @@ def partner(g: Graph, x: Value) -> Operand:
     """A second operand: another value, or a constant that may be neutral or absorbing."""
     if g.rng.randrange(3):
         return g.pick(lambda value: value.dtype == x.dtype and value.exact >= x.exact)
+    if x.is_float and x.rank and g.rng.randrange(2):
+        # One number for each index of some axes, which may also widen an axis of length 1.
+        lengths = [set(x.lengths(axis)) for axis in range(g.rng.randrange(x.rank), x.rank)]
+        fixed = [max(own) if len(own) == 1 and g.rng.randrange(2) else 1 for own in lengths]
+        return g.floats(
+            *[
+                g.rng.choice([1, 2]) if own == {1} else n
+                for own, n in zip(lengths, fixed, strict=True)
+            ]
+        )
     return np.full([1] * g.rng.randint(0, 2), g.rng.choice([0, 1, 1, 2, -1, 3]), x.dtype)
 
 

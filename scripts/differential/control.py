@@ -1,6 +1,7 @@
 """Steps that hold subgraphs, nested in any way, and steps on sequences."""
 
 import arithmetic
+import layers
 import numpy as np
 import onnx
 import shapes
@@ -131,5 +132,5 @@ def sequence(g: Graph) -> None:
     g.keep(g.node("SequenceLength", items), read, exact=False)
 
 
-PLAIN_STEPS: list[Step] = shapes.STEPS + arithmetic.STEPS
+PLAIN_STEPS: list[Step] = shapes.STEPS + arithmetic.STEPS + layers.STEPS
 ALL_STEPS: list[Step] = [*PLAIN_STEPS, branch, loop, scan, sequence]

@@ -84,10 +84,11 @@ def reshape(g: Graph) -> None:
             dims = [dim(g, like, axis) for axis in range(like.rank)]
     allows_zero, (target,) = g.rng.randrange(2), g.keep(joined(g, dims))
     for given, wanted in zip(x.turns, target.turns, strict=True):
-        # A length that only turns out to be 0 is taken literally. With a -1 it has no meaning.
+        # A computed 0 that gives an empty input another shape is refused. With a -1 it has no meaning.
         zeros = [axis for axis, asked in enumerate(wanted) if asked == 0]
         is_empty = [axis < x.rank and given.shape[axis] == 0 for axis in zeros]
-        need(allows_zero or all(dims[k] == [0] or e for k, e in zip(zeros, is_empty, strict=True)))
+        is_literal = all(dims[k] == [0] or e for k, e in zip(zeros, is_empty, strict=True))
+        need(allows_zero or is_literal or given.size > 0)
         need(-1 not in wanted or not (zeros if allows_zero else any(is_empty)))
     g.keep(g.node("Reshape", x, target, allowzero=allows_zero))
 

@@ -41,9 +41,9 @@ pub(crate) struct ModelFlags {
     /// Leave the ONNX ops that are not random to tract's own importer, with its faults
     #[arg(long)]
     no_workarounds: bool,
- /// Evaluate every op as it stands, which is slow and is the reference
- #[arg(long)]
- no_optimize: bool,
+    /// Evaluate every op as it stands, which is slow and is the reference
+    #[arg(long)]
+    no_optimize: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -71,7 +71,8 @@ impl ModelFlags {
         let mut options = Options::new()
             .f32_to_f16(self.f32_to_f16)
             .carry_state(!self.no_carry)
-            .workarounds(!self.no_workarounds).optimize(!self.no_optimize)
+            .workarounds(!self.no_workarounds)
+            .optimize(!self.no_optimize)
             .max_tensor_bytes(tract_random::max_tensor_bytes());
         for (symbol, value) in &self.set {
             options = options.set(symbol, *value);

@@ -29,7 +29,7 @@ pub fn lower_to_stock(model: &mut TypedModel) -> TractResult<()> {
         .map(|info| info.draw.to_string())
         .collect();
     let mut lowered = model.clone();
- unseal(&mut lowered)?;
+    unseal(&mut lowered)?;
     let bound: Vec<TDim> = model
         .inputs
         .iter()

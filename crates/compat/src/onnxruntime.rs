@@ -67,8 +67,8 @@ pub(crate) fn expand_bernoulli(model: &mut TypedModel) -> TractResult<()> {
         let output = patch.wire_node(&node.name, cast_op(fact.datum_type), &above)?[0];
         patch.shunt_outside(model, id.into(), output)?;
         let first_new = model.nodes.len();
- patch.apply(model)?;
- tract_random::seal_from(model, first_new)?;
+        patch.apply(model)?;
+        tract_random::seal_from(model, first_new)?;
     }
     Ok(())
 }

@@ -13,7 +13,12 @@ use crate::load::tensor_type;
 /// The symbol of a named axis. Quotes and the like would end its declaration in NNEF.
 fn symbol(scope: &SymbolScope, name: &str) -> Option<Symbol> {
     let is_plain = |c: char| !c.is_control() && !"\"'#;{}\\".contains(c);
-    let plain: String = name.trim().chars().map(|c| if is_plain(c) { c.into() } else { format!("%{:02X}", u32::from(c)) }).collect::<Vec<String>>().concat();
+    let plain: String = name
+        .trim()
+        .chars()
+        .map(|c| if is_plain(c) { c.into() } else { format!("%{:02X}", u32::from(c)) })
+        .collect::<Vec<String>>()
+        .concat();
     (!matches!(&*plain, "" | "?")).then(|| scope.sym(&plain))
 }
 
@@ -23,7 +28,9 @@ pub(crate) fn dims(scope: &SymbolScope, slot: usize, shape: &TensorShapeProto) -
         let declared = match &dim.value {
             Some(Dimension::DimValue(len)) if *len >= 0 => Some(len.to_dim()),
             // Some tools write a negative number for an open axis.
-            Some(Dimension::DimParam(name)) if name.trim() != "-1" => symbol(scope, name).map(TDim::from),
+            Some(Dimension::DimParam(name)) if name.trim() != "-1" => {
+                symbol(scope, name).map(TDim::from)
+            }
             _ => None,
         };
         declared.unwrap_or_else(|| scope.new_with_prefix(&format!("input{slot}_axis{axis}")).into())
@@ -44,7 +51,9 @@ pub(crate) struct Misread {
 impl Misread {
     /// Those among the inputs of a node of the main graph.
     pub(crate) fn of(ctx: &ParsingContext, node: &NodeProto) -> Vec<Misread> {
-        let ([graph], scope) = (&ctx.parent_graphs[..], &ctx.template.symbols) else { return vec![] };
+        let ([graph], scope) = (&ctx.parent_graphs[..], &ctx.template.symbols) else {
+            return vec![];
+        };
         let mut found = Vec::new();
         for (slot, name) in node.input.iter().filter(|name| !name.is_empty()).enumerate() {
             let declared = graph.input.iter().find(|input| input.name == *name);

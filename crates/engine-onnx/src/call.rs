@@ -103,7 +103,9 @@ impl Call<'_> {
         inputs: &[OutletId],
     ) -> TractResult<TVec<OutletId>> {
         self.note(|name| is_read_by_tract(self.op(), name));
- let outputs = self.application.stock
+        let outputs = self
+            .application
+            .stock
             .as_ref()
             .map_err(|why| format_err!("{why}"))?
             .lower(builder, inputs)?;
@@ -133,7 +135,10 @@ impl Call<'_> {
     }
 
     /// An attribute that holds a list, if the node has it.
-    pub(crate) fn get_list<'s, T: AttrTVecType<'s>>(&'s self, name: &str) -> TractResult<Option<Vec<T>>> {
+    pub(crate) fn get_list<'s, T: AttrTVecType<'s>>(
+        &'s self,
+        name: &str,
+    ) -> TractResult<Option<Vec<T>>> {
         self.reading(name).get_attr_opt_vec(name)
     }
 
@@ -155,7 +160,7 @@ impl Call<'_> {
 
     pub(crate) fn value(&self) -> Option<&Arc<Tensor>> {
         self.reading("value");
- self.application.value.as_ref()
+        self.application.value.as_ref()
     }
 
     pub(crate) fn outputs(&self) -> usize {

@@ -73,9 +73,9 @@ fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
                 return Ok((op, closures));
             }
             if !is_foreign {
- refuse_unread(node, |name| is_read_by_tract(&node.op_type, name))?;
-}
-Ok((lowered(ctx, node, Delegate::new(op, node)), closures))
+                refuse_unread(node, |name| is_read_by_tract(&node.op_type, name))?;
+            }
+            Ok((lowered(ctx, node, Delegate::new(op, node)), closures))
         }
         _ => Ok((UnimplementedOp::new(node.output.len(), op_name(node), "").into(), vec![])),
     }

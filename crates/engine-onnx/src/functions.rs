@@ -89,7 +89,8 @@ fn callee<'f>(functions: &'f Functions, node: &NodeProto) -> Option<&'f Function
 pub(crate) fn refuse_calls(ctx: &ParsingContext, node: &NodeProto) -> TractResult<()> {
     fn first_call<'n>(model: &ModelProto, nodes: &'n [NodeProto]) -> Option<&'n NodeProto> {
         nodes.iter().find_map(|node| {
-            let is_called = |own: &FunctionProto| (own.domain(), own.name()) == (&node.domain, &node.op_type);
+            let is_called =
+                |own: &FunctionProto| (own.domain(), own.name()) == (&node.domain, &node.op_type);
             let inside = || subgraphs(node).find_map(|graph| first_call(model, &graph.node));
             model.functions.iter().any(is_called).then_some(node).or_else(inside)
         })
@@ -97,7 +98,8 @@ pub(crate) fn refuse_calls(ctx: &ParsingContext, node: &NodeProto) -> TractResul
     let Some(graph) = ctx.model.graph.as_ref().filter(|_| !ctx.model.functions.is_empty()) else {
         return Ok(());
     };
-    let call = first_call(ctx.model, std::slice::from_ref(node)).or_else(|| first_call(ctx.model, &graph.node));
+    let call = first_call(ctx.model, std::slice::from_ref(node))
+        .or_else(|| first_call(ctx.model, &graph.node));
     call.map_or(Ok(()), |call| {
         bail!(
             "the node {:?} calls the local function {}, which needs the whole file: read it with `tract_random_onnx::load`",
@@ -273,7 +275,7 @@ impl Inliner<'_> {
         let scope = call.output.iter().find(|name| !name.is_empty()).unwrap_or(&call.op_type);
         let mut body = GraphProto { node: proto.node.clone(), ..GraphProto::default() };
         let mut locals = HashMap::new();
- rename_values(&mut body, &HashSet::new(), &mut |name, is_inner| {
+        rename_values(&mut body, &HashSet::new(), &mut |name, is_inner| {
             let fresh = || {
                 let mut fresh = format!("{scope}/{name}");
                 while !self.taken.insert(fresh.clone()) {

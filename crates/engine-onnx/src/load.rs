@@ -15,10 +15,10 @@ use tract_random_engine::dims::set_symbols;
 
 use tract_random_engine::sequence::SEQUENCE;
 
-use crate::{Graph, axis_names};
 use crate::builder::finish;
 use crate::functions::inline_functions;
 use crate::tensor::{Weights, take_weights};
+use crate::{Graph, axis_names};
 
 /// Where a model was decoded from.
 #[derive(Clone, Copy)]
@@ -97,7 +97,8 @@ pub fn load(
     let inputs: Vec<_> = graph.inputs().iter().map(|name| declared[name]).collect();
     let mut facts = Vec::new();
     for (slot, input) in inputs.iter().enumerate() {
-        let (datum_type, shape) = tensor_type(input).with_context(|| format!("the input {:?}", input.name))?;
+        let (datum_type, shape) =
+            tensor_type(input).with_context(|| format!("the input {:?}", input.name))?;
         facts.push(datum_type.fact(axis_names::dims(&model.symbols, slot, shape)));
     }
     // A symbol that only the file's hints name may be set too, to no effect.
@@ -118,7 +119,7 @@ pub fn load(
             .iter()
             .map(|dim| dim.substitute_all(&values))
             .collect::<TractResult<TVec<_>>>()?;
-        
+
         sources.push(model.add_source(&input.name, fact.datum_type.fact(shape))?);
     }
     model.outputs = graph.wire(&mut model, "", &sources)?.to_vec();
@@ -129,7 +130,7 @@ pub fn load(
         );
     }
     finish(&mut model)?;
-    
+
     Ok((model, graph.outputs().into()))
 }
 
@@ -160,7 +161,7 @@ pub fn input_symbols(model: &TypedModel) -> HashSet<Symbol> {
 
 /// The rank that a graph declares for a value, if it does.
 pub fn declared_rank(info: &ValueInfoProto) -> Option<usize> {
- tensor_type(info).ok().map(|(_, shape)| shape.dim.len())
+    tensor_type(info).ok().map(|(_, shape)| shape.dim.len())
 }
 
 pub(crate) fn tensor_type(info: &ValueInfoProto) -> TractResult<(DatumType, &TensorShapeProto)> {
@@ -184,4 +185,3 @@ pub(crate) fn tensor_type(info: &ValueInfoProto) -> TractResult<(DatumType, &Ten
             .context("its rank is not given: export the model with a shape for each input")?,
     ))
 }
-

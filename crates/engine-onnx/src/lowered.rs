@@ -38,7 +38,7 @@ pub(crate) struct Lowered {
     pub(crate) op: String,
     outputs: usize,
     symbols: SymbolScope,
- misread: Vec<Misread>,
+    misread: Vec<Misread>,
     /// The inputs that inference last saw, since it visits each node several times.
     analysed: Option<TVec<InferenceFact>>,
 }
@@ -52,7 +52,7 @@ impl Lowered {
             outputs: node.output.iter().filter(|name| !name.is_empty()).count(),
             symbols: ctx.template.symbols.clone(),
             misread: Misread::of(ctx, node),
- analysed: None,
+            analysed: None,
         }
     }
 
@@ -67,7 +67,9 @@ impl Lowered {
             let first_new = model.nodes.len();
             let mut builder = Builder::new(model, name);
             let outputs = match IN_F32.split_whitespace().any(|op| op == self.op) {
-                true => builder.all_widened(inputs, |builder, wide| self.lowering.lower(builder, wide)),
+                true => {
+                    builder.all_widened(inputs, |builder, wide| self.lowering.lower(builder, wide))
+                }
                 false => self.lowering.lower(&mut builder, inputs),
             }?;
             ensure!(
@@ -164,7 +166,7 @@ impl InferenceOp for Lowered {
         _: TVec<&InferenceFact>,
     ) -> TractResult<(TVec<InferenceFact>, TVec<InferenceFact>, TVec<InferenceFact>)> {
         let mut inputs: TVec<_> = inputs.into_iter().cloned().collect();
- self.misread.iter().for_each(|axis| axis.fill(&mut inputs));
+        self.misread.iter().for_each(|axis| axis.fill(&mut inputs));
         let mut outputs: TVec<_> = outputs.into_iter().cloned().collect();
         if self.analysed.as_ref() != Some(&inputs)
             && let Ok(model) = self.alone(inputs.iter().map(TypedFact::try_from))
@@ -202,7 +204,7 @@ impl InferenceOp for Lowered {
     ) -> TractResult<TVec<OutletId>> {
         let inputs: TVec<_> = node.inputs.iter().map(|input| mapping[input]).collect();
         self.misread.iter().for_each(|axis| axis.correct(target, &inputs));
- self.wire(target, &target.unique_name(&*node.name), &inputs)
+        self.wire(target, &target.unique_name(&*node.name), &inputs)
     }
 
     as_op!();

@@ -60,7 +60,8 @@ pub fn insert(
     inputs: &[OutletId],
     convert: impl Fn(Box<dyn TypedOp>, &[&TypedFact]) -> Box<dyn TypedOp>,
 ) -> TractResult<TVec<OutletId>> {
-    let mut copies: HashMap<_, _> = graph.inputs.iter().copied().zip(inputs.iter().copied()).collect();
+    let mut copies: HashMap<_, _> =
+        graph.inputs.iter().copied().zip(inputs.iter().copied()).collect();
     for node in graph.eval_order()?.into_iter().map(|id| graph.node(id)) {
         if copies.contains_key(&node.id.into()) {
             continue;

@@ -21,4 +21,3 @@ pub mod sealed;
 pub mod sequence;
 pub mod stock;
 pub mod stop;
-

@@ -3,14 +3,11 @@
 //! One whose initial state follows from constants and shapes carries its state from run to run of a
 //! session, which suits streaming. Any other initial state is read in every run.
 
-
-
 use std::collections::HashSet;
 
 use tract_nnef::internal::*;
 
 use tract_nnef::tract_core::ops::scan::Scan;
-
 
 use crate::ops::{Barrier, CheckIndices, Dims, Fit};
 use crate::sealed::Inner;

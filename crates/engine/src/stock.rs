@@ -15,17 +15,13 @@ use crate::dims::{are_equal, product};
 
 use crate::kernels::{Kernel, PadMode};
 use crate::ops::{
-    self, Barrier, CheckIndices, Computed, Dims, Fit, Fitting, Hint, Softplus,
-    arithmetic,
+    self, Barrier, CheckIndices, Computed, Dims, Fit, Fitting, Hint, Softplus, arithmetic,
 };
-
 
 /// Whether the op of a node without a seal is one that stock tract lacks.
 pub fn is_ours(node: &TypedNode) -> bool {
     let is_arithmetic = |op: &TypedBinOp| arithmetic::ALL.iter().any(|(_, ours)| *op.0 == **ours);
-    ops::is_ours(&*node.op)
-        || node.op_as().is_some_and(is_arithmetic)
-        || is_softplus(node)
+    ops::is_ours(&*node.op) || node.op_as().is_some_and(is_arithmetic) || is_softplus(node)
 }
 
 fn is_softplus(node: &TypedNode) -> bool {
@@ -38,30 +34,23 @@ pub fn equivalent(
     node: &TypedNode,
 ) -> TractResult<Option<(Box<dyn TypedOp>, usize)>> {
     let shape = &node.outputs[0].fact.shape;
-    Ok(Some(
-        if node.op_is::<Barrier>()
-            || node.op_is::<CheckIndices>()
-            || node.op_is::<Hint>()
-            
-        {
-            (Box::new(Identity), 1)
-        
-        } else if let Some(op) = node.op_as::<Fit>() {
-            rule_if!(op.fitting != Fitting::Define);
-            (Box::new(MultiBroadcastTo::new(shape.clone())), 1)
-        } else if let Some(TypedBinOp(op, _)) = node.op_as() {
-            let stock: [(&dyn BinMiniOp, _); 3] = [
-                (&arithmetic::Quotient, math::div()),
-                (&arithmetic::ShiftLeft, math::shift_left()),
-                (&arithmetic::ShiftRight, math::shift_right()),
-            ];
-            rule_if_some!((_, stock) = stock.into_iter().find(|(ours, _)| **op == **ours));
-            (Box::new(stock), 2)
-        } else {
-            rule_if_some!(op = node.op_as::<Computed>().filter(|op| !op.defines));
-            return of_kernel(&op.kernel, &model.node_input_facts(node.id)?, shape);
-        },
-    ))
+    Ok(Some(if node.op_is::<Barrier>() || node.op_is::<CheckIndices>() || node.op_is::<Hint>() {
+        (Box::new(Identity), 1)
+    } else if let Some(op) = node.op_as::<Fit>() {
+        rule_if!(op.fitting != Fitting::Define);
+        (Box::new(MultiBroadcastTo::new(shape.clone())), 1)
+    } else if let Some(TypedBinOp(op, _)) = node.op_as() {
+        let stock: [(&dyn BinMiniOp, _); 3] = [
+            (&arithmetic::Quotient, math::div()),
+            (&arithmetic::ShiftLeft, math::shift_left()),
+            (&arithmetic::ShiftRight, math::shift_right()),
+        ];
+        rule_if_some!((_, stock) = stock.into_iter().find(|(ours, _)| **op == **ours));
+        (Box::new(stock), 2)
+    } else {
+        rule_if_some!(op = node.op_as::<Computed>().filter(|op| !op.defines));
+        return of_kernel(&op.kernel, &model.node_input_facts(node.id)?, shape);
+    }))
 }
 
 fn of_kernel(

@@ -31,14 +31,15 @@ impl Options {
         noise: bool,
         carry_state: Option<bool>,
         workarounds: bool,
- optimize: bool,
+        optimize: bool,
         threads: usize,
         max_tensor_bytes: Option<u64>,
     ) -> Self {
         let mut options = runtime::Options::new()
             .f32_to_f16(f32_to_f16)
             .noise(noise)
-            .workarounds(workarounds).optimize(optimize)
+            .workarounds(workarounds)
+            .optimize(optimize)
             .threads(threads);
         for (symbol, value) in dims {
             options = options.set(symbol, value);

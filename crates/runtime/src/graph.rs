@@ -9,7 +9,6 @@ use tract_random::files::Format;
 use tract_random::transforms::allow_runs_without_noise;
 use tract_random_engine::errors::guarded;
 
-
 use crate::description::Description;
 use crate::error::{ErrorKind, Result};
 use crate::options::Options;

@@ -27,7 +27,7 @@ pub struct Model(Arc<Loaded>);
 
 struct Loaded {
     plan: Box<dyn Runnable>,
- graph: Arc<TypedModel>,
+    graph: Arc<TypedModel>,
     /// States that have answered a request, if a seed makes them as good as new.
     idle: Option<Mutex<Vec<Box<dyn State>>>>,
     description: Description,
@@ -60,7 +60,9 @@ impl Model {
             let output_names = description.outputs.iter().map(|info| info.name().into()).collect();
             let options = options.clone();
             Ok(Model(Arc::new(Loaded {
-                plan, graph, idle,
+                plan,
+                graph,
+                idle,
                 description,
                 output_names,
                 options,
@@ -124,11 +126,7 @@ impl Model {
         self.start(None, seed)
     }
 
-    fn start(
-        &self,
-        used: Option<Box<dyn State>>,
-        seed: Option<&Seed>,
-    ) -> Result<Box<dyn State>> {
+    fn start(&self, used: Option<Box<dyn State>>, seed: Option<&Seed>) -> Result<Box<dyn State>> {
         self.attempt(ErrorKind::Request, || {
             let mut state = used.map_or_else(|| self.0.plan.spawn(), Ok)?;
             match seed {

@@ -12,8 +12,6 @@ use tract_random_engine::rewrites::simplify;
 
 use crate::error::{ErrorKind, Result, attempt};
 
-
-
 /// How a model is loaded and run. An option that does not fit the model is refused on loading.
 ///
 /// ```
@@ -32,7 +30,7 @@ pub struct Options {
     #[cfg_attr(not(feature = "onnx"), allow(dead_code))]
     pub(crate) no_workarounds: bool,
     pub(crate) optimizes: bool,
- pub(crate) threads: usize,
+    pub(crate) threads: usize,
     pub(crate) max_tensor_bytes: u64,
 }
 
@@ -48,7 +46,7 @@ impl Default for Options {
             carry_state: None,
             no_workarounds: false,
             optimizes: true,
- threads: 1,
+            threads: 1,
             max_tensor_bytes: DEFAULT_MAX_TENSOR_BYTES,
         }
     }
@@ -143,8 +141,9 @@ impl Options {
 
     /// Turns a model as it was read into the one that these options describe.
     pub(crate) fn transform(&self, model: &mut TypedModel) -> TractResult<()> {
- let declutter = |model: &mut TypedModel| if self.optimizes { simplify(model) } else { model.compact() };
- seal_from(model, 0)?;
+        let declutter =
+            |model: &mut TypedModel| if self.optimizes { simplify(model) } else { model.compact() };
+        seal_from(model, 0)?;
         if !self.has_noise {
             model.transform(&NoNoise)?;
         }

@@ -4,7 +4,6 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-
 use tract_nnef::tract_core::runtime::State;
 use tract_random::process::generation;
 use tract_random::{RandomSession, SavedState};

@@ -41,7 +41,7 @@ fn tract_alone_still_has_every_fault() {
             let (nnef, mut archive) = (tract_nnef::nnef().with_onnx(), Vec::new());
             nnef.write(&model, &mut archive)?;
             let reloaded = case::tracts(nnef.model_for_read(&mut &*archive)?)?;
- case::gives(&*reloaded, &inputs, &outputs, &arrays)
+            case::gives(&*reloaded, &inputs, &outputs, &arrays)
         };
         ensure!(guarded(stock).is_err(), "tract gets it right");
         Ok(())

@@ -97,7 +97,7 @@ fn a_gru_runs() {
         .constant("w", weights(0.1))
         .constant("r", weights(-0.05));
     let (model, x) = (graph.load(), full(&[4, 1, 2], 0.5));
-    
+
     let halved = F32ToF16.transform_into(model.clone()).unwrap();
     assert_close(&reals(&run(&halved, 1, &[half(&x)])[0]), &reals(&run(&model, 1, &[x])[0]), 1e-2);
 }

@@ -59,7 +59,6 @@ impl Builder<'_> {
 
 /// Drops the nodes that served only to find shapes.
 pub(crate) fn finish(model: &mut TypedModel) -> TractResult<()> {
-    
     model.compact()?;
     // ONNX lets nodes share a name with each other, or with an input.
     let mut taken: HashSet<String> =

@@ -104,8 +104,8 @@ impl Builder<'_> {
     ) -> TractResult<OutletId> {
         let op = Dims { elements: elements.into(), shape: shape.into(), datum_type };
         match op.constant()? {
- Some(tensor) => self.constant(tensor),
- None => self.wire(op, &self.definers(elements, &[])),
+            Some(tensor) => self.constant(tensor),
+            None => self.wire(op, &self.definers(elements, &[])),
         }
     }
 

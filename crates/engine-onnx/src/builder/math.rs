@@ -7,7 +7,6 @@ use tract_onnx::tract_core::ops::math::{Add, Div, Max, Min, Mul, Sub};
 use tract_onnx::tract_core::ops::nn::{Reduce, Reducer};
 use tract_onnx::tract_hir::internal::*;
 
-
 use super::Builder;
 
 /// A value, or a number that takes the other operand's type.
@@ -80,7 +79,8 @@ impl Builder<'_> {
             Some(weights) => b.constant(weights.cast_to_dt(to)?.into_owned()),
             None => b.cast(value, to),
         };
-        let wide = values.iter().map(|&value| convert(self, value, [DatumType::F16, DatumType::F32]));
+        let wide =
+            values.iter().map(|&value| convert(self, value, [DatumType::F16, DatumType::F32]));
         let wide = wide.collect::<TractResult<TVec<_>>>()?;
         let results = work(self, &wide)?.into_iter();
         results.map(|result| convert(self, result, [DatumType::F32, DatumType::F16])).collect()
@@ -112,9 +112,7 @@ impl Builder<'_> {
     }
 
     binary_methods! { add Add, sub Sub, mul Mul,
-        div Div, min Min, max Max, less CompLT, }
-
-    
+    div Div, min Min, max Max, less CompLT, }
 
     pub(crate) fn equal(
         &mut self,

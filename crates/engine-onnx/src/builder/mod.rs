@@ -7,7 +7,6 @@ mod math;
 mod moves;
 mod shapes;
 
-
 use tract_onnx::tract_core::ops::binary::TypedBinOp;
 
 use tract_onnx::tract_core::optim::CONST_FOLD_MEM_BUDGET;
@@ -19,7 +18,6 @@ use tract_random_engine::sealed::seal;
 pub use body::Body;
 pub(crate) use body::finish;
 pub use shapes::Extent;
-
 
 /// Wires the ops of one ONNX node.
 ///
@@ -170,6 +168,4 @@ impl<'m> Builder<'m> {
             .map(|&input| self.konst(input).filter(is_small).map(IntoTValue::into_tvalue))
             .collect()
     }
-
-    
 }

@@ -192,10 +192,10 @@ impl Builder<'_> {
             }
             total += self.dim(*part, axis)?;
         }
-        
+
         match kept[..] {
             [only] => Ok(only),
-            
+
             _ => self.wire(TypedConcat::new(axis), &kept),
         }
     }

@@ -11,8 +11,6 @@ use super::Builder;
 /// A dimension of a kernel's result: an expression, or `None` for one that gets a new symbol.
 pub type Extent = Option<TDim>;
 
-
-
 impl Builder<'_> {
     /// A symbol for a dimension that only the run will tell.
     pub fn new_symbol(&self) -> TDim {
@@ -71,8 +69,6 @@ impl Builder<'_> {
             inputs => self.wire(Barrier, inputs),
         }
     }
-
-    
 
     /// The length that an integer scalar holds. If only the run will tell it, it gets a symbol.
     pub(crate) fn length(&mut self, scalar: OutletId) -> TractResult<TDim> {

@@ -21,7 +21,7 @@ pub(super) const RULES: Rules = &[
     ("PRelu", One(|b, call| with_slope(b, call.input(0)?, call.input(1)?))),
     ("Celu", One(celu)),
     ("Swish", One(swish)),
- ("Mish", One(mish)),
+    ("Mish", One(mish)),
     ("SwiGLU", One(|b, call| swish(b, call).and_then(|gate| b.mul(gate, call.input(1)?)))),
     ("GeGLU", One(|b, call| gelu(b, call).and_then(|gate| b.mul(gate, call.input(1)?)))),
     (

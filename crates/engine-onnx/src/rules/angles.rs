@@ -51,7 +51,8 @@ pub(super) fn spelled_atan2(
     b: &Builder,
     [is_left, left, right]: [OutletId; 3],
 ) -> Option<[OutletId; 2]> {
-    let (angle, inner) = (node(b, right), Some(node(b, left)).filter(|node| node.inner_is::<Iff>())?);
+    let (angle, inner) =
+        (node(b, right), Some(node(b, left)).filter(|node| node.inner_is::<Iff>())?);
     angle.inner_as::<ElementWiseOp>().filter(|op| op.0.is::<Atan>())?;
     let [y, x] = operands::<Div>(b, angle.inputs[0])?;
     let found = [

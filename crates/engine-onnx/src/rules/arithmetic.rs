@@ -105,8 +105,6 @@ fn fold(b: &mut Builder, call: &Call, op: impl BinMiniOp + Clone) -> TractResult
         .try_fold(call.input(0)?, |result, &operand| b.binary(op.clone(), result, operand))
 }
 
-
-
 fn modulo(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let [x, y] = call.required()?;
     if call.flag("fmod", false)? { b.binary(Remainder, x, y) } else { b.binary(Modulo, x, y) }
@@ -182,17 +180,15 @@ fn test_float(b: &mut Builder, call: &Call, op: ElementWiseOp) -> TractResult<Ou
     b.wire(op, &[x])
 }
 
-
-
 fn cast(b: &mut Builder, call: &Call) -> Outputs {
     let (x, to) = (call.input(0)?, call.get::<DatumType>("to"));
     let to = to.map_err(|error| {
         crate::advised(
             format!("tract lacks the type that it casts to: {error}"),
             "Export the model in float32 or float16",
-)
-})?;
- let to = to.context("its attribute \"to\" is missing")?;
+        )
+    })?;
+    let to = to.context("its attribute \"to\" is missing")?;
     if b.datum_type(x) == DatumType::String && to.is_float() {
         return call.stock(b, &[x]);
     }

@@ -10,8 +10,8 @@ use super::indexing::gather;
 use super::products::einsum;
 use super::slicing::pad_with_zeros;
 use super::{Outputs, Rules};
-use crate::call::Call;
 use crate::Builder;
+use crate::call::Call;
 
 pub(super) const RULES: Rules =
     &[("Attention", Many(attention)), ("RotaryEmbedding", One(rotary_embedding))];
@@ -20,10 +20,10 @@ pub(super) const RULES: Rules =
 fn with_heads(b: &mut Builder, call: &Call, x: OutletId, heads: &str) -> TractResult<OutletId> {
     let shape = b.shape(x);
     if shape.len() == 4 {
-// The shape tells what the attribute would.
-call.int(heads, 0)?;
-return Ok(x);
-}
+        // The shape tells what the attribute would.
+        call.int(heads, 0)?;
+        return Ok(x);
+    }
     let count = TDim::from(call.int(heads, 0)?);
     let size = shape.get(2).and_then(|width| dims::div(width, &count)).filter(|_| shape.len() == 3);
     let size =
@@ -42,7 +42,7 @@ fn like_input(b: &mut Builder, y: OutletId, input: OutletId) -> TractResult<Outl
 
 fn attention(b: &mut Builder, call: &Call) -> Outputs {
     let ([query, key, value], softcap) = (call.required()?, f64::from(call.float("softcap", 0.0)?));
-    
+
     let mut query = with_heads(b, call, query, "q_num_heads")?;
     let [mut key, mut value] =
         [with_heads(b, call, key, "kv_num_heads")?, with_heads(b, call, value, "kv_num_heads")?];

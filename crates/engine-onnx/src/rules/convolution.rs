@@ -47,8 +47,10 @@ fn geometry(
     let groups =
         groups.with_context(|| format!("its group does not divide {} channels", shape[0]))?;
     ensure!(
-        call.get_list::<usize>("kernel_shape")?.is_none_or(|given| given.is_empty() || given == shape[2..]),
-        "its kernel_shape is not that of its weights, {:?}", &shape[2..]
+        call.get_list::<usize>("kernel_shape")?
+            .is_none_or(|given| given.is_empty() || given == shape[2..]),
+        "its kernel_shape is not that of its weights, {:?}",
+        &shape[2..]
     );
     let window = window(call, Pooling::Sum, shape[2..].to_vec())?;
     Ok((shape, groups, window))
@@ -93,7 +95,7 @@ pub(super) fn convolve(
     let (mut before, mut after): (TVec<usize>, TVec<usize>) =
         (window.pads[..rank].into(), window.pads[rank..].into());
     let mut lengths = Vec::new();
- if window.padding == Padding::SameLower {
+    if window.padding == Padding::SameLower {
         for axis in 0..rank {
             let (len, stride) = (b.dim(x, axis + 2)?, window.strides[axis]);
             if let Some(len) = len.as_usize().or((stride == 1).then_some(1)) {
@@ -116,8 +118,8 @@ pub(super) fn convolve(
     };
     let bias = bias_or_zero(b, bias, channels[1], b.datum_type(x))?;
     let op = Conv::new(spec(&window, padding, channels), KernelFormat::OIHW, groups, None);
- let y = b.wire(op, &[x, weights, bias])?;
- b.fit_axes(y, Fitting::Equal, lengths)
+    let y = b.wire(op, &[x, weights, bias])?;
+    b.fit_axes(y, Fitting::Equal, lengths)
 }
 
 fn conv_transpose(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
@@ -178,7 +180,8 @@ fn crops(b: &mut Builder, call: &Call, x: OutletId, window: &Pool) -> TractResul
         let (stride, reach) = (window.strides[axis], window.span(axis) + extra[axis]);
         let total = match (&wanted, window.padding) {
             (Some(wanted), _) => {
-                (b.plain_length(b.dim(x, axis + 2)?)? - 1) * stride + reach - wanted[wanted.len() - rank + axis]
+                (b.plain_length(b.dim(x, axis + 2)?)? - 1) * stride + reach
+                    - wanted[wanted.len() - rank + axis]
             }
             (None, Padding::SameUpper | Padding::SameLower) => {
                 reach.saturating_sub(stride).to_dim()
@@ -191,7 +194,8 @@ fn crops(b: &mut Builder, call: &Call, x: OutletId, window: &Pool) -> TractResul
             }
         };
         let shared = b.plain_length(dims::max(&total, &0.into()))?;
-        let half = if window.padding == Padding::SameUpper { shared / 2 } else { shared.div_ceil(2) };
+        let half =
+            if window.padding == Padding::SameUpper { shared / 2 } else { shared.div_ceil(2) };
         let before = b.plain_length(half)?;
         Ok([before.clone(), total - extra[axis] - before])
     };

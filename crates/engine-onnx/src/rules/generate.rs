@@ -36,7 +36,6 @@ fn range(b: &mut Builder, mut bounds: [OutletId; 3]) -> TractResult<OutletId> {
     let datum_type = DatumType::super_type_for(bounds.map(|bound| b.datum_type(bound)))
         .context("its inputs must have one type")?;
     for bound in &mut bounds {
-        
         *bound = b.as_scalar(*bound).and_then(|scalar| b.cast(scalar, datum_type))?;
     }
     let len = || {

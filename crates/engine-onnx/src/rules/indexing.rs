@@ -134,7 +134,7 @@ fn gather_nd(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
         b.agree([(&mut x, axis), (&mut indices, axis)])?;
     }
     indices = checked(b, indices, &b.shape(x)[batch_axes..][..depth])?;
-    
+
     b.wire(GatherNd::new(batch_axes), &[x, indices])
 }
 

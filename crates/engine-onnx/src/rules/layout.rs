@@ -76,7 +76,9 @@ fn reshape(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
         // Symbols for the lengths would hide every attention layer's shapes. So a run in which the
         // standard gives another shape to an empty tensor is refused.
         return match copying_shows(&from, &to, &copying, inferred.first().copied()) {
-            true => b.compute(Kernel::Reshape { allow_zero }, &[x, target], to.into_iter().map(Some)),
+            true => {
+                b.compute(Kernel::Reshape { allow_zero }, &[x, target], to.into_iter().map(Some))
+            }
             false => Ok(reshaped),
         };
     }
@@ -110,7 +112,8 @@ fn copying_shows(from: &[TDim], to: &[TDim], copying: &[usize], inferred: Option
         }
         Some(standard != to && standard.contains(&0))
     };
-    !copying.is_empty() && symbols.iter().any(|small| (0..5).any(|size| shows(small, size) == Some(true)))
+    !copying.is_empty()
+        && symbols.iter().any(|small| (0..5).any(|size| shows(small, size) == Some(true)))
 }
 
 /// The dimension that completes `others` to the volume of `from`.

@@ -74,8 +74,10 @@ fn layer(b: &mut Builder, call: &Call) -> Outputs {
 /// `x * scale + bias`, with one of each per channel.
 fn affine(b: &mut Builder, x: OutletId, scale: OutletId, bias: OutletId) -> TractResult<OutletId> {
     // PyTorch exports a group norm around an instance norm whose bias is 0.
-    let bias_is_zero = b.fact(bias).uniform.as_ref().is_some_and(|bias| bias.is_all_zero().unwrap_or(false));
-    let [scale, bias] = [scale, bias].map(|list| b.cast(list, b.datum_type(x)).and_then(|list| per_channel(b, list, x, 1)));
+    let bias_is_zero =
+        b.fact(bias).uniform.as_ref().is_some_and(|bias| bias.is_all_zero().unwrap_or(false));
+    let [scale, bias] = [scale, bias]
+        .map(|list| b.cast(list, b.datum_type(x)).and_then(|list| per_channel(b, list, x, 1)));
     let scaled = b.mul(x, scale?)?;
     if bias_is_zero { Ok(scaled) } else { b.add(scaled, bias?) }
 }

@@ -43,7 +43,7 @@ pub(super) const RULES: Rules = &[
 /// The attributes that pools and convolutions share.
 pub(super) fn window(call: &Call, pooling: Pooling, window: Vec<usize>) -> TractResult<Pool> {
     let (rank, automatic) = (window.len(), call.text("auto_pad", "NOTSET")?);
- let rounds_up = call.flag("ceil_mode", false)?;
+    let rounds_up = call.flag("ceil_mode", false)?;
     let padding = match automatic {
         "NOTSET" | "" | "VALID" if rounds_up => Padding::Ceil,
         "NOTSET" | "" | "VALID" => Padding::Floor,

@@ -121,8 +121,8 @@ fn gemm(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let [left, right] = call.required()?;
     ensure!(b.rank(left) == 2 && b.rank(right) == 2, "A and B must have rank 2");
     // Before opset 7, C broadcast only if this said so.
- call.flag("broadcast", false)?;
- let left = Labelled::new(left, if call.flag("transA", false)? { "km" } else { "mk" });
+    call.flag("broadcast", false)?;
+    let left = Labelled::new(left, if call.flag("transA", false)? { "km" } else { "mk" });
     let right = Labelled::new(right, if call.flag("transB", false)? { "nk" } else { "kn" });
     let scaled = |b: &mut Builder, x, factor: f32| {
         if factor == 1.0 { Ok(x) } else { b.mul(x, f64::from(factor)) }

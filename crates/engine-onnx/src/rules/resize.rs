@@ -67,8 +67,8 @@ fn scaled(len: &TDim, scale: f32) -> Extent {
 fn resize(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let (x, is_old) = (call.input(0)?, call.op() == "Upsample" || call.opset() < 11);
     let (from, op) = (b.shape(x), attributes(call, b.rank(x), is_old)?);
-    let listed = call.get_list::<f32>("scales")?.map(|scales| b.constant(tensor1(&scales)))
-        .transpose()?;
+    let listed =
+        call.get_list::<f32>("scales")?.map(|scales| b.constant(tensor1(&scales))).transpose()?;
     let given =
         |slot: usize| call.optional(slot).filter(|&list| !b.shape(list).contains(&0.into()));
     let (region, scales, sizes) =
@@ -77,7 +77,6 @@ fn resize(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let mut shape: Vec<Extent> = from.iter().cloned().map(Some).collect();
     let (target, lengths): (_, Vec<Extent>) = match (scales, sizes) {
         (Some(scales), None) => {
-            
             let lengths = match b.konst(scales) {
                 Some(scales) => {
                     let scales = scales.cast_to::<f32>()?;

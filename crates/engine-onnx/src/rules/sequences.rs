@@ -194,7 +194,10 @@ fn length(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
 fn concat(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let ((sequence, items), new_axis) = (sequence(b, call)?, call.flag("new_axis", false)?);
     let (datum_type, mut shape) = common_fact(items)?;
-    let axis = resolve_axis(call.get("axis")?.context("its axis is missing")?, shape.len() + usize::from(new_axis))?;
+    let axis = resolve_axis(
+        call.get("axis")?.context("its axis is missing")?,
+        shape.len() + usize::from(new_axis),
+    )?;
     if let Some(tensors) = listed(b, sequence) {
         let added: &[usize] = if new_axis { &[axis] } else { &[] };
         let parts = tensors

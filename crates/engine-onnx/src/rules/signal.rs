@@ -14,7 +14,12 @@ use super::{Rules, convolution, pooling};
 use crate::Builder;
 use crate::call::Call;
 
-pub(super) const RULES: Rules = &[("DFT", One(dft)), ("STFT", One(stft)), ("Col2Im", One(col2im)), ("BlackmanWindow HammingWindow HannWindow", One(cosine_window))];
+pub(super) const RULES: Rules = &[
+    ("DFT", One(dft)),
+    ("STFT", One(stft)),
+    ("Col2Im", One(col2im)),
+    ("BlackmanWindow HammingWindow HannWindow", One(cosine_window)),
+];
 
 /// A signal whose last axis holds a real and an imaginary part.
 fn complex(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
@@ -35,8 +40,6 @@ fn with_length(b: &mut Builder, x: OutletId, axis: usize, len: &TDim) -> TractRe
     let x = pad_with_zeros(b, x, axis, [0.into(), missing])?;
     b.fit(x, axis, len)
 }
-
-
 
 /// A sum of cosines, whose signs alternate.
 fn cosine_window(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
@@ -79,7 +82,7 @@ fn dft(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
         None => given,
     };
     let len = if dims::div(&len, &2.into()).is_some() { len } else { b.plain_length(len)? };
- let bins = dims::div(&len, &2.into()).context("its length cannot be derived")? + 1;
+    let bins = dims::div(&len, &2.into()).context("its length cannot be derived")? + 1;
     let x = if inverse && onesided {
         with_mirror_image(b, x, axis, &bins, &len)
     } else {

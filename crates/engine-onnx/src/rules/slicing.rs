@@ -7,7 +7,6 @@ use tract_random_engine::dims;
 use tract_random_engine::kernels::{Kernel, PadMode, resolve_axis};
 use tract_random_engine::limit::check_shape;
 
-
 use super::Rule::{Many, One};
 use super::{Outputs, Rules};
 use crate::call::Call;
@@ -69,10 +68,15 @@ fn slice(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     // A slice puts two more clamps around a length.
     let is_sliced = |axis: usize| {
         let rank = b.rank(x);
-        axis_list.iter().flatten().any(|listed| *listed == axis.into() || *listed == axis.to_dim() - rank)
+        axis_list
+            .iter()
+            .flatten()
+            .any(|listed| *listed == axis.into() || *listed == axis.to_dim() - rank)
     };
     let shape = b.shape(x);
-    let deep = Vec::from_iter((0..shape.len()).filter(|&axis| is_sliced(axis) && dims::nested_clamps(&shape[axis]) > 1));
+    let deep = Vec::from_iter(
+        (0..shape.len()).filter(|&axis| is_sliced(axis) && dims::nested_clamps(&shape[axis]) > 1),
+    );
     let x = b.with_new_symbols(x, |axis, _| deep.contains(&axis))?;
     let from = b.shape(x);
     let (mut shape, mut plan): (Vec<Extent>, _) =
@@ -119,8 +123,8 @@ fn slice(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
 fn split(b: &mut Builder, call: &Call) -> Outputs {
     let (x, parts) = (call.input(0)?, call.outputs());
     let axis = call.axis(0, b.rank(x))?;
- call.confirm("num_outputs", &parts.into())?;
- let Some(sizes) = call.list(b, "split", 1)?.filter(|&sizes| b.shape(sizes)[..] != [0.into()])
+    call.confirm("num_outputs", &parts.into())?;
+    let Some(sizes) = call.list(b, "split", 1)?.filter(|&sizes| b.shape(sizes)[..] != [0.into()])
     else {
         return split_evenly(b, x, axis, parts, call.opset() >= 18);
     };
@@ -180,8 +184,8 @@ fn split_evenly(
 fn pad(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let x = call.input(0)?;
     // Opset 1 had another name for them.
- let name = if call.opset() == 1 { "paddings" } else { "pads" };
- let amounts = call.list(b, name, 1)?.context("its pads are missing")?;
+    let name = if call.opset() == 1 { "paddings" } else { "pads" };
+    let amounts = call.list(b, name, 1)?.context("its pads are missing")?;
     let value = match call.optional(2).filter(|&value| !b.shape(value).contains(&0.into())) {
         Some(value) => b.as_scalar(value)?,
         None => b.scalar(call.float("value", 0.0)?.into(), b.datum_type(x))?,

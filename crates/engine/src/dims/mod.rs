@@ -5,6 +5,7 @@
 
 mod bounds;
 
+use tract_nnef::internal::tract_itertools::Itertools;
 use tract_nnef::internal::*;
 
 pub use bounds::{at_most, is_nonnegative};
@@ -19,7 +20,7 @@ pub fn complexity(dim: &TDim) -> usize {
 pub fn is_small(dim: &TDim) -> bool {
     const MOST_TERMS: usize = 24;
     const MOST_NESTED_CLAMPS: usize = 2;
-    
+
     complexity(dim) <= MOST_TERMS && nested_clamps(dim) <= MOST_NESTED_CLAMPS
 }
 
@@ -145,13 +146,25 @@ pub fn holds(result: &TDim, operands: &[&TDim], exact: impl Fn(&[i64]) -> Option
             for (rank, symbol) in symbols.iter().enumerate() {
                 values.set(symbol, SIZES[(first + rank * stride) % SIZES.len()]);
             }
-            let numbers: Option<TVec<i64>> =
-                operands.iter().map(|dim| dim.maybe_eval_to_i64(&values)).collect();
+            let value =
+                |dim: &&TDim| broadcasts(dim, &values).then(|| dim.maybe_eval_to_i64(&values))?;
+            let numbers: Option<TVec<i64>> = operands.iter().map(value).collect();
             numbers
                 .and_then(|numbers| exact(&numbers))
                 .is_none_or(|expected| result.maybe_eval_to_i64(&values) == Some(expected))
         })
     })
+}
+
+/// Whether the lengths that an expression broadcasts fit each other. tract finds that out by building
+/// an error, which is slow if backtraces are on.
+fn broadcasts(dim: &TDim, values: &SymbolValues) -> bool {
+    let fit = |terms: &[TDim]| {
+        let lengths = terms.iter().filter_map(|term| term.maybe_eval_to_i64(values));
+        lengths.filter(|&len| len != 1).all_equal()
+    };
+    operands(dim).into_iter().all(|operand| broadcasts(operand, values))
+        && !matches!(dim, TDim::Broadcast(terms) if !fit(terms))
 }
 
 /// Whether arithmetic on this expression cannot overflow, which tract does not check.

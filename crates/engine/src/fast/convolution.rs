@@ -41,11 +41,16 @@ pub(super) fn replacement(
     node: &TypedNode,
     inputs: &[&TypedFact],
 ) -> TractResult<Option<Replacement>> {
-    let (spec, format, groups, transposed) = match (node.inner_as::<Conv>(), node.inner_as::<Deconv>()) {
-        (Some(op), _) if op.q_params.is_none() => (&op.pool_spec, op.kernel_fmt, op.group, None),
-        (_, Some(op)) => (&op.pool_spec, op.kernel_format, op.group, Some(op.adjustments.clone())),
-        _ => return Ok(None),
-    };
+    let (spec, format, groups, transposed) =
+        match (node.inner_as::<Conv>(), node.inner_as::<Deconv>()) {
+            (Some(op), _) if op.q_params.is_none() => {
+                (&op.pool_spec, op.kernel_fmt, op.group, None)
+            }
+            (_, Some(op)) => {
+                (&op.pool_spec, op.kernel_format, op.group, Some(op.adjustments.clone()))
+            }
+            _ => return Ok(None),
+        };
     rule_if!(are_f32(inputs) && format == KernelFormat::OIHW && spec.rank() > 0);
     rule_if_some!((weights, bias) = inputs[1].konst.as_deref().zip(inputs[2].konst.as_deref()));
     let channels = spec.output_channels;

@@ -22,7 +22,7 @@ pub(super) fn method(
     }
     let TypedBinOp(op, None) = op.downcast_ref().filter(|_| are_f32(inputs))? else { return None };
     let exponent = || inputs[1].uniform.as_ref()?.cast_to_scalar::<f32>().ok();
- Some(match op.name() {
+    Some(match op.name() {
         "Add" => Arc::new(Arithmetic(|a, b| a + b)),
         "Sub" => Arc::new(Arithmetic(|a, b| a - b)),
         "Mul" => Arc::new(Arithmetic(|a, b| a * b)),

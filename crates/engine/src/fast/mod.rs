@@ -53,7 +53,9 @@ pub struct Fast {
 /// Gives a sealed node its method, if it has one.
 pub(crate) fn use_method(model: &mut TypedModel, id: usize) -> TractResult<()> {
     let node = model.node(id);
-    if node.op_is::<Sealed>() && let Some((method, inputs)) = replacement(model, node)? {
+    if node.op_is::<Sealed>()
+        && let Some((method, inputs)) = replacement(model, node)?
+    {
         let op = Fast { name: node.op.name(), fact: node.outputs[0].fact.clone(), method };
         model.node_mut(id).op = Box::new(op);
         set_inputs(model, id, &inputs);
@@ -74,8 +76,6 @@ fn replacement(model: &TypedModel, node: &TypedNode) -> TractResult<Option<Repla
     let method = methods.iter().find_map(|method| method(node.inner().as_op(), &inputs, output));
     Ok(method.map(|method| (method, node.inputs.clone())))
 }
-
-
 
 fn are_f32(facts: &[&TypedFact]) -> bool {
     facts.iter().all(|fact| fact.datum_type == DatumType::F32)

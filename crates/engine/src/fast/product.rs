@@ -37,8 +37,6 @@ struct Product {
     packed: Option<OnceLock<Tensor>>,
 }
 
-
-
 pub(super) fn method(
     op: &dyn Op,
     inputs: &[&TypedFact],

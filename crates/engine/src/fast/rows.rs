@@ -24,7 +24,14 @@ pub(super) fn method(
         let total: fn(&[f32]) -> f32 = match reducer {
             Reducer::Sum => |row| sum(row, |value| value),
             Reducer::Mean => |row| sum(row, |value| value) / row.len() as f32,
-            Reducer::Max => |row| fold(row, f32::NEG_INFINITY, |value| value, |a, b| if a > b || a.is_nan() { a } else { b }),
+            Reducer::Max => |row| {
+                fold(
+                    row,
+                    f32::NEG_INFINITY,
+                    |value| value,
+                    |a, b| if a > b || a.is_nan() { a } else { b },
+                )
+            },
             _ => return None,
         };
         Some(Arc::new(Totals { from: trailing(axes)?, total }))
@@ -68,8 +75,8 @@ fn sum(values: &[f32], map: impl Fn(f32) -> f32 + Copy) -> f32 {
 /// One number for each row, which holds the axes from `from` on.
 #[derive(Debug)]
 struct Totals {
- from: usize,
- total: fn(&[f32]) -> f32,
+    from: usize,
+    total: fn(&[f32]) -> f32,
 }
 
 impl Method for Totals {

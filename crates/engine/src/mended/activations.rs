@@ -39,7 +39,7 @@ pub(super) fn of(op: &ElementWiseOp) -> Option<fn(&mut [f32])> {
 
 fn floats(tensor: &mut Tensor) -> TractResult<&mut [f32]> {
     ensure!(tensor.datum_type() == DatumType::F32 && tensor.is_plain_ram(), "it takes f16 or f32");
- Ok(if tensor.len() == 0 { &mut [] } else { bytemuck::cast_slice_mut(tensor.as_bytes_mut()) })
+    Ok(if tensor.len() == 0 { &mut [] } else { bytemuck::cast_slice_mut(tensor.as_bytes_mut()) })
 }
 
 pub(super) fn apply(

@@ -62,11 +62,14 @@ impl Mended {
         ctx: &EvalContext,
         mut inputs: TVec<TValue>,
     ) -> TractResult<TVec<TValue>> {
-        if self.computes && are_halves(inputs.iter().map(|input| (input.datum_type(), input.is_plain()))) {
+        if self.computes
+            && are_halves(inputs.iter().map(|input| (input.datum_type(), input.is_plain())))
+        {
             let widen = |input: &TValue| Ok(input.cast_to::<f32>()?.into_owned().into_tvalue());
             let wide = inputs.iter().map(widen).collect::<TractResult<_>>()?;
             let outputs = self.eval(&*in_f32(op), took_f32, ctx, wide)?;
-            let gives_f32 = op.downcast_ref::<EinSum>().is_some_and(|op| op.operating_dt == DatumType::F32);
+            let gives_f32 =
+                op.downcast_ref::<EinSum>().is_some_and(|op| op.operating_dt == DatumType::F32);
             return if gives_f32 && !took_f32 { Ok(outputs) } else { narrowed(outputs) };
         }
         if inputs.iter().any(|input| input.len() == 0)

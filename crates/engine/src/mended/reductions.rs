@@ -69,8 +69,12 @@ fn extremes<T: Datum + Copy + PartialOrd>(
     let is_nan = |value: T| value.partial_cmp(&value).is_none();
     let above = |a: T, b: T| a > b || is_nan(a) && !is_nan(b);
     match (op.reducer, &op.axes[..]) {
-        (Reducer::Max, axes) => fold(x, axes, lowest, |a, b| if b > a || is_nan(b) { b } else { a }),
-        (Reducer::Min, axes) => fold(x, axes, highest, |a, b| if b < a || is_nan(b) { b } else { a }),
+        (Reducer::Max, axes) => {
+            fold(x, axes, lowest, |a, b| if b > a || is_nan(b) { b } else { a })
+        }
+        (Reducer::Min, axes) => {
+            fold(x, axes, highest, |a, b| if b < a || is_nan(b) { b } else { a })
+        }
         (Reducer::ArgMax(last), &[axis]) => place(x, axis, last, above),
         (Reducer::ArgMin(last), &[axis]) => {
             place(x, axis, last, |a: T, b: T| a < b || is_nan(a) && !is_nan(b))
@@ -100,7 +104,10 @@ fn fold<T: Datum + Copy>(
                 continue;
             }
             for row in block.chunks(inner) {
-                results.iter_mut().zip(row).for_each(|(result, &value)| *result = combine(*result, value));
+                results
+                    .iter_mut()
+                    .zip(row)
+                    .for_each(|(result, &value)| *result = combine(*result, value));
             }
         }
         values = results.into();

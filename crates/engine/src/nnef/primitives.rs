@@ -13,9 +13,7 @@ use tract_nnef::tract_core::ops::nn::{Reduce, Reducer};
 use super::{PREFIX, dims, spell_all};
 
 use crate::kernels::Kernel;
-use crate::ops::{
-    Assume, Barrier, CheckIndices, Computed, Dims, Fit, Hint, Softplus, arithmetic,
-};
+use crate::ops::{Assume, Barrier, CheckIndices, Computed, Dims, Fit, Hint, Softplus, arithmetic};
 use crate::sequence::{Action, SEQUENCE, Sequence};
 
 const SEQUENCE_GROUP: &str = "sequence_";
@@ -37,7 +35,7 @@ pub(super) fn register_dumpers(registry: &mut Registry) {
     registry.register_dumper(|ast, node, op: &CheckIndices| {
         Ok(call(ast, node, "check_indices", &[("lengths", spell_all(&op.lengths)?)]))
     });
-    
+
     registry.register_dumper(|ast, node, op: &Fit| {
         let fitting = literal(&serde_json::to_value(op.fitting)?)?;
         let named =
@@ -54,7 +52,7 @@ pub(super) fn register_dumpers(registry: &mut Registry) {
         ))
     });
     registry.register_dumper(|ast, node, _: &Assume| Ok(call(ast, node, "assume", &[])));
-    
+
     registry.register_dumper(|ast, node, op: &Computed| {
         let shapes =
             op.shapes.iter().map(|shape| spell_all(shape)).collect::<TractResult<Vec<_>>>()?;
@@ -122,7 +120,8 @@ pub fn register_primitives(registry: &mut Registry) {
             "sum" => Reducer::Sum,
             other => bail!("to = {other:?} must be max, min or sum"),
         };
-        let (axes, input): (TVec<usize>, TVec<OutletId>) = (call.named_arg_as(builder, "axes")?, call.named_arg_as(builder, "inputs")?);
+        let (axes, input): (TVec<usize>, TVec<OutletId>) =
+            (call.named_arg_as(builder, "axes")?, call.named_arg_as(builder, "inputs")?);
         let facts = crate::graph::facts(&builder.model, &input)?;
         ensure!(
             facts.len() == 1 && axes.iter().all(|&axis| axis < facts[0].rank()),
@@ -158,7 +157,7 @@ pub fn register_primitives(registry: &mut Registry) {
         },
     );
     add("assume", &[], |builder, call| wire(builder, call, Assume));
-    
+
     for tag in Action::TAGS {
         let gives_tensor = matches!(tag, "at" | "length" | "concat");
         let result = [TypeName::String.named("datum_type"), integers("shape")];

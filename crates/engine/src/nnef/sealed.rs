@@ -53,7 +53,9 @@ fn write_rewritten(
     }
     let mut inner = IntoAst::new(ast.framework, &model);
     inner.parent = ast.parent;
-    inner.mapping.extend(model.inputs.iter().copied().zip(inputs.iter().map(|input| ast.mapping[input].clone())));
+    inner.mapping.extend(
+        model.inputs.iter().copied().zip(inputs.iter().map(|input| ast.mapping[input].clone())),
+    );
     for own in model.eval_order()?.into_iter().map(|id| model.node(id)) {
         if inner.mapping.contains_key(&own.id.into()) {
             continue;

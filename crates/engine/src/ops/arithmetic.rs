@@ -7,7 +7,9 @@ use tract_nnef::tract_core::ops::binary::BinMiniOp;
 /// An operation on one pair of numbers.
 trait Scalar {
     /// Integers of every type are widened, and the result wraps back. `None` is a division by zero.
-    fn whole(_: i128, _: i128, _bits: u32) -> Option<i128> { None }
+    fn whole(_: i128, _: i128, _bits: u32) -> Option<i128> {
+        None
+    }
 
     fn real<T: Float>(_: T, _: T) -> Option<T> {
         None
@@ -98,7 +100,7 @@ macro_rules! binary_ops {
             }
         )*
 
-        
+
     };
 }
 
@@ -123,7 +125,12 @@ binary_ops! {
 
 /// The ops that have a primitive in NNEF, each with the end of its name.
 pub(crate) const ALL: &[(&str, &dyn BinMiniOp)] = &[
-    ("quotient", &Quotient), ("modulo", &Modulo), ("remainder", &Remainder), ("power", &Power), ("shift_left", &ShiftLeft), ("shift_right", &ShiftRight),
+    ("quotient", &Quotient),
+    ("modulo", &Modulo),
+    ("remainder", &Remainder),
+    ("power", &Power),
+    ("shift_left", &ShiftLeft),
+    ("shift_right", &ShiftRight),
 ];
 
 impl Scalar for Least {

@@ -31,7 +31,7 @@ type Rewrite = fn(&mut TypedModel, usize) -> TractResult<()>;
 const FOR_RUNNING: &[Rewrite] = &[
     halves::compute_in_f32,
     activations::fuse_silu,
- products::slice_first,
+    products::slice_first,
     products::absorb_transposes,
     crate::fast::use_method,
     lowering::lower,
@@ -40,10 +40,11 @@ const FOR_RUNNING: &[Rewrite] = &[
 /// Makes a simplified graph fast. The result can only be run.
 pub fn optimize(model: &mut TypedModel) -> TractResult<()> {
     model.compact()?;
- for rewrite in FOR_RUNNING {
+    for rewrite in FOR_RUNNING {
         // What a rewrite adds stands at the end, and is left to the later ones.
- for id in 0..model.nodes.len() {
-            rewrite(model, id).with_context(|| format!("optimising the node {:?}", model.node(id).name))?;
+        for id in 0..model.nodes.len() {
+            rewrite(model, id)
+                .with_context(|| format!("optimising the node {:?}", model.node(id).name))?;
         }
     }
     model.compact()

@@ -49,7 +49,8 @@ pub(super) fn absorb_transposes(model: &mut TypedModel, id: usize) -> TractResul
 /// model that keeps only its last token's logits saves most of a run by this.
 pub(super) fn slice_first(model: &mut TypedModel, id: usize) -> TractResult<()> {
     let Some(slice) = model.node(id).inner_as::<Slice>().cloned() else { return Ok(()) };
-    let is_constant = |value: OutletId| model.outlet_fact(value).is_ok_and(|fact| fact.konst.is_some());
+    let is_constant =
+        |value: OutletId| model.outlet_fact(value).is_ok_and(|fact| fact.konst.is_some());
     let (mut value, mut bias) = (model.node(id).inputs[0], None);
     let before = model.node(value.node);
     if before.inner_is::<TypedBinOp>()
@@ -64,7 +65,10 @@ pub(super) fn slice_first(model: &mut TypedModel, id: usize) -> TractResult<()> 
         return Ok(());
     };
     let places = &op.axes.axis((InOut::Out(0), slice.axis))?.inputs;
-    let mut holders = places.iter().enumerate().flat_map(|(slot, axes)| axes.iter().map(move |&axis| (slot, axis)));
+    let mut holders = places
+        .iter()
+        .enumerate()
+        .flat_map(|(slot, axes)| axes.iter().map(move |&axis| (slot, axis)));
     let (Some((slot, axis)), None) = (holders.next(), holders.next()) else { return Ok(()) };
     // The slice's bounds may hold any symbol of the result, and the operand must have them all.
     if !(0..node.inputs.len()).all(|other| (other == slot) != is_constant(node.inputs[other])) {

@@ -16,7 +16,8 @@ pub(super) fn host(
     io: InOut,
 ) -> TractResult<Option<AxisChangeConsequence>> {
     let (op, change) = (&*sealed.op, AxisOp::Add(0));
-    let on_every_value = |op: Box<dyn TypedOp>| AxisChangeConsequence::new(model, node, Some(op), &change);
+    let on_every_value =
+        |op: Box<dyn TypedOp>| AxisChangeConsequence::new(model, node, Some(op), &change);
     let window = (op.downcast_ref::<Conv>().map(|op| &op.pool_spec))
         .or(op.downcast_ref::<Deconv>().map(|op| &op.pool_spec))
         .or(op.downcast_ref::<MaxPool>().map(|op| &op.pool_spec))
@@ -68,7 +69,8 @@ impl Batched {
             let rows = shapes.iter().map(|shape| &shape[0]).find(|rows| !rows.is_one());
             for (input, shape) in inputs.iter_mut().zip(&shapes) {
                 if let Some(rows) = rows.filter(|_| shape[0].is_one()) {
-                    let wide = MultiBroadcastTo::new([rows].into_iter().chain(&shape[1..]).collect());
+                    let wide =
+                        MultiBroadcastTo::new([rows].into_iter().chain(&shape[1..]).collect());
                     *input = add(&mut model, "shared", wide, &[*input])?[0];
                 }
             }
@@ -116,7 +118,8 @@ impl TypedOp for Batched {
     ) -> TractResult<Option<TypedModelPatch>> {
         let mut graph = self.graph(model.node_input_facts(node.id)?)?;
         graph.nodes.iter_mut().for_each(|own| own.name = format!("{}.{}", node.name, own.name));
-        let wire = |patch: &mut TypedModelPatch, taps: &[OutletId]| insert(patch, &graph, taps, seal);
+        let wire =
+            |patch: &mut TypedModelPatch, taps: &[OutletId]| insert(patch, &graph, taps, seal);
         TypedModelPatch::rewire(model, &node.inputs, &[node.id.into()], &wire).map(Some)
     }
 

@@ -30,9 +30,8 @@ pub(super) fn as_scan(
 ) -> TractResult<TypedModelPatch> {
     let (mut patch, name, width) = (TypedModelPatch::default(), &node.name, 3 * op.hidden);
     let mut given = patch.taps(model, &node.inputs)?.into_iter();
-    let mut next = |is_given: bool| {
-        is_given.then(|| given.next().context("a GRU lacks an input")).transpose()
-    };
+    let mut next =
+        |is_given: bool| is_given.then(|| given.next().context("a GRU lacks an input")).transpose();
     let [Some(mut x), weights, Some(recurrence), bias, Some(initial)] =
         [next(true)?, next(!op.projected)?, next(true)?, next(op.has_bias)?, next(true)?]
     else {

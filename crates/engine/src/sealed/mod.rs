@@ -270,7 +270,8 @@ impl TypedOp for Sealed {
         let (mut scratch, mut sources) = (TypedModel::default(), HashMap::new());
         for (slot, input) in node.inputs.iter().enumerate() {
             let fact = target.outlet_fact(mapping[input])?;
-            let fact = if self.mended.changes_nothing() { fact.clone() } else { fact.without_value() };
+            let fact =
+                if self.mended.changes_nothing() { fact.clone() } else { fact.without_value() };
             sources.insert(*input, scratch.add_source(format!("{}.{slot}", node.name), fact)?);
         }
         let unsealed = TypedNode { op, ..node.clone() };

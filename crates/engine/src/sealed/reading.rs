@@ -33,7 +33,7 @@ pub fn seal_node(model: &mut TypedModel, id: usize) -> TractResult<()> {
     let op = model.node(id).op.clone();
     model.node_mut(id).outputs.iter_mut().for_each(|output| forget_guesses(&*op, &mut output.fact));
     let sealed = seal(op, &model.node_input_facts(id)?);
- model.node_mut(id).op = sealed;
+    model.node_mut(id).op = sealed;
     Ok(())
 }
 
@@ -44,11 +44,14 @@ fn move_constants_into_body(model: &mut TypedModel, id: usize) -> TractResult<()
     let (sources, mappings) =
         (std::mem::take(&mut op.body.inputs), std::mem::take(&mut op.input_mapping));
     let mut inputs = Vec::new();
-    for ((source, mapping), &input) in sources.into_iter().zip(mappings).zip(&model.node(id).inputs) {
+    for ((source, mapping), &input) in sources.into_iter().zip(mappings).zip(&model.node(id).inputs)
+    {
         let (given, inner) = (model.outlet_fact(input)?, op.body.node_mut(source.node));
         if let (InputMapping::Full, Some(value)) = (&mapping, &given.konst) {
-            inner.op =
-                Box::new(Const::new_with_opt_exotic_fact(value.clone(), given.exotic_fact.clone())?);
+            inner.op = Box::new(Const::new_with_opt_exotic_fact(
+                value.clone(),
+                given.exotic_fact.clone(),
+            )?);
             inner.outputs[0].fact = given.clone();
             continue;
         }

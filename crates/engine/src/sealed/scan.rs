@@ -79,10 +79,14 @@ impl ScanState {
                 let Some((_, info)) = mapping.scan else { continue };
                 let whole = match whole {
                     Some(whole) => whole,
-                    None => whole.insert(blank(value.datum_type(), value.shape(), info.axis, steps)?),
+                    None => {
+                        whole.insert(blank(value.datum_type(), value.shape(), info.axis, steps)?)
+                    }
                 };
-                let (len, place) =
-                    (value.shape()[info.axis], if info.chunk < 0 { steps - 1 - step } else { step });
+                let (len, place) = (
+                    value.shape()[info.axis],
+                    if info.chunk < 0 { steps - 1 - step } else { step },
+                );
                 whole.assign_slice(place * len..(place + 1) * len, value, .., info.axis)?;
             }
         }
@@ -132,7 +136,8 @@ fn blank(datum_type: DatumType, shape: &[usize], axis: usize, count: usize) -> T
 fn chunk(input: &Tensor, &ScanInfo { axis, chunk }: &ScanInfo, step: usize) -> TractResult<Tensor> {
     let (len, size) = (input.shape()[axis], chunk.unsigned_abs());
     let count = size.min(len - step * size);
-    let (from, to) = if chunk < 0 { (len - step * size - count, size - count) } else { (step * size, 0) };
+    let (from, to) =
+        if chunk < 0 { (len - step * size - count, size - count) } else { (step * size, 0) };
     let mut shape = TVec::from_slice(input.shape());
     shape[axis] = size;
     let mut part = Tensor::zero_dt(input.datum_type(), &shape)?;

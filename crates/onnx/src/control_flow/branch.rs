@@ -28,7 +28,8 @@ pub(super) fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
         "it takes one input, its condition"
     );
     refuse_unread(node, |name| matches!(name, "then_branch" | "else_branch"))?;
- let graphs = Graph::parse_all(ctx, [node.get_attr("then_branch")?, node.get_attr("else_branch")?])?;
+    let graphs =
+        Graph::parse_all(ctx, [node.get_attr("then_branch")?, node.get_attr("else_branch")?])?;
     let [count, other] = graphs.each_ref().map(|graph| graph.outputs().len());
     ensure!(count == other, "its branches give {count} and {other} outputs");
     let closures = graphs.iter().flat_map(Graph::captures).cloned().collect();

@@ -3,7 +3,9 @@
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::{GraphProto, NodeProto};
 use tract_onnx::tract_hir::internal::*;
-use tract_random_engine_onnx::{Builder, Converted, Graph, Lowering, declared_rank, lowered, refuse_unread};
+use tract_random_engine_onnx::{
+    Builder, Converted, Graph, Lowering, declared_rank, lowered, refuse_unread,
+};
 
 use super::carried::{Start, Varying, wire_loop};
 use super::{Named, scalar, subgraph};
@@ -18,15 +20,15 @@ struct OnnxLoop {
     graph: Graph,
     has_trip_count: bool,
     has_condition: bool,
- /// The ranks that the body declares for the iteration and the condition.
- ranks: [Option<usize>; 2],
+    /// The ranks that the body declares for the iteration and the condition.
+    ranks: [Option<usize>; 2],
     named: Named,
     varying: Varying,
 }
 
 pub(super) fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
     refuse_unread(node, |name| name == "body")?;
- let (graph, carried) = (subgraph(ctx, node, "body")?, node.input.get(2..).unwrap_or_default());
+    let (graph, carried) = (subgraph(ctx, node, "body")?, node.input.get(2..).unwrap_or_default());
     ensure!(carried.iter().all(|name| !name.is_empty()), "a carried value has no initial value");
     ensure!(
         graph.inputs().len() == 2 + carried.len() && graph.outputs().len() > carried.len(),
@@ -36,14 +38,21 @@ pub(super) fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
     let [has_trip_count, has_condition] =
         [0, 1].map(|slot| node.input.get(slot).is_some_and(|name| !name.is_empty()));
     let body: &GraphProto = node.get_attr("body")?;
- let ranks = [0, 1].map(|slot| body.input.get(slot).and_then(declared_rank));
- let (closures, named) =
+    let ranks = [0, 1].map(|slot| body.input.get(slot).and_then(declared_rank));
+    let (closures, named) =
         (graph.captures().into(), Named::outputs(node, graph.outputs().len() - 1)?);
     Ok((
         lowered(
             ctx,
             node,
-            OnnxLoop { graph, has_trip_count, has_condition, ranks, named, varying: Varying::default() },
+            OnnxLoop {
+                graph,
+                has_trip_count,
+                has_condition,
+                ranks,
+                named,
+                varying: Varying::default(),
+            },
         ),
         closures,
     ))
@@ -63,7 +72,9 @@ impl Lowering for OnnxLoop {
         let condition =
             if self.has_condition { inputs.remove(0) } else { b.constant(tensor0(true))? };
         // The body runs only while the condition holds.
-        let holds = tensor0(true).broadcast_into_rank(self.ranks[1].unwrap_or(b.rank(condition)))?.into_arc_tensor();
+        let holds = tensor0(true)
+            .broadcast_into_rank(self.ranks[1].unwrap_or(b.rank(condition)))?
+            .into_arc_tensor();
         let condition = scalar(b, condition, DatumType::Bool, "condition")?;
 
         // tf2onnx carries weights and shapes too. As captures they stay constant.
@@ -85,7 +96,7 @@ impl Lowering for OnnxLoop {
         };
         let results = wire_loop(b, &start, &self.varying, |inner, iteration, values, views| {
             let iteration = inner.with_rank(iteration, self.ranks[0].unwrap_or(0))?;
- let mut given = vec![iteration; 2 + inputs.len()];
+            let mut given = vec![iteration; 2 + inputs.len()];
             given[1] = inner.constant(holds.clone())?;
             for (slot, &value) in changing.iter().zip(values).chain(captured.iter().zip(views)) {
                 given[2 + slot] = value;

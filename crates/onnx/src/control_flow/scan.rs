@@ -10,12 +10,21 @@ use tract_random::control_flow::{carry_nothing, mark_scanned};
 use tract_random_engine::kernels::resolve_axis;
 use tract_random_engine::recurrence::depends_on_values;
 
-use tract_random_engine_onnx::{Builder, Converted, Graph, Lowering, advised, lowered, refuse_unread};
+use tract_random_engine_onnx::{
+    Builder, Converted, Graph, Lowering, advised, lowered, refuse_unread,
+};
 
 use super::carried::{Start, Varying, wire_loop};
 use super::{Named, outer_dims, subgraph};
 
-const ATTRIBUTES: [&str; 6] = ["body", "num_scan_inputs", "scan_input_axes", "scan_input_directions", "scan_output_axes", "scan_output_directions"];
+const ATTRIBUTES: [&str; 6] = [
+    "body",
+    "num_scan_inputs",
+    "scan_input_axes",
+    "scan_input_directions",
+    "scan_output_axes",
+    "scan_output_directions",
+];
 
 /// How a scanned input or output is walked.
 #[derive(Debug, Clone, Copy)]
@@ -75,7 +84,8 @@ pub(super) fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
         ));
     }
     refuse_unread(node, |name| ATTRIBUTES.contains(&name))?;
- let (graph, scanned) = (subgraph(ctx, node, "body")?, node.get_attr::<usize>("num_scan_inputs")?);
+    let (graph, scanned) =
+        (subgraph(ctx, node, "body")?, node.get_attr::<usize>("num_scan_inputs")?);
     let given = node.input.iter().filter(|name| !name.is_empty()).count();
     ensure!((1..=given).contains(&scanned), "num_scan_inputs must be from 1 to its {given} inputs");
     let states = given - scanned;
@@ -136,7 +146,7 @@ impl OnnxScan {
         };
         let mut output_mapping: Vec<_> = (0..self.states).map(state).collect();
         let is_outer = outer_dims(b);
- let body = b.body(&facts, captures, |inner, mut own, captured| {
+        let body = b.body(&facts, captures, |inner, mut own, captured| {
             for (slice, (_, info)) in own[self.states..].iter_mut().zip(scanned) {
                 *slice = inner.squeeze(*slice, &[info.axis])?;
             }
@@ -205,7 +215,11 @@ impl OnnxScan {
 
 /// Whether each state leaves the body with the fact that it came with, as a value of its own, which
 /// NNEF needs. The other outputs must keep their shapes from step to step.
-fn is_steady(body: &TypedModel, states: usize, is_outer: impl Fn(&TDim) -> bool) -> TractResult<bool> {
+fn is_steady(
+    body: &TypedModel,
+    states: usize,
+    is_outer: impl Fn(&TDim) -> bool,
+) -> TractResult<bool> {
     for (slot, output) in body.outputs.iter().enumerate() {
         let fact = body.outlet_fact(*output)?;
         let is_own = !body.inputs.contains(output) && !body.outputs[..slot].contains(output);

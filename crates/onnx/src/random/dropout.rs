@@ -100,8 +100,8 @@ impl Dropout {
 impl Lowering for Dropout {
     fn lower(&self, b: &mut Builder, inputs: &[OutletId]) -> TractResult<TVec<OutletId>> {
         let first_new = b.model.nodes.len();
- let outputs = self.wire(b.name(), b.model, inputs)?;
- tract_random::seal_from(b.model, first_new).map(|()| outputs)
+        let outputs = self.wire(b.name(), b.model, inputs)?;
+        tract_random::seal_from(b.model, first_new).map(|()| outputs)
     }
 }
 

@@ -33,9 +33,9 @@ fn attributes(op: &str) -> &'static [&'static str] {
 
 fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
     if is_standard(node) {
- refuse_unread(node, |name| attributes(&node.op_type).contains(&name))?;
-}
- let op = match &*node.op_type {
+        refuse_unread(node, |name| attributes(&node.op_type).contains(&name))?;
+    }
+    let op = match &*node.op_type {
         // tract looks ops up without their domain, and ours has a Bernoulli too.
         _ if node.domain == DOMAIN => return custom::convert(ctx, node),
         _ if !is_standard(node) => return unsupported(node),

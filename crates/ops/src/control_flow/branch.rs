@@ -81,8 +81,10 @@ impl If {
         let mut body = body.clone();
         body.nodes.iter_mut().for_each(|own| own.name = format!("{}.{}", node.name, own.name));
         let inputs = Vec::from_iter(inputs.iter().map(|&slot| node.inputs[slot]));
-        let outputs = Vec::from_iter((0..node.outputs.len()).map(|slot| OutletId::new(node.id, slot)));
-        let wire = |patch: &mut TypedModelPatch, taps: &[OutletId]| insert(patch, &body, taps, |op, _| op);
+        let outputs =
+            Vec::from_iter((0..node.outputs.len()).map(|slot| OutletId::new(node.id, slot)));
+        let wire =
+            |patch: &mut TypedModelPatch, taps: &[OutletId]| insert(patch, &body, taps, |op, _| op);
         TypedModelPatch::rewire(model, &inputs, &outputs, &wire)
     }
 }

@@ -91,7 +91,8 @@ fn editable(node: &mut TypedNode) -> TractResult<Option<&mut dyn Editable>> {
         return Ok(node.op_as_mut::<If>().map(|op| op as _));
     } else if node.op_is::<Loop>() {
         return Ok(node.op_as_mut::<Loop>().map(|op| op as _));
-    } else if node.inner_is::<Scan>() { return Ok(node.inner_as_mut::<Scan>().map(|op| op as _));
+    } else if node.inner_is::<Scan>() {
+        return Ok(node.inner_as_mut::<Scan>().map(|op| op as _));
     }
     if !subgraphs(node).bodies.is_empty() && holds_draws(node) {
         ensure!(
@@ -122,7 +123,7 @@ pub(crate) fn sessions<'s>(
 ) -> TractResult<&'s mut [TypedSimpleState]> {
     fn inside(state: &mut dyn OpState) -> Option<&mut [TypedSimpleState]> {
         if state.is::<ScanState>() {
- Some(std::slice::from_mut(&mut state.downcast_mut::<ScanState>()?.session))
+            Some(std::slice::from_mut(&mut state.downcast_mut::<ScanState>()?.session))
         } else if state.is::<BodyState>() {
             Some(&mut state.downcast_mut::<BodyState>()?.sessions)
         } else {
@@ -140,11 +141,10 @@ pub(crate) fn sessions<'s>(
 /// Makes these nodes, and all in their bodies, read their initial state on each evaluation.
 pub fn carry_nothing(nodes: &mut [TypedNode]) {
     for node in nodes {
-        
         if let Some(op) = node.op_as_mut::<Loop>() {
             op.carries_over = false;
         } else if let Some(op) = node.inner_as_mut::<Scan>() {
- op.reset_every_turn = true;
+            op.reset_every_turn = true;
             // An If and a Loop see to their own bodies.
             carry_nothing(&mut op.body.nodes);
         }

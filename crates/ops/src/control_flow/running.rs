@@ -64,8 +64,10 @@ pub(super) trait Planned: Editable + TypedOp + Clone {
         rule_if!(self.plans().stage < stage);
         let mut op = self.with_bodies(|mut body| {
             simplify(&mut body)?;
- if stage == Stage::Optimised { optimize(&mut body)?; }
- Ok(body)
+            if stage == Stage::Optimised {
+                optimize(&mut body)?;
+            }
+            Ok(body)
         })?;
         op.plans_mut().stage = stage;
         TypedModelPatch::replace_single_op(model, node, &node.inputs, op).map(Some)

@@ -40,7 +40,6 @@ fn typed(nnef: &Nnef, proto: &tract_nnef::ast::ProtoModel) -> TractResult<TypedM
     // A pulsed model has to carry its state from pulse to pulse.
     if !is_pulsed(&model) {
         follow_initial_states(&mut model)?;
-        
     }
     set_output_names(&mut model, &results)?;
     restore_names(&mut model)?;

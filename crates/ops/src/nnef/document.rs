@@ -22,7 +22,9 @@ fn seal_graph(builder: &mut ModelBuilder, _: &ResolvedInvocation) -> TractResult
     let scope = builder.scopes.last_mut().context("there is no graph to seal")?;
     let mut results = Vec::new();
     for name in names {
-        let Some(Value::Wire(result)) = scope.get(name) else { bail!("nothing defines the output {:?}", name.0) };
+        let Some(Value::Wire(result)) = scope.get(name) else {
+            bail!("nothing defines the output {:?}", name.0)
+        };
         results.push(*result);
     }
     // Sealing may put another node in an output's place.

@@ -56,7 +56,8 @@ fn tokens_with_rest(mut rest: &str) -> impl Iterator<Item = (Token<'_>, &str)> {
             (Token::Mark(first), first.len_utf8())
         };
         rest = &rest[len..];
-        Some((token, rest)) })
+        Some((token, rest))
+    })
 }
 
 /// The place of the brace that closes the graph, which is the last thing in a document.

@@ -60,7 +60,7 @@ impl WithTractRandom for Nnef {
         tract_random_engine::nnef::register_primitives(&mut readers);
         tract_random_engine::nnef::register_reshape(self, &mut readers);
         stock::register(&mut readers);
- document::register(&mut readers);
+        document::register(&mut readers);
         self.registries.extend([
             tract_random_registry(),
             tract_random_engine::nnef::registry(),

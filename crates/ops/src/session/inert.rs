@@ -31,19 +31,22 @@ pub(super) fn effective_streams(model: &TypedModel) -> TractResult<Vec<&str>> {
 /// Whether the node's result may be the same whatever this input holds.
 fn is_overruled(model: &TypedModel, node: &TypedNode, slot: usize) -> bool {
     let is = |slot: usize, number: f32| {
-        let value = node.inputs.get(slot).and_then(|&input| model.outlet_fact(input).ok()?.uniform.as_ref());
+        let value = node
+            .inputs
+            .get(slot)
+            .and_then(|&input| model.outlet_fact(input).ok()?.uniform.as_ref());
         value.is_some_and(|value| value.cast_to_scalar::<f32>().is_ok_and(|value| value == number))
     };
-    let is_cut = |reader: &InletId| {
-        matches!(&*model.node(reader.node).op.name(), "Slice" | "Gather")
-    };
+    let is_cut =
+        |reader: &InletId| matches!(&*model.node(reader.node).op.name(), "Slice" | "Gather");
     // An optimised op keeps its name alone.
     match &*node.op.name() {
         "Mul" | "And" | "BitAnd" => is(usize::from(slot == 0), 0.0),
         "Or" => is(usize::from(slot == 0), 1.0),
         "Iff" => slot == 1 && is(0, 0.0) || slot == 2 && is(0, 1.0),
         "Concat" => {
-            !model.outputs.contains(&node.id.into()) && node.outputs[0].successors.iter().all(is_cut)
+            !model.outputs.contains(&node.id.into())
+                && node.outputs[0].successors.iter().all(is_cut)
         }
         _ => Draw::of(node.op()).is_some_and(|draw| slot >= draw.read_input_count()),
     }

@@ -151,9 +151,12 @@ impl RandomSession for TypedSimpleState {
 impl RandomSession for dyn State {
     fn simple_state(&mut self) -> TractResult<&mut TypedSimpleState> {
         if self.is::<Session>() {
- return self.downcast_mut::<Session>().context("it is a session of ours").map(|ours| &mut ours.state);
-}
- self.downcast_mut().context("this session (a lane, say) cannot reach its ops' state: seed it through a model input, with `add_seed_input`")
+            return self
+                .downcast_mut::<Session>()
+                .context("it is a session of ours")
+                .map(|ours| &mut ours.state);
+        }
+        self.downcast_mut().context("this session (a lane, say) cannot reach its ops' state: seed it through a model input, with `add_seed_input`")
     }
 }
 

@@ -156,7 +156,8 @@ pub(super) fn save(session: &mut TypedSimpleState) -> TractResult<SavedState> {
 pub(super) fn load(session: &mut TypedSimpleState, saved: &SavedState) -> TractResult<()> {
     check_header(&saved.format, saved.version)?;
     let names = stream_names(session)?;
-    let mut missing: Vec<_> = names.iter().filter(|name| !saved.streams.contains_key(**name)).collect();
+    let mut missing: Vec<_> =
+        names.iter().filter(|name| !saved.streams.contains_key(**name)).collect();
     if !missing.is_empty() {
         let effective = effective_streams(session.model())?;
         missing.retain(|name| effective.contains(name));

@@ -88,7 +88,11 @@ impl Rewiring {
             model.node_mut(id).op = draw.with_onnx_op("Dropout").into_op();
             selects.iter().try_for_each(|select| self.unscale(model, select, keep))?;
         }
-        if self.names > names { seal_from(model, first_new).and_then(|()| model.compact()) } else { Ok(()) }
+        if self.names > names {
+            seal_from(model, first_new).and_then(|()| model.compact())
+        } else {
+            Ok(())
+        }
     }
 
     /// The selects of a draw, if it is a Dropout's mask.

@@ -76,7 +76,13 @@ class Comparison(Mapping[str, Difference]):
 
 
 def compare(
-    model: Model, feed: Arrays, *, seed: Seed = 0, rtol: float = 5e-4, atol: float = 1e-4, nodes: bool = False
+    model: Model,
+    feed: Arrays,
+    *,
+    seed: Seed = 0,
+    rtol: float = 5e-4,
+    atol: float = 1e-4,
+    nodes: bool = False,
 ) -> Comparison:
     """Run an ONNX model here and in ONNX Runtime, and report each output's error.
 

@@ -6,10 +6,10 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::runtime::{Runnable, Runtime, runtime_for_name};
 use tract_random::{RandomRuntime, input_names, output_names};
 
+use tract_onnx_opl::WithOnnx;
 use tract_random_onnx::LoadOptions;
 use tract_random_onnx::prelude::*;
 use tract_random_onnx::tract_onnx;
-use tract_onnx_opl::WithOnnx;
 use tract_transformers::WithTractTransformers;
 
 use super::arrays::{Arrays, read_npz, turn_key};
@@ -17,7 +17,8 @@ use super::arrays::{Arrays, read_npz, turn_key};
 /// Runs all turns in one session, in each way to run a model.
 pub fn check(path: &Path) -> TractResult<()> {
     let arrays = read_npz(&path.with_extension("npz"))?;
-    let model = LoadOptions::default().no_carry().load(&tract_onnx::onnx().with_tract_random(), path)?;
+    let model =
+        LoadOptions::default().no_carry().load(&tract_onnx::onnx().with_tract_random(), path)?;
     let (inputs, outputs) = (input_names(&model), output_names(&model));
     for (way, prepare) in WAYS {
         let plan = prepare(model.clone()).context(way)?;
@@ -34,7 +35,10 @@ pub const WAYS: [(&str, Prepare); 4] = [
     ("in tract's own plan", tracts),
     ("in our plan", ours),
     ("after NNEF", |model| {
-        let (nnef, folder) = (tract_nnef::nnef().with_onnx().with_tract_transformers().with_tract_random(), tempfile::tempdir()?);
+        let (nnef, folder) = (
+            tract_nnef::nnef().with_onnx().with_tract_transformers().with_tract_random(),
+            tempfile::tempdir()?,
+        );
         let archive = folder.path().join("model.nnef.tar");
         tract_random::nnef::save(&nnef, &model.into_decluttered()?, &archive)?;
         ours(tract_random::nnef::load(&nnef, &archive)?)
@@ -50,7 +54,8 @@ pub fn ours(model: TypedModel) -> TractResult<Box<dyn Runnable>> {
 }
 
 /// Checks that a model, whose inputs and outputs have these names, gives the arrays' outputs.
-pub fn gives(plan: &dyn Runnable,
+pub fn gives(
+    plan: &dyn Runnable,
     inputs: &[String],
     outputs: &[String],
     arrays: &Arrays,

@@ -132,10 +132,14 @@ pub(super) fn scan(b: &mut Builder, call: &Call, pass: &Pass) -> Outputs {
     let fused = hidden.as_usize().filter(|&hidden| {
         let is_usual = pass.activations == Activation::defaults(call.op())
             && (clip, pass.peepholes, couples_gates) == (None, None, false);
-        is_usual && hidden > 0 && datum_type != DatumType::F64 && (resets_last || call.op() == "LSTM")
+        is_usual
+            && hidden > 0
+            && datum_type != DatumType::F64
+            && (resets_last || call.op() == "LSTM")
     });
 
-    let bias = pass.bias.map_or_else(|| b.full(0.0, datum_type, &[1.into(), width.clone() * 2]), Ok)?;
+    let bias =
+        pass.bias.map_or_else(|| b.full(0.0, datum_type, &[1.into(), width.clone() * 2]), Ok)?;
     let (mut input_bias, recurrence_bias) =
         (b.slice(bias, 1, 0, &width)?, b.slice(bias, 1, &width, width.clone() * 2)?);
     if fused.is_some() && !resets_last {
@@ -146,7 +150,8 @@ pub(super) fn scan(b: &mut Builder, call: &Call, pass: &Pass) -> Outputs {
         .and_then(|product| b.add(product, input_bias))?;
     let mut is_active = None;
     if let Some(lengths) = pass.lengths {
-        let steps = b.positions(&b.dim(pass.x, 0)?).and_then(|steps| b.unsqueeze(steps, &[1, 2]))?;
+        let steps =
+            b.positions(&b.dim(pass.x, 0)?).and_then(|steps| b.unsqueeze(steps, &[1, 2]))?;
         is_active = Some(b.unsqueeze(lengths, &[0, 2]).and_then(|lengths| b.less(steps, lengths))?);
     }
 
@@ -154,10 +159,12 @@ pub(super) fn scan(b: &mut Builder, call: &Call, pass: &Pass) -> Outputs {
     let own = Vec::from_iter(pass.states.iter().copied().chain([projected]).chain(is_active));
     let mut facts = Vec::from_iter(own.iter().map(|&value| b.fact(value).without_value()));
     facts[count..].iter_mut().for_each(|fact| fact.shape.set(0, 1.into()));
-    let captures = Vec::from_iter([pass.recurrence, recurrence_bias].into_iter().chain(pass.peepholes));
+    let captures =
+        Vec::from_iter([pass.recurrence, recurrence_bias].into_iter().chain(pass.peepholes));
     let body = b.body(&facts, &captures, |inner, own, captured| {
         let (states, projected) = (&own[..count], own[count]);
-        let (recurrence, recurrence_bias, peepholes) = (captured[0], captured[1], captured.get(2).copied());
+        let (recurrence, recurrence_bias, peepholes) =
+            (captured[0], captured[1], captured.get(2).copied());
         let cell = Cell { pass, hidden, clip, projected, recurrence, recurrence_bias, peepholes };
         let next = match (call.op(), fused) {
             (_, Some(hidden)) => cell.fused(inner, states, hidden)?,
@@ -166,7 +173,10 @@ pub(super) fn scan(b: &mut Builder, call: &Call, pass: &Pass) -> Outputs {
             _ => cell.lstm(inner, states[0], states[1], couples_gates)?,
         };
         let Some(&is_active) = own.get(count + 1) else { return Ok(next) };
-        next.iter().zip(states).map(|(&next, &state)| inner.select(is_active, next, state)).collect()
+        next.iter()
+            .zip(states)
+            .map(|(&next, &state)| inner.select(is_active, next, state))
+            .collect()
     })?;
 
     let inputs = [&own[..], &body.captured].concat();

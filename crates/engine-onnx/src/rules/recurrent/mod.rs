@@ -1,18 +1,16 @@
-//! RNN, GRU and LSTM, one direction at a time. 
+//! RNN, GRU and LSTM, one direction at a time.
 
 mod activation;
 mod cell;
-
 
 use tract_onnx::tract_hir::internal::*;
 
 use tract_random_engine::kernels::Kernel;
 
-
 use super::Rule::Many;
 use super::{Outputs, Rules};
-use crate::call::Call;
 use crate::Builder;
+use crate::call::Call;
 use activation::Activation;
 
 pub(super) const RULES: Rules = &[("RNN GRU LSTM", Many(recurrent))];
@@ -52,7 +50,8 @@ fn recurrent(b: &mut Builder, call: &Call) -> Outputs {
         |b: &mut Builder, value| if batch_first { b.move_axis(value, 0, 1) } else { Ok(value) };
     let (directions, hidden) = (TDim::from(backward.len()), b.dim(recurrence, 2)?);
     call.confirm("hidden_size", &hidden)?;
- let weights = b.fit_shape(weights, &[directions.clone(), hidden.clone() * gates, b.dim(weights, 2)?])?;
+    let weights =
+        b.fit_shape(weights, &[directions.clone(), hidden.clone() * gates, b.dim(weights, 2)?])?;
     let recurrence =
         b.fit_shape(recurrence, &[directions.clone(), hidden.clone() * gates, hidden.clone()])?;
     let bias = call
@@ -119,8 +118,6 @@ fn recurrent(b: &mut Builder, call: &Call) -> Outputs {
     results.into_iter().enumerate().map(join).collect()
 }
 
-
-
 /// A sequence backwards in time, each row within its own length.
 fn reversed(
     b: &mut Builder,
@@ -135,4 +132,3 @@ fn reversed(
         None => b.flip(x, 0),
     }
 }
-

@@ -1,7 +1,5 @@
 //! Pulsifiers for the seals and the checks that our importer adds, which tract-pulse does not know.
 
-
-
 use tract_nnef::tract_core::ops::array::Slice;
 use tract_nnef::tract_core::ops::scan::Scan;
 use tract_pulse::internal::*;
@@ -13,9 +11,7 @@ use tract_random_engine::sealed::{Sealed, seal};
 type Mapping = HashMap<OutletId, OutletId>;
 type Pulsified = TractResult<Option<TVec<OutletId>>>;
 
-
 pub(super) fn register() -> TractResult<()> {
-    
     OpPulsifier::register::<Fit>(fit)?;
     OpPulsifier::register::<Sealed>(sealed)
 }
@@ -59,10 +55,12 @@ fn sealed(
         let (axis, len) = (op.axis, op.end.clone() - &op.start);
         unsealed.outputs[0].fact.shape.set(axis, len);
     }
-    let slots = unsealed.op_as_mut::<Scan>().map(|op| for_streaming(op, source, node)).transpose()?;
+    let slots =
+        unsealed.op_as_mut::<Scan>().map(|op| for_streaming(op, source, node)).transpose()?;
     rule_if_some!(mut outputs = OpPulsifier::pulsify(source, &unsealed, target, mapping, symbol, pulse)?);
     for id in first_new..target.nodes.len() {
-        let inputs = target.node_input_facts(id)?.into_iter().map(TypedFact::from).collect::<Vec<_>>();
+        let inputs =
+            target.node_input_facts(id)?.into_iter().map(TypedFact::from).collect::<Vec<_>>();
         let pulsed = target.node(id).op.clone();
         let typed = seal(pulsed.to_typed(), &Vec::from_iter(&inputs));
         target.node_mut(id).op = Box::new(Resealed { pulsed, typed });
@@ -79,7 +77,8 @@ fn for_streaming(op: &mut Scan, source: &TypedModel, node: &TypedNode) -> TractR
     op.reset_every_turn = false;
     let (mut slots, mut count) = (vec![0; node.outputs.len()], 0);
     for mapping in &mut op.output_mapping {
-        if let Some(last) = mapping.last_value_slot.take().map(|slot| OutletId::new(node.id, slot)) {
+        if let Some(last) = mapping.last_value_slot.take().map(|slot| OutletId::new(node.id, slot))
+        {
             ensure!(
                 source.outlet_successors(last).is_empty() && !source.outputs.contains(&last),
                 "the last state of {node} is read, and a stream has no last step"

@@ -46,7 +46,7 @@ pub(super) fn in_single_precision(model: &TypedModel) -> TractResult<Vec<bool>> 
             }
             continue;
         }
-        kept[node.id] |= follows_a_draw[node.id] && !gives_floats(node) ;
+        kept[node.id] |= follows_a_draw[node.id] && !gives_floats(node);
         if kept[node.id] {
             for input in value_inputs(node).iter().map(|input| model.node(input.node)) {
                 kept[input.id] |=
@@ -64,7 +64,10 @@ fn gives_floats(node: &TypedNode) -> bool {
 /// Whether each element of the output follows from one element of each input.
 fn follows_elements(node: &TypedNode) -> bool {
     let maps = node.op_as::<Computed>().is_some_and(|op| matches!(op.kernel, Kernel::Map { .. }));
-    is_elementwise(node.inner()) || moves_elements(node.inner()) || maps || passes_on_its_first_input(node)
+    is_elementwise(node.inner())
+        || moves_elements(node.inner())
+        || maps
+        || passes_on_its_first_input(node)
 }
 
 fn passes_on_its_first_input(node: &TypedNode) -> bool {

@@ -14,8 +14,8 @@ use tract_random_engine::ops::halve_precision;
 
 use crate::control_flow::bodies_mut;
 use crate::draw::Draw;
-use crate::sealing::seal_from;
 use crate::engine::{BasicLaw, f16_below};
+use crate::sealing::seal_from;
 
 /// Converts a model from `f32` to `f16`, keeping its noise up to rounding.
 ///
@@ -40,9 +40,10 @@ tract_nnef::tract_core::register_simple_model_transform!("tract_random_f32_to_f1
 
 fn halve(model: &TypedModel) -> TractResult<TypedModel> {
     let mut model = model.clone();
- seal_from(&mut model, 0)?;
- let model = &model;
- let halving = Halving { kept: kept::in_single_precision(model)?, converted: RefCell::default() };
+    seal_from(&mut model, 0)?;
+    let model = &model;
+    let halving =
+        Halving { kept: kept::in_single_precision(model)?, converted: RefCell::default() };
     let mut halved = halving.translate_model(model)?;
     for slot in 0..halved.outputs.len() {
         let output = halved.outputs[slot];
@@ -51,8 +52,8 @@ fn halve(model: &TypedModel) -> TractResult<TypedModel> {
             halved.set_outlet_label(halved.outputs[slot], label)?;
         }
     }
- seal_from(&mut halved, 0)?;
- Ok(halved)
+    seal_from(&mut halved, 0)?;
+    Ok(halved)
 }
 
 /// Translates one graph. tract's own translator converts the ordinary nodes.
