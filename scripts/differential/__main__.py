@@ -15,7 +15,6 @@ from multiprocessing import Process, cpu_count
 from multiprocessing.connection import wait
 from pathlib import Path
 
-
 import numpy as np
 import onnx
 from cases import KINDS, Arrays

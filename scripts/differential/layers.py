@@ -1,4 +1,4 @@
-"""Common layers on images. A wrong rewrite shows only where two ops meet, so each meets every other."""
+"""Common layers on images. A wrong rewrite shows only where two of them meet."""
 
 from collections.abc import Callable
 

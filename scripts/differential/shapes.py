@@ -84,7 +84,7 @@ def reshape(g: Graph) -> None:
             dims = [dim(g, like, axis) for axis in range(like.rank)]
     allows_zero, (target,) = g.rng.randrange(2), g.keep(joined(g, dims))
     for given, wanted in zip(x.turns, target.turns, strict=True):
-        # A computed 0 that gives an empty input another shape is refused. With a -1 it has no meaning.
+        # A computed 0 that changes an empty input's shape is refused. With a -1 it has no meaning.
         zeros = [axis for axis, asked in enumerate(wanted) if asked == 0]
         is_empty = [axis < x.rank and given.shape[axis] == 0 for axis in zeros]
         is_literal = all(dims[k] == [0] or e for k, e in zip(zeros, is_empty, strict=True))

@@ -86,7 +86,7 @@ fn callee<'f>(functions: &'f Functions, node: &NodeProto) -> Option<&'f Function
 }
 
 /// Refuses a graph that calls a local function when tract's own loader converts it, node by node.
-pub(crate) fn refuse_calls(ctx: &ParsingContext, node: &NodeProto) -> TractResult<()> {
+pub fn refuse_calls(ctx: &ParsingContext, node: &NodeProto) -> TractResult<()> {
     fn first_call<'n>(model: &ModelProto, nodes: &'n [NodeProto]) -> Option<&'n NodeProto> {
         nodes.iter().find_map(|node| {
             let is_called =
@@ -95,10 +95,8 @@ pub(crate) fn refuse_calls(ctx: &ParsingContext, node: &NodeProto) -> TractResul
             model.functions.iter().any(is_called).then_some(node).or_else(inside)
         })
     }
-    let Some(graph) = ctx.model.graph.as_ref().filter(|_| !ctx.model.functions.is_empty()) else {
-        return Ok(());
-    };
-    let call = first_call(ctx.model, std::slice::from_ref(node))
+    let Some(graph) = ctx.model.graph.as_ref().filter(|_| !ctx.model.functions.is_empty() && crate::is_registered(ctx.framework)) else { return Ok(()); };
+ let call = first_call(ctx.model, std::slice::from_ref(node))
         .or_else(|| first_call(ctx.model, &graph.node));
     call.map_or(Ok(()), |call| {
         bail!(

@@ -29,6 +29,7 @@ mod tensor;
 pub use attributes::refuse_unread;
 pub use builder::{Body, Builder, Extent};
 pub use converters::{is_registered, register};
+pub use functions::refuse_calls;
 pub use graph::{Graph, subgraphs};
 pub use load::{Origin, declared_rank, input_symbols, load};
 pub use lowered::{Lowering, lowered};

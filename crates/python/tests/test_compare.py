@@ -84,3 +84,23 @@ def test_nnef_is_refused(tmp_path):
     convert(model(NOISY), tmp_path / "m")
     with pytest.raises(ValueError, match="needs an ONNX model"):
         compare(tmp_path / "m", X)
+
+
+def test_the_first_node_that_differs_is_named():
+    # Our atan2 differs on purpose, and the Mul before it agrees.
+    phase = model("""g (float[2] y, float[2] given) => (float[2] out)
+      <float zero = {0}, float one = {1}, float pi = {3.14159274}> {
+        x = Mul(given, one)  slope = Div(y, x)  a = Atan(slope)  up = Greater(y, zero)
+        above = Add(a, pi)  below = Sub(a, pi)  left = Where(up, above, below)
+        is_left = Less(x, zero)  phase = Where(is_left, left, a)
+        n = RandomNormalLike(phase)  out = Add(phase, n) }""")
+    found = compare(phase, {"y": [0, 1], "given": [-1, 1]}, nodes=True)
+    assert not found and list(found) == ["out"]
+    assert "'phase' (Where)" in found.first_node and found.first_node in repr(found)
+    assert compare(phase, {"y": [1, 1], "given": [-1, 1]}, nodes=True).first_node is None
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_node_agrees(name):
+    text, feed = MODELS[name]
+    assert compare(model(text), feed, nodes=True).first_node is None

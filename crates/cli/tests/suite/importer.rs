@@ -50,13 +50,18 @@ fn tract_alone_still_has_every_fault() {
 
 #[test]
 fn tracts_own_entry_point_gains_all_that_a_converter_can_give() {
-    const NEED_THE_WHOLE_FILE: [&str; 3] =
-        ["local_function_named_like_an_op", "empty_product_after_a_full_one", "unsigned_integers"];
     check_all("faults", |path| {
-        if NEED_THE_WHOLE_FILE.iter().any(|name| path.file_stem().unwrap() == *name) {
+        let onnx = tract_onnx::onnx().with_tract_random();
+        // What needs the whole file is an error, which is tract's if no converter of ours has run.
+        let words: Option<&[&str]> = match path.file_stem().unwrap().to_str().unwrap() {
+            "local_function_named_like_an_op" => Some(&["local.Relu", "tract_random_onnx::load"]),
+            "body_that_shadows_a_functions_input" | "unsigned_integers" => Some(&[]),
+            _ => None,
+        };
+        if let Some(words) = words {
+            assert_refused(onnx.model_for_path(path).and_then(|model| model.into_typed()), words);
             return Ok(());
         }
-        let onnx = tract_onnx::onnx().with_tract_random();
         let named = tract_random_onnx::load(&onnx, path)?;
         let mut model = onnx.model_for_path(path)?.into_typed()?;
         tract_random::transforms::set_no_carry(&mut model);
@@ -117,5 +122,69 @@ fn gemm_takes_a_bias_in_every_float_type() {
             .input("x", datum_type, "2,2")
             .constant("bias", filled(4.0));
         assert_eq!(run(&graph.load(), 1, &[filled(1.0)])[0], filled(4.0));
+    }
+}
+
+#[test]
+fn an_attribute_is_obeyed_or_refused() {
+    let nodes = [
+        node("Relu", &["x"], &["y"]),
+        node("Cos", &["x"], &["y"]),
+        node("Gelu", &["x"], &["y"]),
+        node("RandomNormalLike", &["x"], &["y"]),
+        node("Dropout", &["x"], &["y"]),
+    ];
+    for plain in nodes {
+        let graph = |node| Graph::of(node).input("x", F32, "2");
+        graph(plain.clone().int("__note", 1)).load();
+        assert_refused(graph(plain.float("std", 2.0)).try_load(), &["\"y\"", "attribute \"std\""]);
+    }
+    let convolution = node("Conv", &["x", "w"], &["y"]).ints("kernel_shape", &[2]);
+    let graph = Graph::of(convolution).input("x", F32, "1,1,4").constant("w", zeros(&[1, 1, 3]));
+    assert_refused(graph.try_load(), &["kernel_shape"]);
+}
+
+#[test]
+fn a_hamming_window_takes_its_coefficients() {
+    let window = node("HammingWindow", &["len"], &["y"]).float("alpha", 0.7).float("beta", 0.3);
+    let proto = Graph::of(window).input("len", DatumType::I64, "").at_opset(29);
+    let model = tract_onnx::onnx().with_tract_random().model_for_proto_model(&proto).unwrap();
+    let outputs = try_run(model.into_typed(), &[tensor0(2i64)]).unwrap();
+    assert_close(&reals(&outputs[0]), &[0.4, 1.0], 1e-6);
+}
+
+#[test]
+fn an_axis_may_have_any_name() {
+    for name in ["2*N", "N + 1", "7 frames", "x; y = \"#", "länge"] {
+        let graph = Graph::of(node("Add", &["a", "b"], &["y"])).input("a", F32, name).input("b", F32, name);
+        let through_tract = tract_onnx::onnx().with_tract_random().model_for_proto_model(&graph.at_opset(18));
+        let [loaded, reloaded] = both_forms(graph.load());
+        for model in [loaded, reloaded, through_tract.unwrap().into_typed().unwrap()] {
+            let x = full(&[3], 1.0);
+            assert_eq!(run(&model, 1, &[x.clone(), x])[0], full(&[3], 2.0), "{name}");
+        }
+    }
+}
+
+#[test]
+fn the_length_of_a_sliding_window_stays_a_small_expression() {
+    let steps = (0..40).flat_map(|step| {
+        let [before, joined, after] = [format!("x{step}"), format!("c{step}"), format!("x{}", step + 1)];
+        [
+            node("Concat", &[&before, "one"], &[&joined]).int("axis", 0),
+            node("Slice", &[&joined, "start", "end"], &[&after]),
+        ]
+    });
+    let model = Graph::new(steps, &["x40"])
+        .input("x0", F32, "N")
+        .constant("one", full(&[1], 1.0))
+        .constant("start", tensor1(&[-64i64]))
+        .constant("end", tensor1(&[i64::MAX]))
+        .load();
+    let mut dims = model.nodes().iter().flat_map(|node| node.outputs[0].fact.shape.iter());
+    assert!(dims.all(tract_random_engine::dims::is_small));
+    for (given, kept) in [(0, 0), (3, 3), (100, 24)] {
+        let expected = [vec![0.0; kept], vec![1.0; 40]].concat();
+        assert_eq!(reals(&run(&model, 1, &[zeros(&[given])])[0]), expected);
     }
 }

@@ -1,5 +1,6 @@
 //! The whole extension, through ONNX, NNEF and the command. It is one binary, since each links tract.
 
+mod arithmetic;
 mod command;
 mod control_flow;
 mod damaged;
@@ -21,6 +22,7 @@ mod recurrence;
 mod refusals;
 mod rows;
 mod runtime;
+mod sealed;
 mod sessions;
 mod streaming;
 mod support;

@@ -39,6 +39,9 @@ pub(super) fn method(
     })
 }
 
+/// The most elements for which one thread is always best.
+const SMALL: usize = 1 << 15;
+
 struct Arithmetic<F: Fn(f32, f32) -> f32>(F);
 
 impl<F: Fn(f32, f32) -> f32> fmt::Debug for Arithmetic<F> {
@@ -50,6 +53,17 @@ impl<F: Fn(f32, f32) -> f32> fmt::Debug for Arithmetic<F> {
 impl<F: Fn(f32, f32) -> f32 + Send + Sync> Method for Arithmetic<F> {
     fn eval(&self, _: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let (a, b) = args_2!(inputs);
+        // Small tensors would spend longer on finding their walk than on the arithmetic.
+        if a.len() <= SMALL && a.is_exclusive() && (b.len() == 1 || a.shape() == b.shape()) {
+            let (mut a, others) = (a.into_tensor(), elements::<f32>(&b)?);
+            let mut own = a.try_as_plain_ram_mut()?;
+            let own = own.as_slice_mut::<f32>()?.iter_mut();
+            match others {
+                &[b] => own.for_each(|a| *a = self.0(*a, b)),
+                _ => own.zip(others).for_each(|(a, &b)| *a = self.0(*a, b)),
+            }
+            return Ok(a);
+        }
         let (shape, walk) = Walk::broadcast([&a, &b])?;
         let is_free = |operand: &TValue| operand.shape() == &shape[..] && operand.is_exclusive();
         if is_free(&a) {

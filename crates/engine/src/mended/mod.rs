@@ -130,7 +130,12 @@ pub(crate) fn narrowed(values: TVec<TValue>) -> TractResult<TVec<TValue>> {
 /// The outputs, if they are empty or are sums of no products. Many of tract's ops panic on those.
 fn without_work(op: &dyn TypedOp, inputs: &[TValue]) -> TractResult<Option<TVec<TValue>>> {
     rule_if!(inputs.iter().all(|input| input.is_plain()) && !op.mints_runtime_symbols());
-    let given = Vec::from_iter(inputs.iter().map(|input| TypedFact::shape_and_dt_of(input)));
+    // A short list, such as the scales of a Resize, may decide the shape.
+    let fact = |input: &TValue| match input.rank() < 2 && input.len() <= 16 {
+        true => TypedFact::try_from(input.clone().into_arc_tensor()),
+        false => Ok(TypedFact::shape_and_dt_of(input)),
+    };
+    let given = inputs.iter().map(fact).collect::<TractResult<Vec<_>>>()?;
     // An op that holds symbols may refuse facts without them.
     rule_if_let!(Ok(facts) = op.output_facts(&Vec::from_iter(&given)));
     let is_product = op.downcast_ref::<EinSum>().is_some_and(|op| op.q_params.is_none());

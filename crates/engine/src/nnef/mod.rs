@@ -3,7 +3,7 @@
 mod dims;
 mod overrides;
 mod primitives;
-mod reshape;
+mod readers;
 mod sealed;
 
 use tract_nnef::internal::*;
@@ -11,7 +11,7 @@ use tract_nnef::internal::*;
 pub use dims::{is_plain, spell, spell_all};
 pub use overrides::register_overrides;
 pub use primitives::register_primitives;
-pub use reshape::register_reshape;
+pub use readers::register_readers;
 pub use sealed::register_sealed;
 
 const PREFIX: &str = "tract_engine_";

@@ -4,8 +4,9 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::array::{DynSlice, DynTile, StridedSlice};
 use tract_nnef::tract_core::ops::gru_seq::GruSeq;
 use tract_nnef::tract_core::ops::konst::Const;
+use tract_nnef::tract_core::ops::nn::Resize;
 use tract_nnef::tract_core::ops::scan::{InputMapping, Scan};
-use tract_nnef::tract_core::ops::source::TypedSource;
+
 
 use super::{forget_guesses, gru, needs_no_seal, seal};
 use crate::graph::set_inputs;
@@ -18,9 +19,9 @@ pub fn seal_node(model: &mut TypedModel, id: usize) -> TractResult<()> {
         model.node_mut(id).outputs.iter_mut().for_each(|output| output.fact.uniform_tdim = None);
         return Ok(());
     }
-    // Where their bounds are constant, these spell themselves out as plain slices and tiles.
+    // Where their bounds are constant, these spell themselves out as plain slices and repeats.
     let is_shorthand =
-        node.op_is::<StridedSlice>() || node.op_is::<DynSlice>() || node.op_is::<DynTile>();
+        node.op_is::<StridedSlice>() || node.op_is::<DynSlice>() || node.op_is::<DynTile>() || node.op_is::<Resize>();
     let patch = match node.op_as::<GruSeq>() {
         Some(op) => Some(gru::as_scan(op, model, node)?),
         None if is_shorthand => node.op.declutter(model, node)?,
@@ -37,8 +38,7 @@ pub fn seal_node(model: &mut TypedModel, id: usize) -> TractResult<()> {
     Ok(())
 }
 
-/// NNEF gives a Scan's weights as inputs, and tract copies an input's value into the fact of the
-/// body's input, even where the body sees only one slice of it.
+/// NNEF gives a Scan's weights as inputs.
 fn move_constants_into_body(model: &mut TypedModel, id: usize) -> TractResult<()> {
     let Some(mut op) = model.node(id).op_as::<Scan>().cloned() else { return Ok(()) };
     let (sources, mappings) =
@@ -55,8 +55,7 @@ fn move_constants_into_body(model: &mut TypedModel, id: usize) -> TractResult<()
             inner.outputs[0].fact = given.clone();
             continue;
         }
-        inner.outputs[0].fact = inner.outputs[0].fact.without_value();
-        inner.op = Box::new(TypedSource::new(inner.outputs[0].fact.clone()));
+        
         op.body.inputs.push(source);
         op.input_mapping.push(mapping);
         inputs.push(input);

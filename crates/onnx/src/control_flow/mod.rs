@@ -10,7 +10,7 @@ use tract_onnx::Onnx;
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_hir::internal::*;
-use tract_random_engine_onnx::{Builder, Converted, Graph, is_registered};
+use tract_random_engine_onnx::{Builder, Converted, Graph, is_registered, refuse_calls};
 
 use crate::domains::is_standard;
 use crate::fallback::unsupported;
@@ -22,7 +22,8 @@ pub(crate) fn register(onnx: &mut Onnx) {
 }
 
 fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
-    match &*node.op_type {
+    refuse_calls(ctx, node)?;
+ match &*node.op_type {
         _ if !is_standard(node) => unsupported(node),
         "If" if is_registered(ctx.framework) => branch::convert(ctx, node),
         "If" => stock_if::convert(ctx, node),

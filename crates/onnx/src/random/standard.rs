@@ -4,7 +4,7 @@ use tract_onnx::model::{OnnxOpRegister, ParsingContext};
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_hir::internal::*;
 use tract_random::Argument;
-use tract_random_engine_onnx::{Converted, refuse_unread};
+use tract_random_engine_onnx::{Converted, refuse_calls, refuse_unread};
 
 use super::identity::{describe, new_draw};
 use super::node::{RandomNode, Shape, dtype};
@@ -32,7 +32,8 @@ fn attributes(op: &str) -> &'static [&'static str] {
 }
 
 fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
-    if is_standard(node) {
+    refuse_calls(ctx, node)?;
+ if is_standard(node) {
         refuse_unread(node, |name| attributes(&node.op_type).contains(&name))?;
     }
     let op = match &*node.op_type {

@@ -58,7 +58,7 @@ impl WithTractRandom for Nnef {
         let mut readers = Registry::new(ALWAYS_ENABLED);
         register_primitives(&mut readers);
         tract_random_engine::nnef::register_primitives(&mut readers);
-        tract_random_engine::nnef::register_reshape(self, &mut readers);
+        tract_random_engine::nnef::register_readers(self, &mut readers);
         stock::register(&mut readers);
         document::register(&mut readers);
         self.registries.extend([

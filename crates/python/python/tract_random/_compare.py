@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-
 from typing import Any
 
 import numpy as np
