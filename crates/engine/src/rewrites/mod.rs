@@ -31,7 +31,8 @@ type Rewrite = fn(&mut TypedModel, usize) -> TractResult<()>;
 const FOR_RUNNING: &[Rewrite] = &[
     halves::compute_in_f32,
     activations::fuse_silu,
-    products::slice_first,
+    products::replace_pointwise_convolution,
+ products::slice_first,
     products::absorb_transposes,
     crate::fast::use_method,
     lowering::lower,

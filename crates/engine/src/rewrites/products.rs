@@ -3,15 +3,53 @@
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::array::Slice;
 use tract_nnef::tract_core::ops::binary::TypedBinOp;
+use tract_nnef::tract_core::ops::cnn::{Conv, KernelFormat, PaddingSpec};
 use tract_nnef::tract_core::ops::einsum::EinSum;
+use tract_nnef::tract_core::ops::math;
+use tract_nnef::tract_core::ops::nn::DataFormat;
 
-use crate::graph::{add, facts, has_one_reader, replace};
+use crate::graph::{add, add_constant, facts, has_one_reader, replace};
 use crate::sealed::Inner;
 
 /// The node's op, if it is a product of plain floats.
 fn product<'m>(model: &TypedModel, node: &'m TypedNode) -> Option<&'m EinSum> {
     let op = node.inner_as::<EinSum>().filter(|op| op.operating_dt.is_float())?;
     facts(model, &node.inputs).ok()?.iter().all(|fact| fact.is_plain()).then_some(op)
+}
+
+/// A convolution that only mixes channels is a product, which needs no window laid out.
+pub(super) fn replace_pointwise_convolution(model: &mut TypedModel, id: usize) -> TractResult<()> {
+    const PLACES: &str = "xyz";
+    let node = model.node(id);
+    let Some(Conv { pool_spec: spec, kernel_fmt: KernelFormat::OIHW, group: 1, q_params: None }) = node.inner_as() else {
+        return Ok(());
+    };
+    let is_padded = match &spec.padding {
+        PaddingSpec::Explicit(before, after) | PaddingSpec::ExplicitOnnxPool(before, after, _) => {
+            before.iter().chain(after).any(|&amount| amount > 0)
+        }
+        _ => false,
+    };
+    let is_pointwise = spec.kernel_shape.iter().chain(&*spec.strides()).all(|&len| len == 1) && !is_padded;
+    let facts = facts(model, &node.inputs)?;
+    let (Some(places), Some(weights), Some(bias)) = (PLACES.get(..spec.rank()), facts[1].konst.clone(), facts[2].konst.clone()) else {
+        return Ok(());
+    };
+    if !is_pointwise || spec.data_format != DataFormat::NCHW || facts.into_iter().any(|fact| fact.datum_type != DatumType::F32 || !fact.is_plain()) {
+        return Ok(());
+    }
+    let (name, x) = (node.name.clone(), node.inputs[0]);
+    let weights = weights.into_tensor().into_shape(&[spec.output_channels, spec.input_channels])?;
+    let weights = add_constant(model, &name, weights)?;
+    let op = EinSum::new(format!("nk{places},ck->nc{places}").parse()?, DatumType::F32);
+    let mut outputs = add(model, &name, op, &[x, weights])?;
+    if !bias.is_all_zero()? {
+        let shape = [vec![1, bias.len()], vec![1; places.len()]].concat();
+        let bias = add_constant(model, &name, bias.into_tensor().into_shape(&shape)?)?;
+        outputs = add(model, &name, math::add(), &[outputs[0], bias])?;
+    }
+    replace(model, id, &outputs);
+    Ok(())
 }
 
 /// A product reads and writes its axes in any order, so a transposition beside it needs no copy.
