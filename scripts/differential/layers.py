@@ -104,6 +104,12 @@ def rms_norm(g: Graph, x: Operand) -> str:
     return g.node("Div", x, g.node("Sqrt", g.node("Add", mean, F32(1e-2))))
 
 
+def spelled_gelu(g: Graph, x: Operand) -> str:
+    gate = g.node("Add", g.node("Erf", g.node("Div", x, F32(np.sqrt(2)))), F32(1))
+    first, second, third = g.rng.sample([x, gate, F32(0.5)], 3)
+    return g.node("Mul", first, g.node("Mul", second, third))
+
+
 def resize(scale: float, **attributes: object) -> Layer:
     return plain("Resize", None, np.array([1, 1, scale, scale], F32), **attributes)
 
@@ -148,6 +154,7 @@ LAYERS: dict[str, Layer] = {
     "prelu": with_channels("PRelu", 1),
     "silu": lambda g, x: g.node("Mul", x, g.node("Sigmoid", x)),
     "gelu": plain("Gelu", approximate="tanh"),
+    "spelled_gelu": spelled_gelu,
     "clip": plain("Clip", F32(-0.3), F32(0.6)),
     "cube": plain("Pow", F32(3)),
     "plus": with_channels("Add", 1),

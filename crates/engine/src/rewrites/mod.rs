@@ -30,7 +30,7 @@ type Rewrite = fn(&mut TypedModel, usize) -> TractResult<()>;
 /// Each runs over the whole graph once, in this order.
 const FOR_RUNNING: &[Rewrite] = &[
     halves::compute_in_f32,
-    activations::fuse_silu,
+    activations::fuse,
     products::replace_pointwise_convolution,
  products::slice_first,
     products::absorb_transposes,
