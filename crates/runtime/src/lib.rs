@@ -52,4 +52,5 @@ pub use tract_random::transforms::SeedInput;
 #[doc = include_str!("../../../docs/distributions.md")]
 #[doc = include_str!("../../../docs/onnx-nnef.md")]
 #[doc = include_str!("../../../docs/engines.md")]
+#[doc = include_str!("../../../docs/importer.md")]
 struct Manual;

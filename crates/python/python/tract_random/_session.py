@@ -48,7 +48,8 @@ class InferenceSession:
 
     Args:
         path_or_bytes: The model, whose format is known by its content.
-        sess_options: ONNX Runtime's options or ours. Only ``intra_op_num_threads`` is read.
+        sess_options: ONNX Runtime's options or ours. ``intra_op_num_threads`` and
+            ``graph_optimization_level`` are read.
         providers: Accepted as ONNX Runtime's. The model runs on the CPU.
         provider_options: Accepted, and not read.
         seed: Where the session's own streams start: a whole number, or one for each row of the
