@@ -168,7 +168,7 @@ TractRandomStatus tract_random_options_set_generator(TractRandomOptions *options
 // The threads that one request may use, from 1 to 1024. They do not change the noise.
 TractRandomStatus tract_random_options_set_threads(TractRandomOptions *options, size_t threads);
 
-// The size above which a tensor is refused, if it is random or its shape comes from values. The
+// The size above which an op may not make a tensor that is larger than its inputs. The
 // default is 4 GiB.
 TractRandomStatus tract_random_options_set_max_tensor_bytes(TractRandomOptions *options,
                                                             uint64_t bytes);
@@ -208,8 +208,7 @@ TractRandomStatus tract_random_model_output_info(const TractRandomModel *model,
 // usually "".
 TractRandomStatus tract_random_model_warnings(const TractRandomModel *model, const char **warnings);
 
-// The same for requests without noise: it names each dropout that the exporter spelled out as
-// arithmetic, whose result then stays scaled.
+// The same for requests without noise: why the model refuses them, or nothing if it does not.
 TractRandomStatus tract_random_model_no_noise_warnings(const TractRandomModel *model,
                                                        const char **warnings);
 
@@ -235,7 +234,7 @@ TractRandomStatus tract_random_request_set_input(TractRandomRequest *request,
 TractRandomStatus tract_random_request_set_seed(TractRandomRequest *request,
                                                 uint64_t seed);
 
-// Gives each row of the batch (axis 0) a seed, in place of any earlier seeds. A row then gets the
+// Gives each row of the batch a seed, in place of any earlier seeds. A row then gets the
 // noise that it would get alone under its seed.
 TractRandomStatus tract_random_request_set_row_seeds(TractRandomRequest *request,
                                                      const uint64_t *seeds,
@@ -279,7 +278,7 @@ TractRandomStatus tract_random_session_create(const TractRandomModel *model,
 // Starts over from this seed.
 TractRandomStatus tract_random_session_reseed(const TractRandomSession *session, uint64_t seed);
 
-// Starts over with a seed for each row of the batch (axis 0).
+// Starts over with a seed for each row of the batch.
 TractRandomStatus tract_random_session_reseed_rows(const TractRandomSession *session,
                                                    const uint64_t *seeds,
                                                    size_t count);

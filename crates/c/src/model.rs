@@ -83,7 +83,7 @@ impl Model {
             inputs: description.inputs.iter().map(Described::new).collect(),
             outputs: description.outputs.iter().map(Described::new).collect(),
             warnings: c_string(&description.warnings.join("\n")),
-            no_noise_warnings: c_string(&description.no_noise_warnings.join("\n")),
+            no_noise_warnings: c_string(description.needs_noise.as_deref().unwrap_or_default()),
             model,
         })
     }
@@ -183,8 +183,7 @@ pub unsafe extern "C" fn tract_random_model_warnings(
     })
 }
 
-/// The same for requests without noise: it names each dropout that the exporter spelled out as
-/// arithmetic, whose result then stays scaled.
+/// The same for requests without noise: why the model refuses them, or nothing if it does not.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tract_random_model_no_noise_warnings(
     model: *const Model,

@@ -58,7 +58,7 @@ pub unsafe extern "C" fn tract_random_options_set_threads(
     unsafe { change(options, |own| Ok(own.threads(threads))) }
 }
 
-/// The size above which a tensor is refused, if it is random or its shape comes from values. The
+/// The size above which an op may not make a tensor that is larger than its inputs. The
 /// default is 4 GiB.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tract_random_options_set_max_tensor_bytes(

@@ -65,7 +65,7 @@ pub unsafe extern "C" fn tract_random_request_set_seed(request: *mut Request, se
     unsafe { change(request, |own| Ok(own.seed(seed))) }
 }
 
-/// Gives each row of the batch (axis 0) a seed, in place of any earlier seeds. A row then gets the
+/// Gives each row of the batch a seed, in place of any earlier seeds. A row then gets the
 /// noise that it would get alone under its seed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tract_random_request_set_row_seeds(

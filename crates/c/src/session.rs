@@ -33,7 +33,7 @@ pub unsafe extern "C" fn tract_random_session_reseed(session: *const Session, se
     call(|| Ok(unsafe { borrow(session, "session") }?.0.reseed(seed)?))
 }
 
-/// Starts over with a seed for each row of the batch (axis 0).
+/// Starts over with a seed for each row of the batch.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tract_random_session_reseed_rows(
     session: *const Session,

@@ -44,12 +44,16 @@ fn silence_our_panics() {
     }));
 }
 
+/// With less room than this, as on a thread of musl's, a call runs on a stack of its own.
+const STACK_NEEDED: usize = 448 << 10;
+const STACK_LENT: usize = 2 << 20;
+
 /// Runs the body of a C function.
 pub(crate) fn call(body: impl FnOnce() -> TractResult<()>) -> Status {
     static SILENCE: Once = Once::new();
     SILENCE.call_once(silence_our_panics);
     IS_IN_CALL.set(true);
-    let result = guarded(body);
+    let result = stacker::maybe_grow(STACK_NEEDED, STACK_LENT, || guarded(body));
     IS_IN_CALL.set(false);
     let Err(error) = result else { return Status::TRACT_RANDOM_OK };
     // A call from a destructor of an ending thread has nowhere to leave its message.

@@ -72,14 +72,14 @@ static Rows next(const TractRandomSession *session, size_t rows) {
     return take(outputs, "z");
 }
 
-static void warns_of_dropout_that_is_spelled_out(void) {
+static void tells_why_a_model_needs_its_noise(void) {
     TractRandomModel *model;
     const char *warnings;
     OK(tract_random_model_no_noise_warnings(vae, &warnings));
     EXPECT(!*warnings);
-    OK(tract_random_model_load("exports/drop_path.dynamo.onnx", NULL, &model));
+    OK(tract_random_model_load("../tests/unscaled_dropout", NULL, &model));
     OK(tract_random_model_no_noise_warnings(model, &warnings));
-    EXPECT(strstr(warnings, "stays scaled"));
+    EXPECT(strstr(warnings, "scale cannot be found"));
     OK(tract_random_model_destroy(&model));
 }
 
@@ -343,18 +343,37 @@ static void threads_share_a_model_and_no_error(void) {
     EXPECT(strstr(tract_random_get_last_error(), "absent.onnx"));
 }
 
+static void *loads_runs_and_samples(void *unused) {
+    loads_bytes_with_options();
+    seeds_rows_and_no_noise();
+    keeps_a_session();
+    samples();
+    turns_a_panic_into_an_error();
+    return unused;
+}
+
+static void works_on_a_stack_as_small_as_musls(void) {
+    pthread_attr_t small;
+    pthread_t thread;
+    EXPECT(!pthread_attr_init(&small) && !pthread_attr_setstacksize(&small, 128 << 10));
+    EXPECT(!pthread_create(&thread, &small, loads_runs_and_samples, NULL));
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&small);
+}
+
 int main(int argc, char **argv) {
     EXPECT(argc == 2 && !chdir(argv[1]) && *tract_random_version());
     OK(tract_random_model_load("vae.onnx", NULL, &vae));
     describes_a_model();
     loads_bytes_with_options();
     seeds_rows_and_no_noise();
-    warns_of_dropout_that_is_spelled_out();
+    tells_why_a_model_needs_its_noise();
     keeps_a_session();
     samples();
     refuses_null_arguments();
     turns_a_panic_into_an_error();
     threads_share_a_model_and_no_error();
+    works_on_a_stack_as_small_as_musls();
     OK(tract_random_model_destroy(&vae));
     puts("The C library keeps its promises.");
     return 0;

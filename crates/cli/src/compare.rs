@@ -14,7 +14,7 @@ pub(crate) struct CompareFlags {
     /// Print each output's largest error against these arrays, keyed by NAME or turn_0/NAME..., and
     /// fail beyond the tolerance
     #[arg(long, value_name = "F.npz")]
-    assert_output_bundle: Option<PathBuf>,
+    pub(crate) assert_output_bundle: Option<PathBuf>,
 
     /// The tolerance for floats, as in the tract command. Integers must be equal
     #[arg(long, value_name = "LEVEL", default_value = "close", requires = "assert_output_bundle")]
@@ -38,14 +38,17 @@ enum Level {
 }
 
 impl Level {
-    fn approximation(self) -> Approximation {
-        match self {
-            Level::Exact => Approximation::Exact,
-            Level::Close => Approximation::Close,
-            Level::Approximate => Approximation::Approximate,
-            Level::Very => Approximation::VeryApproximate,
-            Level::Super => Approximation::SuperApproximate,
-            Level::Ultra => Approximation::UltraApproximate,
+    /// The absolute and the relative error that is allowed, and the share of values that may be further off.
+    fn tolerance(self, datum_type: DatumType) -> [f64; 3] {
+        match (self, datum_type) {
+            (Level::Exact, _) => [0.0; 3],
+            (Level::Close, DatumType::F16) => [1e-3, 1e-3, 0.0],
+            (Level::Approximate, DatumType::F16) => [1e-3, 5e-3, 0.0],
+            (Level::Close, _) => [1e-7, 1e-7, 0.0],
+            (Level::Approximate, _) => [1e-4, 5e-4, 0.0],
+            (Level::Very, _) => [0.05, 0.01, 0.0],
+            (Level::Super, _) => [0.1, 0.05, 1e-4],
+            (Level::Ultra, _) => [0.2, 0.1, 5e-4],
         }
     }
 }
@@ -144,15 +147,18 @@ fn judge(got: &Tensor, expected: &Tensor, level: Level) -> TractResult<(bool, St
         error if error.is_nan() => f64::INFINITY,
         error => error,
     };
+    let [absolute, relative, outliers] = level.tolerance(datum_type);
+    let beyond =
+        pairs.clone().filter(|&pair| error(pair) > absolute + relative * pair.1.abs()).count();
     let worst = pairs
         .map(|pair| (error(pair), pair))
         .enumerate()
         .max_by(|(_, a), (_, b)| a.0.total_cmp(&b.0));
     let largest = worst.map_or(0.0, |(_, (error, _))| error);
-    let converted = expected.cast_to_dt(datum_type)?;
+
     let holds = match datum_type.is_float() {
-        true => largest.is_finite() && got.close_enough(&converted, level.approximation()).is_ok(),
-        false => largest == 0.0 && *got == *converted,
+        true => largest.is_finite() && beyond as f64 <= outliers * got.len() as f64,
+        false => largest == 0.0 && *got == *expected.cast_to_dt(datum_type)?,
     };
     let place = worst.filter(|_| largest > 0.0).map(|(index, (_, (&got, &expected)))| {
         format!(" (element {index} is {}, expected {})", number(got), number(expected))

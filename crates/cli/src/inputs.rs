@@ -14,7 +14,7 @@ use crate::report::warn;
 pub(crate) struct InputFlags {
     /// Read the inputs, keyed by NAME, or for one turn by turn_0/NAME...
     #[arg(long, value_name = "F.npz")]
-    input_from_npz: Option<PathBuf>,
+    pub(crate) input_from_npz: Option<PathBuf>,
 
     /// Give an input of one element this value, in every turn
     #[arg(long, value_name = "NAME=NUMBER", value_parser = named_number)]

@@ -42,7 +42,7 @@ struct Cli {
     #[arg(long, global = true)]
     verbose: bool,
 
-    /// Refuse a tensor larger than this, if it is random or its size comes from values
+    /// Refuse an op's result that is larger than this, and than its inputs
     #[arg(long, global = true, value_name = "BYTES", default_value_t = tract_random::DEFAULT_MAX_TENSOR_BYTES)]
     max_tensor_bytes: u64,
 }
@@ -82,9 +82,7 @@ impl Convert {
         let write = if self.stock { convert_for_stock } else { convert };
         let options = self.model.options().noise(!self.no_noise);
         let written = write(&self.model.path, &options, &self.out)?;
-        if self.no_noise {
-            written.warnings.iter().for_each(warn);
-        }
+
         if self.stock && !written.random_nodes.is_empty() {
             warn(
                 "for stock tract the distributions are kept, but session seeds and tract-random's streams are lost: only a node's own seed repeats a run, with stock tract's numbers. Load it with tract's ONNX ops enabled (--nnef-tract-onnx)",

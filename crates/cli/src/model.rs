@@ -34,9 +34,10 @@ pub(crate) struct ModelFlags {
     #[arg(long)]
     f32_to_f16: bool,
 
-    /// Start every Scan and recurrent layer from its initial state in each turn, as ONNX defines
+    /// Let a Scan or a recurrent layer with a constant initial state go on from turn to turn, as stock
+    /// tract does [default: only in a pulsed model]
     #[arg(long)]
-    no_carry: bool,
+    carry_state: bool,
 
     /// Leave the ONNX ops that are not random to tract's own importer, with its faults
     #[arg(long)]
@@ -70,10 +71,11 @@ impl ModelFlags {
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::new()
             .f32_to_f16(self.f32_to_f16)
-            .carry_state(!self.no_carry)
             .workarounds(!self.no_workarounds)
-            .optimize(!self.no_optimize)
-            .max_tensor_bytes(tract_random::max_tensor_bytes());
+            .optimize(!self.no_optimize);
+        if self.carry_state {
+            options = options.carry_state(true);
+        }
         for (symbol, value) in &self.set {
             options = options.set(symbol, *value);
         }

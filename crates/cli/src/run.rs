@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
 use tract_nnef::internal::*;
-use tract_random::files::{Format, Staged, read_text, resolve};
+use tract_random::files::{Format, Staged, read_text, refuse_overwriting, resolve};
 use tract_random_runtime::{Model, SavedState, Session};
 
 use crate::arrays::{stage_npz, turn_key};
@@ -30,7 +30,7 @@ pub(crate) struct Run {
     #[arg(long, value_name = "U64", value_parser = seed, allow_negative_numbers = true, group = "start")]
     seed: Option<u64>,
 
-    /// Give each row of the batch (axis 0) the noise that it gets alone under its seed
+    /// Give each row of the batch the noise that it gets alone under its seed
     #[arg(long, value_name = "U64,...", value_delimiter = ',', value_parser = seed, allow_hyphen_values = true, group = "start")]
     row_seeds: Vec<u64>,
 
@@ -84,9 +84,7 @@ impl Run {
         let options = self.model.options().threads(self.threads.into());
         let model = Model::load_with(&self.model.path, &options)?;
         model.description().warnings.iter().for_each(warn);
-        if self.no_noise {
-            model.description().no_noise_warnings.iter().for_each(warn);
-        }
+        self.targets().try_for_each(|(path, _)| model.description().files.refuse_file_at(path))?;
         let comparison;
         (*text, comparison) = self
             .run(&model)
@@ -96,17 +94,29 @@ impl Run {
         error.map_or(Ok(()), Err)
     }
 
-    /// Refuses, before any work is done, a name of the wrong format and two names of one file.
-    fn check_destinations(&self) -> TractResult<()> {
+    /// The files that are written.
+    fn targets(&self) -> impl Iterator<Item = (&Path, Format)> {
         let flags = [
             (&self.save_outputs_npz, Format::Npz),
             (&self.save_noise, Format::Npz),
             (&self.save_state, Format::Json),
         ];
+        flags.into_iter().filter_map(|(path, format)| Some((path.as_deref()?, format)))
+    }
+
+    /// Refuses, before any work is done, a name of the wrong format, two names of one file, and a file
+    /// that is read. Only a saved state may replace the one that it continues.
+    fn check_destinations(&self) -> TractResult<()> {
         let mut files = Vec::new();
-        for (path, format) in
-            flags.into_iter().filter_map(|(path, format)| Some((path.as_ref()?, format)))
-        {
+        for (path, format) in self.targets() {
+            let state = self.load_state.as_ref().filter(|_| !matches!(format, Format::Json));
+            let arrays = [
+                &self.inputs.input_from_npz,
+                &self.noise_from_npz,
+                &self.compare.assert_output_bundle,
+            ];
+            let mut sources = arrays.into_iter().flatten().chain(state);
+            sources.try_for_each(|source| refuse_overwriting(source, path))?;
             format.check_name(path)?;
             let file = resolve(path).with_context(|| format!("cannot write {}", path.display()))?;
             ensure!(!files.contains(&file), "two flags would both write {}", path.display());

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use tract_nnef::internal::*;
-use tract_random::files::{Format, Staged};
+use tract_random::files::{Format, Staged, refuse_overwriting};
 use tract_random::{check_shape, datum_type, parameter};
 use tract_random_kernels::half::bf16;
 use tract_random_kernels::{
@@ -110,7 +110,12 @@ impl Given {
 
 impl Sample {
     pub(crate) fn execute(&self) -> TractResult<String> {
-        self.output.iter().try_for_each(|path| Format::Npy.check_name(path))?;
+        if let Some(target) = &self.output {
+            Format::Npy.check_name(target)?;
+            let mut sources =
+                self.parameters.iter().filter(|(_, text)| text.parse::<Number>().is_err());
+            sources.try_for_each(|(_, source)| refuse_overwriting(source.as_ref(), target))?;
+        }
         let given = self.parameters.iter().map(|(name, text)| Ok((name, Given::read(name, text)?)));
         let given =
             self.distribution.arrange(given.collect::<TractResult<Vec<_>>>()?, Given::Number)?;

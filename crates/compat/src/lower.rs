@@ -148,6 +148,11 @@ impl Lowering<'_> {
                 self.constant(if normal || draw.is_dropout() { 0.0 } else { 0.5 }, datum_type)?;
             return self.op(MultiBroadcastTo::new(shape.into()), &[centre]);
         }
+        // tract's NNEF reads a seed as an `i64`.
+        let seed = draw.seed().zip(draw.own_key()).map(|(seed, key)| match key == seed.key() {
+            true => StockTract::seed_bits(seed),
+            false => key >> 1,
+        });
         let with_scale = |scale: f32| {
             let (zero, scale) = (rctensor0(0f32), rctensor0(scale));
             let dist = if normal {
@@ -155,18 +160,14 @@ impl Lowering<'_> {
             } else {
                 Dist::Uniform { low: zero, high: scale }
             };
-            Random {
-                fact: datum_type.fact(shape),
-                dist,
-                seed: draw.seed().map(StockTract::seed_bits),
-            }
+            Random { fact: datum_type.fact(shape), dist, seed }
         };
         // tract would merge two equal ops into one. So each gets another scale, which is then undone.
         let mut scales = (0..).map(|twin| 1.0 + twin as f32 / 4096.0);
         let scale = scales
             .find(|&scale| !self.emitted.contains(&with_scale(scale)))
             .expect("the scales never end");
-        self.emitted.extend(draw.seed().is_none().then(|| with_scale(scale)));
+        self.emitted.extend(seed.is_none().then(|| with_scale(scale)));
         let mut variates =
             self.patch.wire_node(format!("{}.noise", self.name), with_scale(scale), &[])?[0];
         if scale != 1.0 {
@@ -199,9 +200,9 @@ impl Lowering<'_> {
         }
         let (name, is_by_element) =
             (draw.distribution().name(), draw.distribution().unit() == Unit::Element);
-        if let Some(numbers) =
-            draw.constants().filter(|_| draw.is_noiseless() && is_by_element && !draw.is_dropout())
-        {
+        if let Some(numbers) = draw.constants().filter(|_| {
+            draw.is_noiseless() && is_by_element && !draw.is_dropout() && !draw.is_reversed()
+        }) {
             let sampler = Sampler::new(draw.distribution(), numbers.into_iter().map(Into::into))?;
             let value = Tensor::random(&[], &sampler.without_noise(), fact.datum_type, 0)?;
             let value = self.patch.add_const(format!("{}.constant", self.name), value)?;
@@ -228,7 +229,11 @@ impl Lowering<'_> {
                 self.op(add(), &[scaled, mean])?
             }
             ("uniform", &[low, high]) => self.uniform(draw, fact, working, low, high)?,
-            ("bernoulli", &[p]) => {
+            ("bernoulli", &[mut p]) => {
+                if draw.is_reversed() {
+                    let one = self.constant(1.0, working)?;
+                    p = self.op(sub(), &[one, p])?;
+                }
                 let uniforms = self.variates(draw, false, working, &fact.shape)?;
                 self.op(TypedBinOp(comp_lt(), None), &[uniforms, p])?
             }

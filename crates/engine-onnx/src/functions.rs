@@ -95,8 +95,15 @@ pub fn refuse_calls(ctx: &ParsingContext, node: &NodeProto) -> TractResult<()> {
             model.functions.iter().any(is_called).then_some(node).or_else(inside)
         })
     }
-    let Some(graph) = ctx.model.graph.as_ref().filter(|_| !ctx.model.functions.is_empty() && crate::is_registered(ctx.framework)) else { return Ok(()); };
- let call = first_call(ctx.model, std::slice::from_ref(node))
+    let Some(graph) = ctx
+        .model
+        .graph
+        .as_ref()
+        .filter(|_| !ctx.model.functions.is_empty() && crate::is_registered(ctx.framework))
+    else {
+        return Ok(());
+    };
+    let call = first_call(ctx.model, std::slice::from_ref(node))
         .or_else(|| first_call(ctx.model, &graph.node));
     call.map_or(Ok(()), |call| {
         bail!(

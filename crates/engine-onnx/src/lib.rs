@@ -31,7 +31,7 @@ pub use builder::{Body, Builder, Extent};
 pub use converters::{is_registered, register};
 pub use functions::refuse_calls;
 pub use graph::{Graph, subgraphs};
-pub use load::{Origin, declared_rank, input_symbols, load};
+pub use load::{Origin, Parsed, declared_rank, input_symbols, parse};
 pub use lowered::{Lowering, lowered};
 pub use refusal::{Refusal, Unsupported, advised};
 

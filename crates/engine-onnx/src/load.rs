@@ -8,11 +8,12 @@ use tract_onnx::Onnx;
 
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::tensor_proto::DataType;
-use tract_onnx::pb::tensor_shape_proto::dimension::Value as Dimension;
+
 use tract_onnx::pb::{GraphProto, ModelProto, TensorShapeProto, ValueInfoProto, type_proto};
 use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::dims::set_symbols;
 
+use tract_random_engine::ops::substitute;
 use tract_random_engine::sequence::SEQUENCE;
 
 use crate::builder::finish;
@@ -52,18 +53,24 @@ impl<'a> Origin<'a> {
     }
 }
 
-/// Types a decoded ONNX file, and gives the names of its outputs too. The input dimensions that
-/// `symbols` names are fixed before anything is typed.
+/// An ONNX file whose nodes are converted, and which can be typed with any values for its symbols.
+pub struct Parsed {
+    /// A model without nodes, which has the file's properties and symbols.
+    template: TypedModel,
+    inputs: Vec<TypedFact>,
+    graph: Graph,
+}
+
+/// Converts the nodes of a decoded ONNX file.
 ///
 /// The shapes that the file gives for anything but its inputs are ignored. With `frees_weights`, the
 /// weights are never held twice, and so a user's own converter does not find them in the proto.
-pub fn load(
+pub fn parse(
     onnx: &Onnx,
     mut proto: ModelProto,
     origin: Origin,
-    symbols: &[(String, i64)],
     frees_weights: bool,
-) -> TractResult<(TypedModel, Vec<String>)> {
+) -> TractResult<Parsed> {
     ensure!(
         proto.graph.as_ref().is_some_and(|graph| !graph.output.is_empty()),
         "its graph has no outputs"
@@ -79,7 +86,7 @@ pub fn load(
             take_weights(&context(onnx, &proto, origin, template.clone()), &mut graph.initializer);
     }
     proto.graph = graph;
-    let mut model = TypedModel {
+    let model = TypedModel {
         symbols: template.symbols.clone(),
         properties: template.properties.clone(),
         ..TypedModel::default()
@@ -101,37 +108,33 @@ pub fn load(
             tensor_type(input).with_context(|| format!("the input {:?}", input.name))?;
         facts.push(datum_type.fact(axis_names::dims(&model.symbols, slot, shape)));
     }
-    // A symbol that only the file's hints name may be set too, to no effect.
-    for info in proto_graph.output.iter().chain(&proto_graph.value_info) {
-        for dim in tensor_type(info).ok().iter().flat_map(|(_, shape)| &shape.dim) {
-            if let Some(Dimension::DimParam(name)) = &dim.value
-                && symbols.iter().any(|(set, _)| set == name)
-            {
-                model.symbols.sym(name);
-            }
+    Ok(Parsed { template: model, inputs: facts, graph })
+}
+
+impl Parsed {
+    /// The names of the outputs.
+    pub fn outputs(&self) -> &[String] {
+        self.graph.outputs()
+    }
+
+    /// Types the graph. The input dimensions that `symbols` names are fixed before anything else.
+    pub fn typed(&self, symbols: &[(String, i64)]) -> TractResult<TypedModel> {
+        let mut model = self.template.clone();
+        let (values, mut sources) = (set_symbols(&model.symbols, symbols)?, tvec![]);
+        for (name, fact) in self.graph.inputs().iter().zip(&self.inputs) {
+            let shape = substitute(&fact.shape, &values)?;
+            sources.push(model.add_source(name, fact.datum_type.fact(shape))?);
         }
+        model.outputs = self.graph.wire(&mut model, "", &sources)?.to_vec();
+        for (slot, name) in self.outputs().iter().enumerate() {
+            ensure!(
+                model.output_fact(slot)?.datum_type != SEQUENCE,
+                "the output {name:?} is a sequence: export the model with tensors as its outputs, by stacking the list"
+            );
+        }
+        finish(&mut model)?;
+        Ok(model)
     }
-    let values = set_symbols(&model.symbols, symbols)?;
-    let mut sources = tvec![];
-    for (input, fact) in inputs.iter().zip(facts) {
-        let shape = fact
-            .shape
-            .iter()
-            .map(|dim| dim.substitute_all(&values))
-            .collect::<TractResult<TVec<_>>>()?;
-
-        sources.push(model.add_source(&input.name, fact.datum_type.fact(shape))?);
-    }
-    model.outputs = graph.wire(&mut model, "", &sources)?.to_vec();
-    for (slot, name) in graph.outputs().iter().enumerate() {
-        ensure!(
-            model.output_fact(slot)?.datum_type != SEQUENCE,
-            "the output {name:?} is a sequence: export the model with tensors as its outputs, by stacking the list"
-        );
-    }
-    finish(&mut model)?;
-
-    Ok((model, graph.outputs().into()))
 }
 
 fn context<'a>(

@@ -4,7 +4,10 @@ use tract_nnef::internal::*;
 
 /// Whether a cause is one in which tract wraps the real one: the name of a pass, or a dump of an op.
 pub fn is_internal(cause: &str) -> bool {
-    const STARTS: [&str; 12] = [
+    const STARTS: [&str; 15] = [
+        "In ModelBuilder",
+        "Interrogating registry",
+        "Resolving invocation",
         "Failed analyse",
         "Infering facts",
         "Applying rule",
@@ -18,7 +21,7 @@ pub fn is_internal(cause: &str) -> bool {
         "declutter",
         "Evaluating inner body",
     ];
-    STARTS.iter().any(|start| cause.starts_with(start))
+    STARTS.iter().any(|start| cause.starts_with(start)) || cause.contains("tract_random_private")
 }
 
 /// Turns a panic, which tract has for some damaged models, into an error.

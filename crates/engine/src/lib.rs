@@ -8,6 +8,7 @@ pub mod dims;
 
 pub mod errors;
 pub mod fast;
+pub mod fork;
 pub mod graph;
 pub mod kernels;
 pub mod limit;
@@ -16,6 +17,7 @@ pub mod nnef;
 pub mod ops;
 pub mod recurrence;
 pub mod rewrites;
+mod room;
 pub mod schedule;
 pub mod sealed;
 pub mod sequence;

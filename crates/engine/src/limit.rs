@@ -13,16 +13,17 @@ static MAX_TENSOR_BYTES: AtomicU64 = AtomicU64::new(DEFAULT_MAX_TENSOR_BYTES);
 
 thread_local!(static OF_THIS_THREAD: Cell<Option<u64>> = const { Cell::new(None) });
 
-/// Does `work` under a limit that holds on this thread alone. The work must not unwind.
-pub fn with_max_tensor_bytes<T>(bytes: u64, work: impl FnOnce() -> T) -> T {
-    let outer = OF_THIS_THREAD.replace(Some(bytes));
+/// Does `work` under a limit that holds on this thread alone, or else under that of the process. The
+/// work must not unwind.
+pub fn with_max_tensor_bytes<T>(bytes: Option<u64>, work: impl FnOnce() -> T) -> T {
+    let outer = OF_THIS_THREAD.replace(bytes);
     let result = work();
     OF_THIS_THREAD.set(outer);
     result
 }
 
-/// Sets, for the whole process, the size above which a random tensor is refused, and so is a tensor
-/// whose shape comes from values.
+/// Sets, for the whole process, the size above which an op may not make a tensor that is larger than
+/// its inputs. It holds for each model of the runtime crate that has no limit of its own.
 ///
 /// A few bytes of a model can ask for any amount of memory, so the size is checked before anything
 /// is allocated: on loading if the shape is known, and else on each run.
@@ -30,7 +31,7 @@ pub fn set_max_tensor_bytes(bytes: u64) {
     MAX_TENSOR_BYTES.store(bytes, Ordering::Relaxed);
 }
 
-/// The size above which a random tensor, or one whose shape comes from values, is refused.
+/// The limit that [`set_max_tensor_bytes`] has set.
 pub fn max_tensor_bytes() -> u64 {
     OF_THIS_THREAD.get().unwrap_or_else(|| MAX_TENSOR_BYTES.load(Ordering::Relaxed))
 }
@@ -63,17 +64,35 @@ fn checked_bytes(
     Ok(bytes as usize)
 }
 
+/// From this many bytes on, the allocator is asked whether it has room.
+pub(crate) const PROBED_FROM: usize = 1 << 20;
+
 /// Refuses a tensor that is above the limit or that the allocator has no room for.
 pub fn check_room(datum_type: DatumType, shape: &[usize]) -> TractResult<()> {
-    const PROBED_FROM: usize = 1 << 20;
     let bytes = checked_bytes(datum_type, shape.iter().map(|&dim| dim as u64), &shape)?;
+    probe(bytes).with_context(|| format!("the shape {shape:?}"))
+}
+
+/// The same for the memory that an op works in: this many bytes for each of `count` items.
+pub(crate) fn check_scratch(count: usize, bytes_each: usize) -> TractResult<()> {
+    let (bytes, limit) = (count.saturating_mul(bytes_each), max_tensor_bytes());
+    // A small limit is meant for tensors, and not for a few lists of indices.
+    ensure!(
+        bytes < PROBED_FROM || bytes as u64 <= limit,
+        "it needs {bytes} bytes to work in, above the limit of {limit} bytes for a tensor"
+    );
+    probe(bytes)
+}
+
+/// Asks the allocator for room, and gives it back. An allocation that fails ends the process.
+pub(crate) fn probe(bytes: usize) -> TractResult<()> {
     if bytes >= PROBED_FROM {
-        // tract panics when an allocation fails, so the allocator is asked first.
-        let mut probe = Vec::<u8>::new();
-        probe.try_reserve_exact(bytes).map_err(|_| {
-            format_err!("out of memory: cannot allocate {bytes} bytes for the shape {shape:?}")
-        })?;
-        std::hint::black_box(&mut probe);
+        let mut room = Vec::<u8>::new();
+        ensure!(
+            room.try_reserve_exact(bytes).is_ok(),
+            "out of memory: cannot allocate {bytes} bytes"
+        );
+        std::hint::black_box(&mut room);
     }
     Ok(())
 }

@@ -49,3 +49,11 @@ pub fn follow_initial_state(model: &mut TypedModel, id: usize) {
         op.reset_every_turn = true;
     }
 }
+
+/// Makes a Scan carry its state from run to run, unless its initial state depends on values.
+pub fn carry_if_constant(model: &mut TypedModel, id: usize) {
+    if let Some(op) = model.node_mut(id).inner_as_mut::<Scan>() {
+        op.reset_every_turn = false;
+        follow_initial_state(model, id);
+    }
+}

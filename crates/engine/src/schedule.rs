@@ -11,6 +11,8 @@ use tract_nnef::tract_core::model::order::build_flush_list;
 use tract_nnef::tract_core::ops::konst::Const;
 
 use crate::errors::{failed_check, guarded};
+use crate::limit::max_tensor_bytes;
+use crate::room::Size;
 use crate::stop;
 
 thread_local! {
@@ -38,6 +40,7 @@ struct Step {
     frees: TVec<usize>,
     /// The slots and axes of the result whose dimensions may hold a symbol without a value.
     tells: Vec<(usize, usize, TDim)>,
+    results: TVec<Size>,
 }
 
 impl Schedule {
@@ -63,7 +66,7 @@ impl Schedule {
                     }
                 }
             }
-            Step { node, frees, tells }
+            Step { node, frees, tells, results: Size::of_results(model, model.node(node)) }
         };
         Schedule(order.iter().zip(frees).map(step).collect())
     }
@@ -103,13 +106,14 @@ impl Schedule {
         {
             state.resolve_symbols(&mut session.turn_state)?;
         }
+        let limit = max_tensor_bytes();
         for step in &self.0 {
             stop::check()?;
             let node = model.node(step.node);
             if cfg!(panic = "abort") {
                 RUNNING.set(Some((plan.clone(), node.id)));
             }
-            let result = guarded(|| Ok(step.run(session, node)));
+            let result = guarded(|| Ok(step.run(session, node, limit)));
             if cfg!(panic = "abort") {
                 RUNNING.take();
             }
@@ -126,7 +130,7 @@ fn bare(dim: &TDim) -> Option<&Symbol> {
 }
 
 impl Step {
-    fn run(&self, session: &mut TypedSimpleState, node: &TypedNode) -> TractResult<()> {
+    fn run(&self, session: &mut TypedSimpleState, node: &TypedNode, limit: u64) -> TractResult<()> {
         let values = &mut session.turn_state.values;
         // An input of the model has no inputs, and finds its value in its own place.
         let mut inputs = if node.inputs.is_empty() {
@@ -140,6 +144,10 @@ impl Step {
             );
         }
         self.frees.iter().for_each(|&freed| values[freed] = None);
+        for result in &self.results {
+            let checked = result.check(&session.turn_state.resolved_symbols, &inputs, limit);
+            checked.with_context(|| format!("Evaluating {node}"))?;
+        }
         session.compute_one_with_inputs(node.id, inputs)?;
 
         let turn = &mut session.turn_state;

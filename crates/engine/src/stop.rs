@@ -30,8 +30,9 @@ pub fn with_condition<T>(condition: Option<Condition>, work: impl FnOnce() -> T)
     result
 }
 
-/// Fails with [`Stopped`] if this thread's run is to end.
+/// Fails with [`Stopped`] if this thread's run is to end. The caller must hold no lock.
 pub fn check() -> TractResult<()> {
+    crate::fork::pause();
     // The condition is cloned out, because it may run a model itself: a signal handler can.
     match CONDITION.with_borrow(Clone::clone).is_some_and(|is_to_end| is_to_end()) {
         true => Err(Stopped.into()),

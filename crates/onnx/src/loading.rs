@@ -8,7 +8,7 @@ use tract_onnx::pb::ModelProto;
 use tract_onnx::tract_hir::internal::*;
 use tract_onnx::tract_hir::ops::unimpl::UnimplementedOp;
 use tract_random_engine::dims::set_symbols;
-use tract_random_engine_onnx::{Origin, is_registered};
+use tract_random_engine_onnx::{Origin, Parsed, is_registered, parse};
 
 /// Reads an ONNX file as a typed model, with the default [`LoadOptions`].
 ///
@@ -59,9 +59,7 @@ impl LoadOptions {
         frees_weights: bool,
     ) -> TractResult<TypedModel> {
         let (mut model, names) = match is_registered(onnx) {
-            true => {
-                tract_random_engine_onnx::load(onnx, proto, origin, &self.symbols, frees_weights)?
-            }
+            true => self.typed(&parse(onnx, proto, origin, frees_weights)?)?,
             false => self.load_with_tract(onnx.parse(&proto, origin.folder())?)?,
         };
         tract_random::set_output_names(&mut model, &names)?;
@@ -70,6 +68,20 @@ impl LoadOptions {
             tract_random::transforms::set_no_carry(&mut model);
         }
         Ok(model)
+    }
+
+    /// The model as our importer types it, and the names of its outputs.
+    fn typed(&self, parsed: &Parsed) -> TractResult<(TypedModel, Vec<String>)> {
+        let mut model = parsed.typed(&self.symbols)?;
+        // Only its symbol tells the batch from another axis of that length. Some models cannot be typed
+        // without the symbols' values, and then the flow of data has to tell.
+        if !self.symbols.is_empty()
+            && !tract_random::streams(&model)?.is_empty()
+            && let Ok(open) = parsed.typed(&[])
+        {
+            tract_random::find_batch_axes_in(&open, &mut model)?;
+        }
+        Ok((model, parsed.outputs().into()))
     }
 
     /// The model as tract's own importer types it, and the names of its outputs.
@@ -90,6 +102,7 @@ impl LoadOptions {
         let names = model.outputs.iter().map(label).collect();
         let mut model = model.into_typed()?;
         if !self.symbols.is_empty() {
+            tract_random::find_batch_axes(&mut model)?;
             model = model.set_symbols(&set_symbols(&model.symbols, &self.symbols)?)?;
         }
         Ok((model, names))

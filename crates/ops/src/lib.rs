@@ -29,8 +29,7 @@ mod habits;
 mod model;
 pub mod nnef;
 mod ops;
-#[doc(hidden)]
-pub mod process;
+
 mod runtime;
 mod sealing;
 mod session;
@@ -38,13 +37,17 @@ mod tensor;
 pub mod transforms;
 
 pub use control_flow::{Branch, If, Loop};
+#[doc(hidden)]
+pub use draw::SeedUse;
 pub use draw::{Argument, Draw, Order, Seed};
 #[doc(hidden)]
 pub use habits::declutter::simplify_draws;
 pub use habits::names::{input_names, output_names, set_output_names};
 #[doc(hidden)]
+pub use model::rows::{find_batch_axes, find_batch_axes_in};
+#[doc(hidden)]
 pub use model::takes_seed_input;
-pub use model::{StreamInfo, check_batch_axes, shared_seeds, streams};
+pub use model::{StreamInfo, shared_seeds, streams};
 pub use nnef::{WithTractRandom, tract_random_registry};
 #[doc(hidden)]
 pub use ops::register_pulsifiers;
@@ -53,9 +56,9 @@ pub use ops::{KeepProbability, Random, RandomFrom, RandomLike};
 pub use runtime::RandomRuntime;
 #[doc(hidden)]
 pub use sealing::seal_from;
-#[doc(hidden)]
-pub use session::set_noise;
 pub use session::{Noise, RandomSession, SavedState, SavedStream, SpawnSeeded};
+#[doc(hidden)]
+pub use session::{renew_entropy, set_noise};
 pub use tensor::{RandomTensor, datum_type, dtype, parameter};
 pub use tract_nnef;
 pub use tract_random_engine::limit::{

@@ -7,6 +7,7 @@ use tract_nnef::tract_core::tract_linalg::multithread::{Executor, multithread_tr
 use tract_random_engine::rewrites::{optimize, simplify};
 use tract_random_engine::schedule::Schedule;
 
+use crate::model::rows::find_batch_axes;
 use crate::model::streams;
 use crate::sealing::seal_from;
 
@@ -38,6 +39,8 @@ impl Runtime for RandomRuntime {
         if !stage_is_optimized(&model.properties) {
             seal_from(&mut model, 0)?;
             model.compact()?;
+            // A body that cannot be changed is searched when it gets its seeds.
+            let _ = find_batch_axes(&mut model);
             if self.optimizes {
                 simplify(&mut model)?;
                 optimize(&mut model)?;

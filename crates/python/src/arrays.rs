@@ -37,6 +37,16 @@ const MOST_AXES: usize = 32;
 pub(crate) fn tensor(value: &Bound<PyAny>) -> PyResult<Tensor> {
     let array = plain_array(value)?;
     let (dtype, shape) = (array.dtype(), array.shape());
+    if dtype.kind() == b'b' {
+        // NumPy takes any byte but 0 for true, and Rust only 1.
+        let bytes = array.call_method1("view", ("u1",))?.cast_into::<PyArrayDyn<u8>>()?;
+        let mut flags = Tensor::zero_dt(DatumType::Bool, shape).map_err(invalid)?;
+        for (flag, &byte) in flags.as_bytes_mut().iter_mut().zip(bytes.try_readonly()?.as_slice()?)
+        {
+            *flag = u8::from(byte != 0);
+        }
+        return Ok(flags);
+    }
     with_element_type!(dtype, T => {
         Tensor::from_shape(shape, array.cast::<PyArrayDyn<T>>()?.try_readonly()?.as_slice()?).map_err(invalid)
     }, else {
@@ -56,7 +66,7 @@ fn plain_array<'py>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyUntypedA
         return Ok(array.clone());
     }
     let numpy = value.py().import("numpy")?;
-    let array = numpy.call_method1("asarray", (value,))?;
+    let array = value.py().import("tract_random._arrays")?.call_method1("exact_array", (value,))?;
     let native = array.getattr("dtype")?.call_method1("newbyteorder", ("=",))?;
     Ok(numpy.call_method1("require", (array, native, "CA"))?.cast_into()?)
 }

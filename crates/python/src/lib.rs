@@ -17,6 +17,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     // A panic inside tract reaches the caller as an exception, which says it all.
     std::panic::set_hook(Box::new(|_| ()));
+    // rust-numpy imports NumPy's C API on first use, and panics if a Ctrl-C interrupts that.
+    module.py().import("numpy")?;
+    arrays::array(module.py(), tract_nnef::prelude::rctensor0(0u8))
+        .and_then(|array| arrays::tensor(&array))?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<session::Options>()?;
     module.add_class::<session::Session>()?;

@@ -74,18 +74,18 @@ fn source<'a>(model: &'a Bound<PyAny>) -> PyResult<Source<'a>> {
     }
 }
 
-/// Writes a model as NNEF, and returns its number of random nodes and its warnings.
+/// Writes a model as NNEF, and returns its number of random nodes.
 #[pyfunction]
 pub(crate) fn convert(
     model: &Bound<PyAny>,
     options: &Options,
     out: PathBuf,
     stock: bool,
-) -> PyResult<(usize, Vec<String>)> {
+) -> PyResult<usize> {
     let (source, write) =
         (source(model)?, if stock { runtime::convert_for_stock } else { runtime::convert });
     let written = model.py().detach(|| write(source, &options.0, out)).map_err(exception)?;
-    Ok((written.random_nodes.len(), written.warnings))
+    Ok(written.random_nodes.len())
 }
 
 #[derive(FromPyObject)]
@@ -153,10 +153,6 @@ impl Session {
         self.0.model().description().metadata.clone()
     }
 
-    fn no_noise_warnings(&self) -> Vec<String> {
-        self.0.model().description().no_noise_warnings.clone()
-    }
-
     fn warnings(&self) -> Vec<String> {
         self.0.model().description().warnings.clone()
     }
@@ -189,17 +185,20 @@ impl Session {
         if let Some(noise) = noise {
             request = request.inject_noise(tensors("noise", noise)?);
         }
-        let outputs = py
-            .detach(|| self.0.run(request))
+        let (outputs, turn) = py
+            .detach(|| self.0.run_uncommitted(request))
             .map_err(|error| interrupt.take_raised().unwrap_or_else(|| exception(error)))?;
         let (noise, unused) = (outputs.noise().to_vec(), outputs.unused_noise().to_vec());
         let arrays =
             outputs.into_iter().map(|tensor| array(py, tensor)).collect::<PyResult<_>>()?;
         let noise = noise.into_iter().map(|(key, tensor)| Ok((key, array(py, tensor)?)));
-        Ok((arrays, noise.collect::<PyResult<_>>()?, unused))
+        let answer = (arrays, noise.collect::<PyResult<_>>()?, unused);
+        // A Ctrl-C that came during the last nodes would be raised after the request has counted.
+        py.check_signals()?;
+        turn.commit();
+        Ok(answer)
     }
 
-    // These may wait for another thread's request, which needs the GIL now and then.
     fn reseed(&self, py: Python, seed: Seeds) -> PyResult<()> {
         py.detach(|| self.0.reseed(seed)).map_err(exception)
     }

@@ -5,11 +5,13 @@ use std::fmt;
 
 use tract_nnef::internal::*;
 use tract_random::engine::StockTract;
-use tract_random::transforms::no_noise_warnings;
+
 use tract_random::{
     StreamInfo, input_names, output_names, shared_seeds, streams, takes_seed_input,
 };
 use tract_random_compat::{Imitation, torch_warnings};
+
+use crate::files::Files;
 
 /// The length of an axis.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -86,7 +88,7 @@ impl fmt::Display for RandomNode {
 impl RandomNode {
     fn new(info: &StreamInfo, output: TensorInfo) -> Self {
         let draw = info.draw;
-        let seed = match draw.seed() {
+        let seed = match draw.followed_seed() {
             _ if draw.has_seed_input() => "from an input".into(),
             Some(seed) => seed.to_string(),
             None => "none".into(),
@@ -105,17 +107,18 @@ impl RandomNode {
             output,
             distribution: draw.distribution().name(),
             generator: generator.into(),
-            seed: draw.seed(),
+            seed: draw.followed_seed(),
             repeats: info.repeats,
         }
     }
 }
 
-/// What an ONNX file says and a typed model does not keep.
+/// What a model's files say and a typed model does not keep.
 #[derive(Default)]
 pub(crate) struct Declared {
     pub(crate) shapes: HashMap<String, Vec<Dim>>,
     pub(crate) texts: Vec<(&'static str, String)>,
+    pub(crate) files: Files,
 }
 
 /// A model's inputs, outputs, random nodes and metadata. It displays as `tract-random inspect` does.
@@ -133,10 +136,13 @@ pub struct Description {
     pub metadata: BTreeMap<String, String>,
     /// What a user who comes from another engine should be told before running the model.
     pub warnings: Vec<String>,
-    /// What to tell a user who runs it without noise.
+    /// Why it cannot answer a request without noise, if so.
     #[doc(hidden)]
-    pub no_noise_warnings: Vec<String>,
-    shared_seeds: Vec<String>,
+    pub needs_noise: Option<String>,
+    /// The files that it was read from.
+    #[doc(hidden)]
+    pub files: Files,
+    pub(crate) shared_seeds: Vec<String>,
     pub(crate) takes_seed_input: bool,
 }
 
@@ -188,7 +194,8 @@ impl Description {
                 .into_iter()
                 .chain(torch_warnings(model))
                 .collect(),
-            no_noise_warnings: no_noise_warnings(model),
+            needs_noise: None,
+            files: declared.files.clone(),
             shared_seeds: shared_seeds(&streams)
                 .iter()
                 .map(|group| shared_seed_warning(group))
@@ -249,13 +256,15 @@ fn shared_seed_warning(group: &[&tract_random::Draw]) -> String {
 
 /// What to tell the user of a model whose noise has another law in ONNX Runtime.
 fn bernoulli_warning(streams: &[StreamInfo]) -> Option<String> {
-    let standard = streams.iter().filter(|info| info.draw.onnx_op() == Some("Bernoulli"));
+    let standard = streams
+        .iter()
+        .filter(|info| info.draw.onnx_op() == Some("Bernoulli") && !info.draw.is_reversed());
     // Who asks for PyTorch's numbers has said which meaning is wanted.
     let standard = standard.filter(|info| info.draw.generator_name() != Imitation::Torch.name());
     let names: Vec<_> = standard.map(|info| info.draw.stream()).collect();
     (!names.is_empty()).then(|| {
         format!(
-            "we and ONNX Runtime disagree on the Bernoulli nodes {names:?}: they give 1 with probability p, as the standard's text says and PyTorch means, and in ONNX Runtime with 1 - p. For an export that relies on that, as jax2onnx's do, choose the generator \"onnxruntime\" (--generator onnxruntime)"
+            "we and ONNX Runtime disagree on the Bernoulli nodes {names:?}: they give 1 with probability p, as the standard's text says and PyTorch means, and in ONNX Runtime with 1 - p. For a model that relies on that, choose the generator \"onnxruntime\" (--generator onnxruntime)"
         )
     })
 }

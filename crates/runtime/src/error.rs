@@ -34,7 +34,7 @@ pub struct Error {
 
 /// Does `work`, and gives its error or panic this kind, unless the cause tells a better one.
 pub(crate) fn attempt<T>(kind: ErrorKind, work: impl FnOnce() -> TractResult<T>) -> Result<T> {
-    guarded(work).map_err(|cause| {
+    tract_random_engine::fork::undisturbed(|| guarded(work)).map_err(|cause| {
         let mut error = Error { kind, cause };
         if error.cause.is::<Stopped>() {
             error = Error { kind: ErrorKind::Stopped, cause: Stopped.into() };

@@ -1,10 +1,9 @@
 //! A model that is read and transformed but not optimised: enough to describe or convert it.
 
 use std::path::Path;
-use std::sync::OnceLock;
 
 use tract_nnef::internal::*;
-use tract_random::check_batch_axes;
+
 use tract_random::files::Format;
 use tract_random::transforms::allow_runs_without_noise;
 use tract_random_engine::errors::guarded;
@@ -49,7 +48,8 @@ fn write(
 ) -> Result<Description> {
     options.attempt(ErrorKind::Model, || {
         Format::Nnef.check_name(out)?;
-        let Graph { mut model, description, .. } = Graph::load(source, options, Purpose::Writing)?;
+        let Graph { mut model, description } = Graph::load(source, options, Purpose::Writing)?;
+        description.files.refuse_model_at(out)?;
         lower(&mut model)?;
         tract_random::nnef::save(&nnef(), &model, out)?;
         Ok(description)
@@ -60,9 +60,6 @@ fn write(
 pub(crate) struct Graph {
     pub(crate) model: TypedModel,
     pub(crate) description: Description,
-    pub(crate) batch: BatchCheck,
-    /// Why it cannot answer a request without noise, if so.
-    pub(crate) needs_noise: Option<String>,
 }
 
 /// What a model is loaded for.
@@ -76,58 +73,14 @@ impl Graph {
     pub(crate) fn load(source: Source, options: &Options, purpose: Purpose) -> TractResult<Graph> {
         let (mut model, declared) = source.read(options)?;
         let place = format!("in {source}");
-        let batch = BatchCheck::new(&model, source, options)?;
-        if options.seed_input.as_ref().is_some_and(|input| input.is_per_row()) {
-            batch.check(options)?;
-        }
+
         let transform = || {
             let is_switchable = matches!(purpose, Purpose::Running) && options.has_noise;
             let refusal = if is_switchable { allow_runs_without_noise(&mut model)? } else { None };
             options.transform(&mut model).map(|()| refusal)
         };
         let needs_noise = guarded(transform).context(place)?;
-        let mut description = Description::new(&model, &declared)?;
-        if !options.has_noise {
-            description.warnings.append(&mut description.no_noise_warnings);
-        }
-        Ok(Graph { description, model, batch, needs_noise })
+        let description = Description { needs_noise, ..Description::new(&model, &declared)? };
+        Ok(Graph { description, model })
     }
-}
-
-/// Whether every random node has the batch axis, as a seed per row needs.
-pub(crate) struct BatchCheck {
-    as_loaded: Result<(), String>,
-    /// Only its symbol tells the batch axis from another of the same length. So a model whose symbols
-    /// were set is read again without them, when it first gets row seeds.
-    symbolic: Option<(Source<'static>, OnceLock<Result<(), String>>)>,
-}
-
-impl BatchCheck {
-    fn new(model: &TypedModel, source: Source, options: &Options) -> TractResult<Self> {
-        let kept = (!options.symbols.is_empty()).then(|| source.into_owned()).transpose()?;
-        Ok(BatchCheck {
-            as_loaded: verdict(model),
-            symbolic: kept.map(|kept| (kept, OnceLock::new())),
-        })
-    }
-
-    pub(crate) fn check(&self, options: &Options) -> TractResult<()> {
-        let read = |source: &Source| {
-            let mut options = options.clone();
-            options.symbols.clear();
-            // Some models load only with their symbols set.
-            source
-                .read(&options)
-                .map_or_else(|_| self.as_loaded.clone(), |(model, _)| verdict(&model))
-        };
-        let found = match &self.symbolic {
-            Some((source, found)) => found.get_or_init(|| read(source)),
-            None => &self.as_loaded,
-        };
-        found.clone().map_err(TractError::msg)
-    }
-}
-
-fn verdict(model: &TypedModel) -> Result<(), String> {
-    check_batch_axes(model).map_err(|error| error.to_string())
 }

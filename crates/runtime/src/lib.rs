@@ -20,6 +20,7 @@
 
 mod description;
 mod error;
+mod files;
 mod graph;
 mod inputs;
 mod model;

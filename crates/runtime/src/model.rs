@@ -13,7 +13,7 @@ use tract_random_engine::stop;
 
 use crate::description::Description;
 use crate::error::{ErrorKind, Result};
-use crate::graph::{BatchCheck, Graph, Purpose};
+use crate::graph::{Graph, Purpose};
 use crate::inputs;
 use crate::options::Options;
 use crate::request::{Outputs, Request, Seed};
@@ -33,9 +33,7 @@ struct Loaded {
     description: Description,
     output_names: Arc<[String]>,
     options: Options,
-    batch: BatchCheck,
-    /// Why it cannot answer a request without noise, if so.
-    needs_noise: Option<String>,
+
     threads: Threads,
 }
 
@@ -51,8 +49,7 @@ impl Model {
         options.attempt(ErrorKind::Model, || {
             let (threads, failure) =
                 (Threads::start(options.threads)?, format!("cannot run {source}"));
-            let Graph { model, description, batch, needs_noise } =
-                Graph::load(source, options, Purpose::Running)?;
+            let Graph { model, description } = Graph::load(source, options, Purpose::Running)?;
             let runtime = RandomRuntime { optimizes: options.optimizes };
             let plan = guarded(|| runtime.prepare(model)).context(failure)?;
             let graph = plan.typed_model().context("the plan has no model")?.clone();
@@ -66,8 +63,6 @@ impl Model {
                 description,
                 output_names,
                 options,
-                batch,
-                needs_noise,
                 threads,
             })))
         })
@@ -131,10 +126,7 @@ impl Model {
             let mut state = used.map_or_else(|| self.0.plan.spawn(), Ok)?;
             match seed {
                 Some(Seed::One(seed)) => state.reseed(*seed)?,
-                Some(Seed::Rows(seeds)) => {
-                    self.0.batch.check(&self.0.options)?;
-                    state.reseed_rows(seeds)?;
-                }
+                Some(Seed::Rows(seeds)) => state.reseed_rows(seeds)?,
                 None => (),
             }
             Ok(state)
@@ -153,7 +145,7 @@ impl Model {
         self.attempt(ErrorKind::Request, || {
             if is_noiseless {
                 ensure!(!injects, "a request without noise cannot have noise injected");
-                if let Some(refusal) = &self.0.needs_noise {
+                if let Some(refusal) = &self.description().needs_noise {
                     bail!("{refusal}");
                 }
                 set_noise(state.simple_state()?, false)?;

@@ -1,14 +1,17 @@
 //! Reads ONNX. All that needs the feature `onnx` is here.
 
+use std::collections::BTreeSet;
+
 use tract_nnef::internal::*;
 pub(crate) use tract_random_engine_onnx::Unsupported;
-use tract_random_engine_onnx::{Origin, Refusal};
+use tract_random_engine_onnx::{Origin, Refusal, subgraphs};
 use tract_random_onnx::LoadOptions;
 use tract_random_onnx::prelude::*;
 use tract_random_onnx::tract_onnx::pb::tensor_shape_proto::dimension::Value as Dimension;
 use tract_random_onnx::tract_onnx::pb::{GraphProto, ValueInfoProto, type_proto};
 
 use crate::description::{Declared, Dim};
+use crate::files::Files;
 use crate::options::Options;
 use crate::source::{Place, Source};
 
@@ -23,10 +26,25 @@ pub(crate) fn read(source: &Source, options: &Options) -> TractResult<(TypedMode
         Place::Bytes(bytes) => Origin::Bytes(bytes),
     };
     let proto = origin.decode(&onnx)?;
-    let declared = proto.graph.as_ref().map(declared).unwrap_or_default();
+    let mut declared = proto.graph.as_ref().map(declared).unwrap_or_default();
+    if let Place::Path(path) = &source.0 {
+        let mut locations = BTreeSet::new();
+        proto.graph.iter().for_each(|graph| external_data(graph, &mut locations));
+        let beside = locations.into_iter().map(|location| path.with_file_name(location));
+        declared.files = Files::of(beside.chain([path.clone()]).collect());
+    }
     let symbols = options.symbols.iter();
     let loading = symbols.fold(LoadOptions::default(), |all, (name, value)| all.set(name, *value));
     Ok((loading.load_decoded(&onnx, proto, origin, true)?, declared))
+}
+
+/// Collects the names of the files that hold a graph's tensors.
+fn external_data<'g>(graph: &'g GraphProto, locations: &mut BTreeSet<&'g str>) {
+    let attributes = graph.node.iter().flat_map(|node| &node.attribute);
+    let tensors = attributes.flat_map(|attribute| attribute.t.iter().chain(&attribute.tensors));
+    let entries = tensors.chain(&graph.initializer).flat_map(|tensor| &tensor.external_data);
+    locations.extend(entries.filter(|entry| entry.key == "location").map(|entry| &*entry.value));
+    graph.node.iter().flat_map(subgraphs).for_each(|body| external_data(body, locations));
 }
 
 fn declared(graph: &GraphProto) -> Declared {
@@ -47,6 +65,7 @@ fn declared(graph: &GraphProto) -> Declared {
             ("graph_name", graph.name.clone()),
             ("graph_doc_string", graph.doc_string.clone()),
         ],
+        files: Files::default(),
     }
 }
 

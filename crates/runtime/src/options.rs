@@ -2,9 +2,9 @@
 
 use tract_nnef::internal::*;
 use tract_random::transforms::{
-    F32ToF16, NoNoise, SeedInput, set_generator, set_no_carry, set_time_axis,
+    F32ToF16, NoNoise, SeedInput, set_carry, set_generator, set_no_carry, set_time_axis,
 };
-use tract_random::{DEFAULT_MAX_TENSOR_BYTES, Generator, seal_from};
+use tract_random::{Generator, seal_from};
 use tract_random_compat::{Imitation, imitate, restore};
 use tract_random_engine::limit::with_max_tensor_bytes;
 use tract_random_engine::recurrence::is_pulsed;
@@ -31,7 +31,7 @@ pub struct Options {
     pub(crate) no_workarounds: bool,
     pub(crate) optimizes: bool,
     pub(crate) threads: usize,
-    pub(crate) max_tensor_bytes: u64,
+    max_tensor_bytes: Option<u64>,
 }
 
 impl Default for Options {
@@ -47,7 +47,7 @@ impl Default for Options {
             no_workarounds: false,
             optimizes: true,
             threads: 1,
-            max_tensor_bytes: DEFAULT_MAX_TENSOR_BYTES,
+            max_tensor_bytes: None,
         }
     }
 }
@@ -120,10 +120,10 @@ impl Options {
         Options { threads, ..self }
     }
 
-    /// The size above which this model refuses a tensor that is random or whose shape comes from
-    /// values. The default is 4 GiB.
+    /// The size above which an op may not make a tensor that is larger than its inputs. The default is
+    /// the process's, which is 4 GiB unless `tract_random::set_max_tensor_bytes` has changed it.
     pub fn max_tensor_bytes(self, bytes: u64) -> Self {
-        Options { max_tensor_bytes: bytes, ..self }
+        Options { max_tensor_bytes: Some(bytes), ..self }
     }
 
     /// Does `work` within the limit, and turns its panic into an error.
@@ -147,8 +147,10 @@ impl Options {
         if !self.has_noise {
             model.transform(&NoNoise)?;
         }
-        if !self.carries_state(model) {
-            set_no_carry(model);
+        match self.carries_state(model) {
+            true if !is_pulsed(model) => set_carry(model),
+            true => (),
+            false => set_no_carry(model),
         }
         for (stream, axis) in &self.time_axes {
             set_time_axis(model, stream.as_deref(), *axis)?;

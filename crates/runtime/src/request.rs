@@ -13,7 +13,7 @@ use tract_random_engine::stop::Condition;
 pub enum Seed {
     /// One seed for all the noise.
     One(u64),
-    /// A seed for each row of the batch (axis 0), which gets the noise that it would get alone.
+    /// A seed for each row of the batch, which gets the noise that it would get alone.
     Rows(Vec<u64>),
 }
 
@@ -111,7 +111,8 @@ impl Request {
     }
 
     /// Ends the run with [`Stopped`](crate::ErrorKind::Stopped) once `condition` is true. It is asked
-    /// on the calling thread, before each node and each iteration of a Loop, so it should be quick.
+    /// on the calling thread, before each node, also in a body, and while the request waits for its turn in a
+    /// session. So it should be quick.
     pub fn stop_when(self, condition: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         Request { stop: Some(Arc::new(condition)), ..self }
     }

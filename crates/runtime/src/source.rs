@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use tract_extra::WithTractExtra;
 use tract_nnef::internal::*;
 use tract_onnx_opl::WithOnnx;
 use tract_pulse_opl::WithPulse;
@@ -16,6 +17,7 @@ use tract_random_engine::errors::guarded;
 use tract_transformers::WithTractTransformers;
 
 use crate::description::Declared;
+use crate::files::Files;
 use crate::options::Options;
 
 /// A model's path or its bytes, made by `into()`. Its format is known by its content.
@@ -70,20 +72,14 @@ pub(crate) fn nnef() -> Nnef {
     tract_nnef::nnef()
         .with_onnx()
         .with_pulse()
+        .with_tract_resource()
+        .with_tract_extra()
         .with_tract_transformers()
         .with_tract_random()
         .with_registry(tract_random_torch_registry())
 }
 
 impl Source<'_> {
-    /// A source that can be read later, from any working directory.
-    pub(crate) fn into_owned(self) -> std::io::Result<Source<'static>> {
-        Ok(Source(match self.0 {
-            Place::Path(path) => Place::Path(std::path::absolute(path)?),
-            Place::Bytes(bytes) => Place::Bytes(bytes.into_owned().into()),
-        }))
-    }
-
     /// The typed model, with the options' symbols set and no transform applied.
     pub(crate) fn read(&self, options: &Options) -> TractResult<(TypedModel, Declared)> {
         let is_onnx = self.is_onnx().with_context(|| format!("cannot read {self}"))?;
@@ -96,17 +92,22 @@ impl Source<'_> {
             bail!("{}: this build reads NNEF alone, so convert the model", unreadable());
         }
         let model = guarded(|| Ok(self.read_nnef(options))).with_context(unreadable)??;
-        Ok((model, Declared::default()))
+        let files = match &self.0 {
+            Place::Path(path) => Files::of_nnef(path)?,
+            Place::Bytes(_) => Files::default(),
+        };
+        Ok((model, Declared { files, ..Declared::default() }))
     }
 
     fn read_nnef(&self, options: &Options) -> TractResult<TypedModel> {
-        let model = match &self.0 {
+        let mut model = match &self.0 {
             Place::Path(path) => tract_random::nnef::load(&nnef(), path)?,
             Place::Bytes(bytes) => tract_random::nnef::load_bytes(&nnef(), bytes)?,
         };
         if options.symbols.is_empty() {
             return Ok(model);
         }
+        tract_random::find_batch_axes(&mut model)?;
         let values: Vec<_> =
             options.symbols.iter().map(|(name, value)| (name.clone(), i64::from(*value))).collect();
         model.set_symbols(&set_symbols(&model.symbols, &values).context("--set")?)

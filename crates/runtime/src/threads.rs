@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use tract_linalg::multithread::Executor;
 use tract_nnef::internal::*;
-use tract_random::process::generation;
+use tract_random_engine::fork::generation;
 
 const MOST: usize = 1024;
 

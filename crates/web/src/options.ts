@@ -5,7 +5,7 @@ import type { Seeds } from "./bindings.js";
 /** A whole number from 0 to 2^64 - 1. Above 2^53 it must be a `bigint`. */
 export type Seed = bigint | number;
 
-/** A seed for each row of the batch (axis 0), which then gets the noise that it would get alone. */
+/** A seed for each row of the batch, which then gets the noise that it would get alone. */
 export type RowSeeds = readonly Seed[] | BigUint64Array;
 
 export function checkedU64(what: string, value: Seed): bigint {

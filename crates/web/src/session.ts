@@ -32,7 +32,6 @@ interface Description {
   inputs: ValueMetadata[];
   outputs: ValueMetadata[];
   warnings: string[];
-  noNoiseWarnings: string[];
   hasOwnSeeds: boolean;
   carriesState: boolean;
 }
@@ -79,7 +78,6 @@ class Session implements InferenceSession {
   #load: Load;
   #reloading: Promise<void> | undefined;
   /** They are shown once, at the first run without noise. */
-  readonly #noNoiseWarnings: string[];
   readonly #carriesState: boolean;
   /** Whether a caller could tell if the streams started over. */
   readonly #hasSeeds: boolean;
@@ -90,7 +88,6 @@ class Session implements InferenceSession {
     const description = JSON.parse(native.describe()) as Description;
     this.warnings = description.warnings;
     this.warnings.forEach(warn);
-    this.#noNoiseWarnings = description.noNoiseWarnings;
     this.inputMetadata = description.inputs;
     this.outputMetadata = description.outputs;
     this.inputNames = description.inputs.map(({ name }) => name);
@@ -147,9 +144,6 @@ class Session implements InferenceSession {
       throw new TypeError("the feeds must be an object with a Tensor for each input");
     }
     const seeds = checkedSeeds(seed);
-    if (!noise) {
-      this.#noNoiseWarnings.splice(0).forEach(warn);
-    }
     const packed = Object.entries(feeds).map(([name, tensor]) => pack("input", name, () => tensor));
     const inputs = this.#native ? packed : packed.map(copied);
     while (!this.#native) {

@@ -59,7 +59,7 @@ impl Session {
             "inputs": Vec::from_iter(description.inputs.iter().map(describe)),
             "outputs": Vec::from_iter(description.outputs.iter().map(describe)),
             "warnings": description.warnings,
-            "noNoiseWarnings": description.no_noise_warnings,
+
             "hasOwnSeeds": description.random_nodes.iter().any(|node| node.seed.is_some()),
             "carriesState": model.carries_state(),
         })

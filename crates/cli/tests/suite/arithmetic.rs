@@ -21,14 +21,16 @@ const FLOATS: [DatumType; 3] = [DatumType::F16, F32, DatumType::F64];
 
 #[test]
 fn activations_reach_their_ends_and_keep_a_nan() {
-    let ends = [("Sigmoid", [0.0, 0.5, 1.0]), ("Tanh", [-1.0, 0.0, 1.0]), ("Relu", [0.0, 0.0, 1000.0])];
+    let ends =
+        [("Sigmoid", [0.0, 0.5, 1.0]), ("Tanh", [-1.0, 0.0, 1.0]), ("Relu", [0.0, 0.0, 1000.0])];
     for (op, expected) in ends {
         for datum_type in FLOATS {
             let model = Graph::of(node(op, &["x"], &["y"])).input("x", datum_type, "N").load();
             // Enough to fill whole vectors, and to leave a rest.
             let x = in_type(tensor1(&[-1000.0, 0.0, 1000.0, f32::NAN].repeat(9)), datum_type);
             for (way, y) in results(&model, &[x]) {
-                let bits = |values: &[f64]| Vec::from_iter(values.iter().map(|value| value.to_bits()));
+                let bits =
+                    |values: &[f64]| Vec::from_iter(values.iter().map(|value| value.to_bits()));
                 let holds = |y: &[f64]| bits(&y[..3]) == bits(&expected) && y[3].is_nan();
                 assert!(y.chunks(4).all(holds), "{op} of {datum_type:?} {way}: {y:?}");
             }
@@ -58,7 +60,9 @@ fn with_a_nan() -> Tensor {
 
 #[test]
 fn a_nan_stays_in_a_recurrent_layers_row() {
-    for (op, gates, resets_last) in [("RNN", 1, false), ("GRU", 3, false), ("GRU", 3, true), ("LSTM", 4, false)] {
+    for (op, gates, resets_last) in
+        [("RNN", 1, false), ("GRU", 3, false), ("GRU", 3, true), ("LSTM", 4, false)]
+    {
         for (way, y) in results(&layer(op, gates, resets_last).load(), &[with_a_nan()]) {
             let nans = Vec::from_iter((0..16).filter(|&k| y[k].is_nan()));
             assert_eq!(nans, [4, 5, 8, 9, 12, 13], "{op} {way}");
@@ -92,7 +96,9 @@ fn halves_are_summed_in_f32() {
         (node("ReduceSum", &["x"], &["y"]), 3072.0),
     ];
     for (node, sum) in nodes {
-        let graph = Graph::of(node).input("x", DatumType::F16, "1,1024,3").constant("w", ones(&[1, 1024, 3]));
+        let graph = Graph::of(node)
+            .input("x", DatumType::F16, "1,1024,3")
+            .constant("w", ones(&[1, 1024, 3]));
         for (way, y) in results(&graph.load(), &[ones(&[1, 1024, 3])]) {
             assert_eq!(y, [sum], "{way}");
         }

@@ -180,3 +180,50 @@ fn an_interrupted_write_leaves_no_temporary_file() {
     assert_eq!(child.wait().unwrap().signal(), Some(2));
     assert_eq!(names_in(&folder, "out"), [""; 0]);
 }
+
+#[cfg(unix)]
+#[test]
+fn nothing_that_is_read_is_overwritten() {
+    let folder = Folder::new();
+    folder.expect(
+        &format!("{RUN} --save-noise n.npz --save-outputs-npz o.npz --save-state s"),
+        0,
+        &[],
+    );
+    folder.expect("sample normal --shape 3 --output a.npy", 0, &[]);
+    fs::copy(folder.path("m.onnx"), folder.path("model")).unwrap();
+    let run = "run model --input-from-npz plain.npz --noise-from-npz n.npz --assert-output-bundle o.npz --load-state s";
+    for source in ["model", "plain.npz", "n.npz", "o.npz", "s"] {
+        let before = fs::read(folder.path(source)).unwrap();
+        std::os::unix::fs::symlink(source, folder.path("soft")).unwrap();
+        fs::hard_link(folder.path(source), folder.path("hard")).unwrap();
+        let flags = ["--save-outputs-npz", "--save-noise", "--save-state"];
+        for flag in &flags[..flags.len() - usize::from(source == "s")] {
+            for target in [source, "soft", "hard"] {
+                folder.expect(&format!("{run} {flag} {target}"), 1, &[source, "which is read"]);
+            }
+        }
+        assert_eq!(fs::read(folder.path(source)).unwrap(), before);
+        ["soft", "hard"].iter().for_each(|link| fs::remove_file(folder.path(link)).unwrap());
+    }
+    folder.expect(&format!("{run} --save-state s"), 0, &[]);
+    folder.expect("sample normal mean=a.npy --shape 3 --output ./a.npy", 1, &["which is read"]);
+}
+
+#[test]
+fn an_exact_comparison_sees_every_digit() {
+    let folder = Folder::new();
+    Graph::of(node("Neg", &["x"], &["y"]))
+        .input("x", DatumType::F64, "")
+        .write(&folder.path("d.onnx"));
+    folder.expect("run d.onnx --input x=1 --save-outputs-npz o.npz", 0, &[]);
+    for (x, level, status) in
+        [("1", "exact", 0), ("1.000000001", "exact", 1), ("1.000000001", "close", 0)]
+    {
+        folder.expect(
+            &format!("run d.onnx --input x={x} --assert-output-bundle o.npz --approx {level}"),
+            status,
+            &[],
+        );
+    }
+}

@@ -156,8 +156,10 @@ fn a_hamming_window_takes_its_coefficients() {
 #[test]
 fn an_axis_may_have_any_name() {
     for name in ["2*N", "N + 1", "7 frames", "x; y = \"#", "länge"] {
-        let graph = Graph::of(node("Add", &["a", "b"], &["y"])).input("a", F32, name).input("b", F32, name);
-        let through_tract = tract_onnx::onnx().with_tract_random().model_for_proto_model(&graph.at_opset(18));
+        let graph =
+            Graph::of(node("Add", &["a", "b"], &["y"])).input("a", F32, name).input("b", F32, name);
+        let through_tract =
+            tract_onnx::onnx().with_tract_random().model_for_proto_model(&graph.at_opset(18));
         let [loaded, reloaded] = both_forms(graph.load());
         for model in [loaded, reloaded, through_tract.unwrap().into_typed().unwrap()] {
             let x = full(&[3], 1.0);
@@ -169,7 +171,8 @@ fn an_axis_may_have_any_name() {
 #[test]
 fn the_length_of_a_sliding_window_stays_a_small_expression() {
     let steps = (0..40).flat_map(|step| {
-        let [before, joined, after] = [format!("x{step}"), format!("c{step}"), format!("x{}", step + 1)];
+        let [before, joined, after] =
+            [format!("x{step}"), format!("c{step}"), format!("x{}", step + 1)];
         [
             node("Concat", &[&before, "one"], &[&joined]).int("axis", 0),
             node("Slice", &[&joined, "start", "end"], &[&after]),

@@ -214,3 +214,63 @@ fn a_clamped_dimension_survives_nnef() {
         assert_eq!(run(&through_nnef(&model), 1, &[zeros(&[given])])[0].shape(), [drawn]);
     }
 }
+
+#[test]
+fn weights_in_blocks_of_four_bits_survive() {
+    use tract_nnef::tract_core::tract_linalg::block_quant::{BlockQuant, BlockQuantStorage, Q4_0};
+    let folder = tempfile::tempdir().unwrap();
+    let weights = Vec::from_iter((0..8 * 64).map(|index| (index as f32 * 0.37).sin()));
+    let blocks =
+        BlockQuantStorage::new(Box::new(Q4_0), 8, 64, Q4_0.quant_f32(&weights).unwrap().into());
+    let blocks = blocks.unwrap().into_tensor_with_shape(F32, &[8, 64]);
+    let mut file = std::fs::File::create(folder.path().join("w.dat")).unwrap();
+    tract_nnef::tensors::write_tensor(&mut file, &blocks).unwrap();
+    let x = [tensor1(&weights[100..228]).into_shape(&[2, 64]).unwrap()];
+    for product in [
+        "linear(x, w)",
+        "matmul(w, x, transposeB = true)",
+        "matmul(unsqueeze(x, axes = [0]), unsqueeze(w, axes = [0]), transposeB = true)",
+        "tract_core_einsum([w, x], expr = \"nk,mk->mn\", acc = \"f32\", output = \"\")",
+        "tract_core_gather(w, tract_core_cast([3, 1], to = \"i64\"), axis = 0, datum_type = \"f32\") + x",
+    ] {
+        let text = format!(
+            "version 1.0; extension tract_registry tract_core; graph g(x) -> (y) {{
+                x = external<scalar>(shape = [2, 64]); w = variable<scalar>(shape = [8, 64], label = 'w'); y = {product}; }}"
+        );
+        std::fs::write(folder.path().join("graph.nnef"), text).unwrap();
+        let stock = tract_nnef::nnef().model_for_path(folder.path()).unwrap();
+        let ours = tract_random::nnef::load(framework(), folder.path()).unwrap();
+        for model in both_forms(ours) {
+            assert_close(&reals(&run(&model, 1, &x)[0]), &reals(&run(&stock, 1, &x)[0]), 0.1);
+        }
+    }
+}
+
+#[test]
+fn a_slice_to_half_a_length_survives() {
+    let text = "version 1.0; extension tract_registry tract_core; extension tract_symbol S; graph g(x) -> (y) {
+        x = external<scalar>(shape = [S]);  half = div(squeeze(tract_core_shape_of(x), axes = [0]), 2);
+        y = slice(x, axes = [0], begin = [0], end = [select(half < 0, ceil(half), floor(half))], stride = [1]); }";
+    for model in both_forms(nnef_text_with(framework(), text).unwrap()) {
+        assert_eq!(reals(&run(&model, 1, &[tensor1(&[1f32, 2.0, 3.0, 4.0, 5.0])])[0]), [1.0, 2.0]);
+    }
+}
+
+#[test]
+fn an_archive_that_does_not_load_again_takes_no_files_place() {
+    let mut nnef = tract_nnef::nnef().with_tract_random();
+    let mut misspelt = Registry::new("tract_nnef");
+    misspelt.register_dumper(|_, _, _: &Random| Ok(Some(invocation("no_such_op", &[], &[]))));
+    nnef.registries.insert(0, misspelt);
+    let (folder, model) =
+        (tempfile::tempdir().unwrap(), nnef_body("y = tract_random_normal(shape = [2]);").unwrap());
+    for name in ["m.nnef.tar", "m.nnef.tgz", "folder"] {
+        let path = folder.path().join(name);
+        tract_random::nnef::save(framework(), &model, &path).unwrap();
+        assert_refused(
+            tract_random::nnef::save(&nnef, &model, &path),
+            &["does not load again", "no_such_op"],
+        );
+        tract_random::nnef::load(framework(), &path).unwrap();
+    }
+}

@@ -164,29 +164,19 @@ fn a_half_precision_scale_that_overflows_goes_too() {
 }
 
 #[test]
-fn dropout_that_is_spelled_out_gets_a_warning_or_is_refused() {
+fn dropout_that_is_spelled_out_gives_its_input() {
     let folder = Folder::new();
-    let warns = |export: &str| {
-        std::fs::copy(
-            project_file(&format!("onnx-models/exports/{export}.onnx")),
-            folder.path("e.onnx"),
-        )
-        .unwrap();
-        let run = "run e.onnx --set batch=2 --allow-random-input";
-        assert!(!folder.error(run).contains("looks like a dropout"));
-        [&format!("{run} --no-noise"), "convert e.onnx e.nnef.tar --no-noise"]
-            .map(|line| folder.error(line).contains("looks like a dropout"))
-    };
-    assert_eq!(["drop_path.dynamo", "drop_path_floor.legacy"].map(warns), [[true; 2]; 2]);
-    assert_eq!(["mc_dropout.dynamo", "randint.dynamo"].map(warns), [[false; 2]; 2]);
-
-    in_training(Graph::of(dropout("x", &["y"])).input("x", F32, "2")).write(&folder.path("d.onnx"));
+    in_training(Graph::of(dropout("x", &["y"])).input("x", F32, "N,3"))
+        .write(&folder.path("d.onnx"));
     folder.expect("convert d.onnx stock.nnef.tar --stock", 0, &[]);
-    folder.expect(
-        "run stock.nnef.tar --allow-random-input --no-noise",
-        1,
-        &["random node", "stock tract"],
+    folder.expect("convert stock.nnef.tar quiet.nnef.tar --no-noise", 0, &[]);
+    let run = |model: &str| folder.run(&format!("{model} --input-from-npz plain.npz"));
+    let input = run("d.onnx --no-noise");
+    assert_eq!(
+        [run("stock.nnef.tar --no-noise"), run("quiet.nnef.tar")],
+        [input.clone(), input.clone()]
     );
+    assert_ne!(run("stock.nnef.tar --seed 1"), input);
 }
 
 #[test]

@@ -71,19 +71,16 @@ fn a_gru_without_a_state_streams_until_the_batch_changes() {
 }
 
 #[test]
-fn the_command_carries_state_unless_told_not_to() {
+fn the_command_carries_state_only_if_told_to() {
     let folder = Folder::new();
     sum_from_zeros().write(&folder.path("sum.onnx"));
     folder.expect("convert sum.onnx sum.nnef.tar", 0, &[]);
-    folder.expect("convert sum.onnx anew.nnef.tar --no-carry", 0, &[]);
+    folder.expect("convert sum.onnx carrying.nnef.tar --carry-state", 0, &[]);
     let carries = |model: &str| {
         let outputs = folder.run(&format!("{model} --input-from-npz plain.npz --turns 2"));
         outputs["turn_0/y"] != outputs["turn_1/y"]
     };
-    assert!(carries("sum.onnx") && carries("sum.nnef.tar"));
-    assert!(
-        !carries("sum.onnx --no-carry")
-            && !carries("sum.nnef.tar --no-carry")
-            && !carries("anew.nnef.tar")
-    );
+    for model in ["sum.onnx", "sum.nnef.tar", "carrying.nnef.tar"] {
+        assert!(!carries(model) && carries(&format!("{model} --carry-state")), "{model}");
+    }
 }

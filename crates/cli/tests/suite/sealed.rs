@@ -48,9 +48,19 @@ fn unoptimised(model: &TypedModel, x: &Tensor) -> Vec<f64> {
 #[test]
 fn tracts_own_plan_has_the_fast_methods() {
     let (model, x) = (network("T", true), normal(&[1, 3, 8], 5));
-    let is_fast = |name: &str| plan(&model).model().nodes().iter().any(|node| node.op.name() == name && node.op_is::<Fast>());
+    let is_fast = |name: &str| {
+        plan(&model)
+            .model()
+            .nodes()
+            .iter()
+            .any(|node| node.op.name() == name && node.op_is::<Fast>())
+    };
     assert!(is_fast("Conv") && is_fast("EinSum"));
-    assert_close(&reals(&run(&model, 1, std::slice::from_ref(&x))[0]), &unoptimised(&model, &x), 1e-5);
+    assert_close(
+        &reals(&run(&model, 1, std::slice::from_ref(&x))[0]),
+        &unoptimised(&model, &x),
+        1e-5,
+    );
 }
 
 #[test]
@@ -60,7 +70,11 @@ fn tract_writes_it_and_reads_it_sealed() {
         let mut archive = Vec::new();
         framework().write(&written, &mut archive).unwrap();
         let read = framework().model_for_read(&mut &*archive).unwrap();
-        assert_close(&reals(&run(&read, 1, std::slice::from_ref(&x))[0]), &unoptimised(&model, &x), 1e-5);
+        assert_close(
+            &reals(&run(&read, 1, std::slice::from_ref(&x))[0]),
+            &unoptimised(&model, &x),
+            1e-5,
+        );
     }
 }
 
@@ -71,7 +85,8 @@ fn tract_pulses_it() {
     for pulsed in both_forms(pulsed.into_typed().unwrap()) {
         let mut session = plan(&pulsed).spawn().unwrap();
         let pulses = (0..8).step_by(2).map(|start| x.slice(2, start, start + 2).unwrap());
-        let streamed = Vec::from_iter(pulses.flat_map(|pulse| reals(&turn(&mut session, &[pulse])[0])));
+        let streamed =
+            Vec::from_iter(pulses.flat_map(|pulse| reals(&turn(&mut session, &[pulse])[0])));
         assert_close(&streamed, &unoptimised(&model, &x), 1e-5);
     }
 }
@@ -79,7 +94,8 @@ fn tract_pulses_it() {
 #[test]
 fn tract_converts_it_to_f16() {
     let (model, x) = (network("T", true), normal(&[1, 3, 8], 5));
-    let halved = get_transform("f32_to_f16").unwrap().unwrap().transform_into(model.clone()).unwrap();
+    let halved =
+        get_transform("f32_to_f16").unwrap().unwrap().transform_into(model.clone()).unwrap();
     let half = x.cast_to::<f16>().unwrap().into_owned();
     for (way, prepare) in WAYS {
         let y = prepare(halved.clone()).unwrap().run(tvec![half.clone().into()]).unwrap().remove(0);
@@ -128,11 +144,17 @@ fn a_saved_state_may_lack_the_stream_of_a_draw_times_zero() {
             node("Mul", &["scaled", "factor"], &["product"]),
             node("Add", &["kept", "product"], &["y"]),
         ];
-        plan(&Graph::new(nodes, &["y"]).input("x", F32, "3").constant("factor", tensor0(factor)).load())
+        plan(
+            &Graph::new(nodes, &["y"])
+                .input("x", F32, "3")
+                .constant("factor", tensor0(factor))
+                .load(),
+        )
     };
     let (mut session, x) = (scaled(0.0).spawn_seeded(1).unwrap(), [zeros(&[3])]);
     turn(&mut session, &x);
-    let mut json: serde_json::Value = serde_json::from_str(&session.save_state().unwrap().to_json()).unwrap();
+    let mut json: serde_json::Value =
+        serde_json::from_str(&session.save_state().unwrap().to_json()).unwrap();
     json["streams"].as_object_mut().unwrap().remove("scaled").unwrap();
     let lacking = SavedState::from_json(&json.to_string()).unwrap();
 

@@ -231,6 +231,10 @@ pub fn set_symbols(
         let symbol = scope
             .get(name)
             .with_context(|| format!("unknown symbol {name:?}: the model's are {:?}", known()))?;
+        let differs = |(other, given): &&(String, i64)| other == name && given != value;
+        if let Some((_, other)) = symbols.iter().find(differs) {
+            bail!("the symbol {name:?} is set to both {value} and {other}");
+        }
         Ok((symbol, value.into()))
     };
     symbols.iter().map(pair).collect()

@@ -17,6 +17,7 @@ use super::output::{Shared, filled, share};
 use super::tiles::{Weights, Workspace};
 use super::window::{Slab, Window};
 use super::{Inner, Method, Replacement, are_f32, elements};
+use crate::limit::check_scratch;
 
 /// The floats of input and result in a tile, so that both stay in the second cache.
 const TILE_ELEMENTS: usize = 48 << 10;
@@ -80,6 +81,9 @@ pub(super) fn replacement(
 fn by_phase(weights: &Tensor, strides: &[usize]) -> TractResult<Tensor> {
     let (&[outputs, inputs], window) =
         weights.shape().split_first_chunk().context("weights have channels")?;
+    let padded = window.iter().zip(strides).map(|(len, &stride)| len.next_multiple_of(stride));
+    let taps = padded.fold(1usize, usize::saturating_mul);
+    check_scratch(taps, 3 * outputs * inputs * size_of::<f32>() + size_of::<Vec<usize>>())?;
     // For each phase and each new tap, the old tap that it is, if there is one.
     let mut phases = vec![vec![Some(0)]];
     for (&len, &stride) in window.iter().zip(strides) {
@@ -201,6 +205,8 @@ impl Method for Convolution {
                 .next_multiple_of(if line == 1 { self.weights.width() } else { 1 })
                 .min(places);
             let slab = Slab::new(&windows, tile);
+            let floats = channels * slab.channel_len + self.weights.rows() * slab.positions(tile);
+            check_scratch(floats, size_of::<f32>() * current_executor_threads())?;
             let job = Job {
                 convolution: self,
                 windows: &windows,

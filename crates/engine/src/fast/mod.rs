@@ -85,6 +85,12 @@ pub(crate) fn elements<T: Datum>(tensor: &Tensor) -> TractResult<&[T]> {
     tensor.try_as_plain_ram()?.as_slice()
 }
 
+impl Fast {
+    pub(crate) fn only_reshapes(&self) -> bool {
+        self.method.as_reshape().is_some()
+    }
+}
+
 impl PartialEq for Fast {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.method, &other.method)

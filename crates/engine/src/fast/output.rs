@@ -17,6 +17,9 @@ pub(super) fn filled<T: Datum + Copy + num_traits::Num>(
     shape: &[usize],
     fill: impl FnOnce(&mut [T]) -> TractResult<()>,
 ) -> TractResult<Tensor> {
+    crate::limit::probe(
+        shape.iter().fold(size_of::<T>(), |bytes, &len| bytes.saturating_mul(len)),
+    )?;
     // SAFETY: `fill` writes each element before anything reads it.
     let mut tensor = unsafe { Tensor::uninitialized::<T>(shape) }?;
     if tensor.len() > 0 {

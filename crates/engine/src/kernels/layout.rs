@@ -6,7 +6,7 @@ use tract_nnef::tract_core::broadcast::multi_broadcast;
 
 use super::take::{take, take_elements};
 use super::{around, resolve_axis};
-use crate::limit::check_room;
+use crate::limit::{check_room, check_scratch};
 
 /// What stands beyond the ends of a padded axis.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -198,5 +198,6 @@ pub(super) fn reverse_sequence(
         let (step, len) = (at / step_stride % steps, lengths[at / row_stride % rows] as usize);
         if step < len { at - step * step_stride + (len - 1 - step) * step_stride } else { at }
     };
+    check_scratch(input.len(), size_of::<usize>())?;
     take_elements(input, input.shape(), &(0..input.len()).map(source).collect::<Vec<_>>())
 }

@@ -11,8 +11,12 @@ mod resize;
 mod scalar;
 mod take;
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use tract_nnef::internal::*;
+
+use crate::limit::{check_room, check_scratch};
 
 pub use layout::PadMode;
 pub use pool::{Padding, Pool, Pooling};
@@ -172,7 +176,46 @@ impl Kernel {
 
 /// A tensor's elements, converted to `T`.
 fn elements<T: Datum + Copy>(tensor: &Tensor) -> TractResult<Vec<T>> {
-    Ok(tensor.cast_to::<T>()?.try_as_plain_ram()?.as_slice::<T>()?.to_vec())
+    check_scratch(tensor.len(), size_of::<T>())?;
+    let mut elements = Vec::with_capacity(tensor.len());
+    for piece in pieces(tensor.len()) {
+        elements.extend(crate::fast::elements::<T>(&*flat(tensor, piece)?.cast_to::<T>()?)?);
+    }
+    Ok(elements)
+}
+
+/// Cuts `0..len` into pieces, so that converting a tensor needs no second copy of it.
+fn pieces(len: usize) -> impl Iterator<Item = Range<usize>> {
+    const PIECE: usize = 1 << 14;
+    (0..len).step_by(PIECE).map(move |start| start..len.min(start + PIECE))
+}
+
+/// Some elements of a tensor, in row-major order. A piece that is all of it keeps its shape.
+fn flat(tensor: &Tensor, piece: Range<usize>) -> TractResult<Cow<'_, Tensor>> {
+    let (datum_type, size) = (tensor.datum_type(), tensor.datum_type().size_of());
+    if piece.len() == tensor.len() {
+        return Ok(Cow::Borrowed(tensor));
+    }
+    ensure!(datum_type.is_copy(), "it takes numbers, not {datum_type:?}");
+    let mut part = Tensor::zero_dt(datum_type, &[piece.len()])?;
+    part.as_bytes_mut().copy_from_slice(&tensor.as_bytes()[piece.start * size..piece.end * size]);
+    Ok(Cow::Owned(part))
+}
+
+/// A tensor of this type and shape. `piece` gives its elements, a range at a time and in any type.
+fn generated<T: Datum + Copy>(
+    datum_type: DatumType,
+    shape: &[usize],
+    mut piece: impl FnMut(Range<usize>) -> TractResult<Vec<T>>,
+) -> TractResult<Tensor> {
+    ensure!(datum_type.is_copy(), "it gives numbers, not {datum_type:?}");
+    check_room(datum_type, shape)?;
+    let (mut tensor, size) = (Tensor::zero_dt(datum_type, shape)?, datum_type.size_of());
+    for range in pieces(tensor.len()) {
+        let part = &mut tensor.as_bytes_mut()[range.start * size..range.end * size];
+        part.copy_from_slice(tensor1(&piece(range)?).cast_to_dt(datum_type)?.as_bytes());
+    }
+    Ok(tensor)
 }
 
 fn wholes(tensor: &Tensor) -> TractResult<Vec<i64>> {
@@ -185,11 +228,7 @@ fn typed_like<T: Datum + Copy>(
     shape: &[usize],
     values: &[T],
 ) -> TractResult<Tensor> {
-    let tensor = Tensor::from_shape(shape, values)?;
-    if tensor.datum_type() == like.datum_type() {
-        return Ok(tensor);
-    }
-    Ok(tensor.cast_to_dt(like.datum_type())?.into_owned())
+    generated(like.datum_type(), shape, |piece| Ok(values[piece].to_vec()))
 }
 
 /// The index of an axis that counts from the end if negative.

@@ -4,7 +4,7 @@ use tract_nnef::internal::*;
 
 use super::take::{take, take_elements};
 use super::{around, elements};
-use crate::limit::check_room;
+use crate::limit::{check_room, check_scratch};
 
 /// A number per element that sorts as the element does, with NaN above infinity.
 fn sort_keys(input: &Tensor) -> TractResult<Vec<u64>> {
@@ -67,6 +67,8 @@ pub(super) fn top_k(
     let mut shape: TVec<usize> = input.shape().into();
     shape[axis] = k;
     let (keys, flip) = (sort_keys(input)?, if largest { u64::MAX } else { 0 });
+    // Two lists and a tensor as long as the result, and the lane with two copies to sort it by digits.
+    check_scratch(3 * outer * k * inner + 4 * len, size_of::<u64>())?;
     let (mut positions, mut indices) = (vec![0; outer * k * inner], vec![0i64; outer * k * inner]);
     let mut lane: Vec<(u64, usize)> = Vec::with_capacity(len);
     for lane_index in 0..if k == 0 { 0 } else { outer * inner } {
@@ -92,15 +94,18 @@ pub(super) fn top_k(
 
 pub(super) fn non_zero(input: &Tensor) -> TractResult<Tensor> {
     let flags = input.try_as_plain_ram()?.as_slice::<bool>()?;
-    let found: Vec<usize> = (0..flags.len()).filter(|&at| flags[at]).collect();
+    let count = flags.iter().filter(|&&flag| flag).count();
     let shape = if input.rank() == 0 { &[1] } else { input.shape() };
-    check_room(DatumType::I64, &[shape.len(), found.len()])?;
-    let mut coordinates = Vec::with_capacity(shape.len() * found.len());
-    for axis in 0..shape.len() {
+    check_room(DatumType::I64, &[shape.len(), count])?;
+    let mut coordinates = Tensor::zero::<i64>(&[shape.len(), count])?;
+    let mut plain = coordinates.try_as_plain_ram_mut()?;
+    for (axis, row) in plain.as_slice_mut::<i64>()?.chunks_mut(count.max(1)).enumerate() {
         let [_, len, stride] = around(shape, axis)?;
-        coordinates.extend(found.iter().map(|at| (at / stride % len) as i64));
+        for (coordinate, at) in row.iter_mut().zip((0..flags.len()).filter(|&at| flags[at])) {
+            *coordinate = (at / stride % len) as i64;
+        }
     }
-    Tensor::from_shape(&[shape.len(), found.len()], &coordinates)
+    Ok(coordinates)
 }
 
 pub(super) fn unique(input: &Tensor, axis: usize, sorted: bool) -> TractResult<TVec<TValue>> {
@@ -110,6 +115,8 @@ pub(super) fn unique(input: &Tensor, axis: usize, sorted: bool) -> TractResult<T
         let keys = &keys;
         (0..outer).flat_map(move |row| &keys[(row * len + index) * inner..][..inner])
     };
+    // The order, the groups, which grow by doubling, and the lists that become the results.
+    check_scratch(len, 12 * size_of::<usize>())?;
     // The sort is stable, so each group of equal slices starts with the first of them.
     let mut order: Vec<usize> = (0..len).collect();
     order.sort_by(|&a, &b| slice(a).cmp(slice(b)));

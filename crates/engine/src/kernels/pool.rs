@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ndarray::{Dimension, indices};
 
-use super::{elements, typed_like};
-use crate::limit::check_room;
+use super::{elements, generated, typed_like};
+use crate::limit::{check_room, check_scratch};
 
 /// What a window's elements become.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,9 +50,6 @@ pub struct Pool {
     pub column_major: bool,
 }
 
-/// A window along one axis: the input positions in it, and its length with the padding.
-type Window = (TVec<usize>, usize);
-
 impl Pool {
     /// Refuses lists of the wrong length, and zeros where a step is needed.
     pub fn check(&self, spatial_rank: usize) -> TractResult<()> {
@@ -94,40 +91,45 @@ impl Pool {
         Ok([before, after, count - usize::from(starts_outside)])
     }
 
-    fn windows(&self, axis: usize, len: usize) -> TractResult<Vec<Window>> {
-        let [before, after, count] = self.geometry(axis, len)?;
-        let window = |index: usize| {
-            let padded = (0..self.window[axis])
-                .map(|tap| index * self.strides[axis] + tap * self.dilations[axis]);
-            let inside =
-                padded.clone().filter_map(|at| at.checked_sub(before)).filter(|&at| at < len);
-            (inside.collect(), padded.filter(|&at| at < before + len + after).count())
-        };
-        Ok((0..count).map(window).collect())
+    /// The input positions in one window along an axis, and its number of taps with the padding.
+    fn window(
+        &self,
+        axis: usize,
+        [before, len, after]: [usize; 3],
+        index: usize,
+    ) -> (impl ExactSizeIterator<Item = usize> + Clone, usize) {
+        let (start, dilation) = (index * self.strides[axis], self.dilations[axis]);
+        let taps_below =
+            |end: usize| end.saturating_sub(start).div_ceil(dilation).min(self.window[axis]);
+        let inside = taps_below(before)..taps_below(before + len);
+        (inside.map(move |tap| start + tap * dilation - before), taps_below(before + len + after))
     }
 
     pub(super) fn eval(&self, input: &Tensor) -> TractResult<TVec<TValue>> {
         ensure!(input.rank() > 2, "it needs batch, channel and spatial axes");
         let (leading, spatial) = input.shape().split_at(2);
         self.check(spatial.len())?;
-        let windows = (0..spatial.len()).map(|axis| self.windows(axis, spatial[axis]));
-        let windows: Vec<Vec<Window>> = windows.collect::<TractResult<_>>()?;
-        let counts: Vec<usize> = windows.iter().map(Vec::len).collect();
+        let geometry = (0..spatial.len()).map(|axis| self.geometry(axis, spatial[axis]));
+        let geometry: Vec<[usize; 3]> = geometry.collect::<TractResult<_>>()?;
+        let counts: Vec<usize> = geometry.iter().map(|&[.., count]| count).collect();
         let shape = [leading, &counts].concat();
-        check_room(DatumType::F64, &shape)?;
-
+        check_room(input.datum_type(), &shape)?;
         let values = elements::<f64>(input)?;
         let (planes, plane) =
             (leading.iter().product::<usize>(), spatial.iter().product::<usize>());
         let outputs_per_plane: usize = counts.iter().product();
-        let mut pooled = vec![0f64; planes * outputs_per_plane];
-        let mut found = vec![0i64; pooled.len()];
+        let largest_window = self.window.iter().zip(spatial).map(|(&taps, &len)| taps.min(len));
+        let (outputs, lists) =
+            (planes * outputs_per_plane, 1 + usize::from(self.pooling == Pooling::Max));
+        check_scratch(lists * outputs + 4 * largest_window.product::<usize>(), size_of::<f64>())?;
+        let (mut pooled, mut found) = (vec![0f64; outputs], vec![0i64; (lists - 1) * outputs]);
         for (slot, at) in indices(&*counts).into_iter().enumerate().take(pooled.len()) {
             let (mut offsets, mut padded_len) = (vec![0], 1);
             for (axis, &index) in at.slice().iter().enumerate() {
-                let (inside, len) = &windows[axis][index];
+                let [before, after, _] = geometry[axis];
+                let (inside, len) = self.window(axis, [before, spatial[axis], after], index);
                 let spread =
-                    |&offset: &usize| inside.iter().map(move |at| offset * spatial[axis] + at);
+                    |&offset: &usize| inside.clone().map(move |at| offset * spatial[axis] + at);
                 (offsets, padded_len) =
                     (offsets.iter().flat_map(spread).collect(), padded_len * len);
             }
@@ -154,7 +156,9 @@ impl Pool {
         }
         let mut outputs = tvec![typed_like(input, &shape, &pooled)?.into_tvalue()];
         if self.pooling == Pooling::Max {
-            outputs.push(Tensor::from_shape(&shape, &found)?.into_tvalue());
+            outputs.push(
+                generated(DatumType::I64, &shape, |piece| Ok(found[piece].to_vec()))?.into_tvalue(),
+            );
         }
         Ok(outputs)
     }

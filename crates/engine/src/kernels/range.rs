@@ -1,7 +1,6 @@
 use tract_nnef::internal::*;
 
-use super::typed_like;
-use crate::limit::check_room;
+use super::generated;
 
 pub(super) fn range(start: &Tensor, limit: &Tensor, delta: &Tensor) -> TractResult<Tensor> {
     let bounds = [start, limit, delta];
@@ -10,16 +9,16 @@ pub(super) fn range(start: &Tensor, limit: &Tensor, delta: &Tensor) -> TractResu
     let (from, to, step) = (from?, to?, step?);
     let steps = ((to - from) / step).ceil();
     ensure!(steps.is_finite(), "there is no range from {from} to {to} in steps of {step}");
-    let checked = |len: usize| check_room(start.datum_type(), &[len]).map(|()| len);
+
     if start.datum_type().is_float() {
-        let len = checked(steps.max(0.0) as usize)?;
-        let values: Vec<f64> = (0..len).map(|index| from + index as f64 * step).collect();
-        return typed_like(start, &[len], &values);
+        let value = |index: usize| from + index as f64 * step;
+        let len = steps.max(0.0) as usize;
+        return generated(start.datum_type(), &[len], |piece| Ok(piece.map(value).collect()));
     }
     let [from, to, step] = bounds.map(|bound| bound.cast_to_scalar::<i64>().map(i128::from));
     let (from, to, step) = (from?, to?, step?);
     let len = ((to - from) * step.signum() + step.abs() - 1).max(0) / step.abs();
-    let len = checked(usize::try_from(len).unwrap_or(usize::MAX))?;
-    let values: Vec<i64> = (0..len).map(|index| (from + index as i128 * step) as i64).collect();
-    typed_like(start, &[len], &values)
+    let len = usize::try_from(len).unwrap_or(usize::MAX);
+    let value = |index: usize| (from + index as i128 * step) as i64;
+    generated(start.datum_type(), &[len], |piece| Ok(piece.map(value).collect()))
 }

@@ -40,8 +40,9 @@ fn pool(
         "a region lies in no image of the batch"
     );
     let shape = [images.len(), channels, rows, columns];
+    let pixels = elements::<f32>(input)?;
     check_room(DatumType::F32, &shape)?;
-    let (pixels, mut pooled) = (elements::<f32>(input)?, Vec::new());
+    let mut pooled = Vec::with_capacity(shape.iter().product());
     for (region, &image) in images.iter().enumerate() {
         for channel in 0..channels {
             let plane =

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use tract_nnef::internal::*;
 
 use super::take::take;
-use super::{around, elements};
-use crate::limit::check_room;
+use super::{around, elements, pieces};
+use crate::limit::{check_room, check_scratch};
 
 /// ONNX's `mode`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -242,28 +242,39 @@ impl Resize {
             let taps = self.taps(axis, self.source(axis, at)?.into());
             Some(taps.into_iter().map(|(pixel, weight)| (pixel * inner, weight.as_())).collect())
         };
-        let all_taps: Vec<Option<TVec<(usize, T)>>> = (0..axis.to).map(taps_of).collect();
         let mut plain = output.try_as_plain_ram_mut()?;
-        let rows = input.try_as_plain_ram()?.as_slice::<T>()?.chunks_exact(axis.from * inner);
-        for (to, from) in plain.as_slice_mut::<T>()?.chunks_exact_mut(axis.to * inner).zip(rows) {
-            for (pixel, taps) in to.chunks_exact_mut(inner).zip(&all_taps) {
-                match (taps, pixel) {
-                    (None, pixel) => pixel.fill(f64::from(self.extrapolation).as_()),
-                    (Some(taps), [value]) => {
-                        *value = taps
-                            .iter()
-                            .fold(T::zero(), |sum, &(at, weight)| sum + weight * from[at]);
-                    }
-                    (Some(taps), pixel) => {
-                        for &(at, weight) in taps {
-                            for (sum, &value) in pixel.iter_mut().zip(&from[at..at + inner]) {
-                                *sum = *sum + weight * value;
-                            }
-                        }
+        let (output_rows, input_rows) =
+            (plain.as_slice_mut::<T>()?, crate::fast::elements::<T>(&input)?);
+        // A pixel's taps are many times its size, so they are listed for a piece of the axis at a time.
+        for piece in pieces(axis.to) {
+            let reach = if self.antialias { (1.0 / axis.scale).max(1.0) as usize } else { 1 };
+            check_scratch(piece.len().saturating_mul(4 * reach), size_of::<(usize, f64)>())?;
+            let all_taps: Vec<Option<TVec<(usize, T)>>> = piece.clone().map(taps_of).collect();
+            let rows = input_rows.chunks_exact(axis.from * inner);
+            for (to, from) in output_rows.chunks_exact_mut(axis.to * inner).zip(rows) {
+                for (pixel, taps) in
+                    to[piece.start * inner..].chunks_exact_mut(inner).zip(&all_taps)
+                {
+                    match taps {
+                        Some(taps) => mix(pixel, from, taps),
+                        None => pixel.fill(f64::from(self.extrapolation).as_()),
                     }
                 }
             }
         }
         Ok(output)
+    }
+}
+
+/// Adds the pixels of `row` that start at the taps' offsets, with their weights, to one of zeros.
+fn mix<T: Float>(pixel: &mut [T], row: &[T], taps: &[(usize, T)]) {
+    if let [value] = pixel {
+        *value = taps.iter().fold(T::zero(), |sum, &(at, weight)| sum + weight * row[at]);
+        return;
+    }
+    for &(at, weight) in taps {
+        for (sum, &value) in pixel.iter_mut().zip(&row[at..]) {
+            *sum = *sum + weight * value;
+        }
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tract_nnef::internal::*;
 
-use super::{around, elements, typed_like};
+use super::{around, elements, flat, generated, typed_like};
 
 /// A function of floats that tract lacks, or lacks for `f64`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,8 +27,9 @@ impl Function {
             Function::Log1p => f64::ln_1p,
             Function::Round => f64::round_ties_even,
         };
-        let values: Vec<f64> = elements(input)?.into_iter().map(function).collect();
-        typed_like(input, input.shape(), &values)
+        generated(input.datum_type(), input.shape(), |piece| {
+            Ok(elements(&*flat(input, piece)?)?.into_iter().map(function).collect())
+        })
     }
 }
 

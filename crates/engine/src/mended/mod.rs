@@ -127,8 +127,11 @@ pub(crate) fn narrowed(values: TVec<TValue>) -> TractResult<TVec<TValue>> {
     values.into_iter().map(narrow).collect()
 }
 
-/// The outputs, if they are empty or are sums of no products. Many of tract's ops panic on those.
-fn without_work(op: &dyn TypedOp, inputs: &[TValue]) -> TractResult<Option<TVec<TValue>>> {
+/// The facts of an op's outputs for these inputs, if they can be told beforehand.
+pub(crate) fn result_facts(
+    op: &dyn TypedOp,
+    inputs: &[TValue],
+) -> TractResult<Option<TVec<TypedFact>>> {
     rule_if!(inputs.iter().all(|input| input.is_plain()) && !op.mints_runtime_symbols());
     // A short list, such as the scales of a Resize, may decide the shape.
     let fact = |input: &TValue| match input.rank() < 2 && input.len() <= 16 {
@@ -137,7 +140,12 @@ fn without_work(op: &dyn TypedOp, inputs: &[TValue]) -> TractResult<Option<TVec<
     };
     let given = inputs.iter().map(fact).collect::<TractResult<Vec<_>>>()?;
     // An op that holds symbols may refuse facts without them.
-    rule_if_let!(Ok(facts) = op.output_facts(&Vec::from_iter(&given)));
+    Ok(op.output_facts(&Vec::from_iter(&given)).ok())
+}
+
+/// The outputs, if they are empty or are sums of no products. Many of tract's ops panic on those.
+fn without_work(op: &dyn TypedOp, inputs: &[TValue]) -> TractResult<Option<TVec<TValue>>> {
+    rule_if_some!(facts = result_facts(op, inputs)?);
     let is_product = op.downcast_ref::<EinSum>().is_some_and(|op| op.q_params.is_none());
     let mut outputs = tvec![];
     for fact in &facts {

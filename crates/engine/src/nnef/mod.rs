@@ -5,6 +5,8 @@ mod overrides;
 mod primitives;
 mod readers;
 mod sealed;
+pub mod standard;
+pub mod tokens;
 
 use tract_nnef::internal::*;
 

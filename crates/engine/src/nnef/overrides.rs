@@ -90,10 +90,23 @@ fn slice(ast: &mut IntoAst, node: &TypedNode, op: &Slice) -> Written {
 fn empty(ast: &mut IntoAst, node: &TypedNode) -> Written {
     use_tract_core(ast);
     let fact = &node.outputs[0].fact;
-    let zero = ast.konst_variable(
+    let mut zero = ast.konst_variable(
         format!("{}_zero", node.name),
         &Tensor::zero_scalar_dt(fact.datum_type)?.into(),
     )?;
+    // A symbol that only the run tells has its value once the node's input is computed.
+    let of_inputs = |symbol: &Symbol| {
+        let shapes = ast.model.inputs.iter().filter_map(|&input| ast.model.outlet_fact(input).ok());
+        shapes.flat_map(|input| input.shape.iter()).any(|dim| dim.symbols().contains(symbol))
+    };
+    if !fact.shape.iter().flat_map(TDim::symbols).all(|symbol| of_inputs(&symbol)) {
+        let after = [&zero]
+            .into_iter()
+            .chain(&inputs(ast, node))
+            .map(|value| (**value).clone())
+            .collect::<Vec<_>>();
+        zero = invocation(format!("{}barrier", super::PREFIX), &[array(after).into()], &[]);
+    }
     Ok(Some(invocation("tract_core_broadcast", &[zero], &[("shape", spell_all(&fact.shape)?)])))
 }
 

@@ -8,10 +8,19 @@ use crate::ops::{Computed, Dims};
 
 /// Adds the readers to a registry that must come after tract's.
 pub fn register_readers(framework: &Nnef, registry: &mut Registry) {
-    for (name, read) in [("reshape", reshape as ToTract), ("tract_core_scan", scan)] {
+    super::standard::register(framework, registry);
+    for (name, read) in [
+        ("reshape", reshape as ToTract),
+        ("tract_core_broadcast", broadcast),
+        ("tract_core_scan", scan),
+    ] {
         if let Some(stock) = stock(framework, name) {
-            let results: Vec<_> =
-                stock.decl.results.iter().map(|result| (&result.id.0, result.spec.clone())).collect();
+            let results: Vec<_> = stock
+                .decl
+                .results
+                .iter()
+                .map(|result| (&result.id.0, result.spec.clone()))
+                .collect();
             registry.register_primitive(name, &stock.decl.parameters, &results, read);
         }
     }
@@ -23,7 +32,19 @@ fn stock<'f>(framework: &'f Nnef, name: &str) -> Option<&'f PrimitiveDecl> {
 
 fn read_with_tract(builder: &mut ModelBuilder, call: &ResolvedInvocation) -> TractResult<Value> {
     let name = &call.invocation.id.0;
-    (stock(builder.framework, name).with_context(|| format!("tract has no {name}"))?.to_tract)(builder, call)
+    (stock(builder.framework, name).with_context(|| format!("tract has no {name}"))?.to_tract)(
+        builder, call,
+    )
+}
+
+/// tract computes the broadcast of a small constant as it reads it, however large.
+fn broadcast(builder: &mut ModelBuilder, call: &ResolvedInvocation) -> TractResult<Value> {
+    if let Some(RValue::Array(_)) = call.get_named_arg("shape").as_deref()
+        && let Ok(shape) = call.named_arg_as::<TVec<TDim>>(builder, "shape")
+    {
+        crate::limit::check_shape(DatumType::U8, &shape)?;
+    }
+    read_with_tract(builder, call)
 }
 
 /// tract takes a constant that is scanned for the value of each step's slice, and computes with it.
@@ -45,6 +66,20 @@ fn scan(builder: &mut ModelBuilder, call: &ResolvedInvocation) -> TractResult<Va
 /// tract refuses a reshape whose volumes it cannot prove equal. It could when the file was written,
 /// but its simplifier may reach another form of the same dimension.
 fn reshape(builder: &mut ModelBuilder, call: &ResolvedInvocation) -> TractResult<Value> {
+    if call.named_arg_as::<TVec<TDim>>(builder, "shape").is_ok_and(|to| to.is_empty()) {
+        // tract fails on an empty shape.
+        let (input, start): (OutletId, usize) =
+            (call.named_arg_as(builder, "input")?, call.named_arg_as(builder, "axis_start")?);
+        let (count, shape) = (
+            call.named_arg_as::<i64>(builder, "axis_count")?,
+            builder.model.outlet_fact(input)?.shape.to_vec(),
+        );
+        let end = usize::try_from(count).map_or(shape.len(), |count| start.saturating_add(count));
+        let from = shape
+            .get(start..end)
+            .with_context(|| format!("the shape {shape:?} lacks these axes"))?;
+        return builder.wire(AxisOp::Reshape(start, from.into(), tvec![]), &[input]);
+    }
     let error = match read_with_tract(builder, call) {
         Err(error) => error,
         reshaped => return reshaped,

@@ -54,6 +54,7 @@ impl EvalOp for CheckIndices {
         if !any_negative {
             return Ok(inputs);
         }
+        crate::limit::probe(size_of_val(indices))?;
         let from_start =
             |(&index, length): (&i64, &i64)| index + if index < 0 { *length } else { 0 };
         let wrapped: Vec<i64> =

@@ -32,7 +32,7 @@ const FOR_RUNNING: &[Rewrite] = &[
     halves::compute_in_f32,
     activations::fuse,
     products::replace_pointwise_convolution,
- products::slice_first,
+    products::slice_first,
     products::absorb_transposes,
     crate::fast::use_method,
     lowering::lower,

@@ -21,7 +21,9 @@ fn product<'m>(model: &TypedModel, node: &'m TypedNode) -> Option<&'m EinSum> {
 pub(super) fn replace_pointwise_convolution(model: &mut TypedModel, id: usize) -> TractResult<()> {
     const PLACES: &str = "xyz";
     let node = model.node(id);
-    let Some(Conv { pool_spec: spec, kernel_fmt: KernelFormat::OIHW, group: 1, q_params: None }) = node.inner_as() else {
+    let Some(Conv { pool_spec: spec, kernel_fmt: KernelFormat::OIHW, group: 1, q_params: None }) =
+        node.inner_as()
+    else {
         return Ok(());
     };
     let is_padded = match &spec.padding {
@@ -30,12 +32,18 @@ pub(super) fn replace_pointwise_convolution(model: &mut TypedModel, id: usize) -
         }
         _ => false,
     };
-    let is_pointwise = spec.kernel_shape.iter().chain(&*spec.strides()).all(|&len| len == 1) && !is_padded;
+    let is_pointwise =
+        spec.kernel_shape.iter().chain(&*spec.strides()).all(|&len| len == 1) && !is_padded;
     let facts = facts(model, &node.inputs)?;
-    let (Some(places), Some(weights), Some(bias)) = (PLACES.get(..spec.rank()), facts[1].konst.clone(), facts[2].konst.clone()) else {
+    let (Some(places), Some(weights), Some(bias)) =
+        (PLACES.get(..spec.rank()), facts[1].konst.clone(), facts[2].konst.clone())
+    else {
         return Ok(());
     };
-    if !is_pointwise || spec.data_format != DataFormat::NCHW || facts.into_iter().any(|fact| fact.datum_type != DatumType::F32 || !fact.is_plain()) {
+    if !is_pointwise
+        || spec.data_format != DataFormat::NCHW
+        || facts.into_iter().any(|fact| fact.datum_type != DatumType::F32 || !fact.is_plain())
+    {
         return Ok(());
     }
     let (name, x) = (node.name.clone(), node.inputs[0]);

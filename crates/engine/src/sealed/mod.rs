@@ -22,7 +22,9 @@ use tract_nnef::tract_core::ops::konst::Const;
 use tract_nnef::tract_core::ops::scan::Scan;
 use tract_nnef::tract_core::ops::source::TypedSource;
 
+use crate::limit::max_tensor_bytes;
 use crate::mended::Mended;
+use crate::room::Size;
 use crate::{ops, rewrites};
 pub use reading::seal_node;
 pub use scan::ScanState;
@@ -180,6 +182,10 @@ impl EvalOp for Sealed {
     fn eval_out_of_plan(&self, inputs: TVec<TValue>) -> TractResult<Option<TVec<TValue>>> {
         // tract's constant folding hands a node every output of the one before, read or not.
         rule_if!(inputs.len() == self.input_count);
+        // A few small constants can ask for any amount of memory.
+        for result in crate::mended::result_facts(&*self.op, &inputs)?.unwrap_or_default() {
+            Size::of(&result).check(&SymbolValues::default(), &inputs, max_tensor_bytes())?;
+        }
         match self.mended.changes_nothing() {
             true => self.op.eval_out_of_plan(inputs),
             false => self.eval(&EvalContext::out_of_plan(), inputs).map(Some),

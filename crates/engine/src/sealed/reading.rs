@@ -7,7 +7,6 @@ use tract_nnef::tract_core::ops::konst::Const;
 use tract_nnef::tract_core::ops::nn::Resize;
 use tract_nnef::tract_core::ops::scan::{InputMapping, Scan};
 
-
 use super::{forget_guesses, gru, needs_no_seal, seal};
 use crate::graph::set_inputs;
 
@@ -20,8 +19,10 @@ pub fn seal_node(model: &mut TypedModel, id: usize) -> TractResult<()> {
         return Ok(());
     }
     // Where their bounds are constant, these spell themselves out as plain slices and repeats.
-    let is_shorthand =
-        node.op_is::<StridedSlice>() || node.op_is::<DynSlice>() || node.op_is::<DynTile>() || node.op_is::<Resize>();
+    let is_shorthand = node.op_is::<StridedSlice>()
+        || node.op_is::<DynSlice>()
+        || node.op_is::<DynTile>()
+        || node.op_is::<Resize>();
     let patch = match node.op_as::<GruSeq>() {
         Some(op) => Some(gru::as_scan(op, model, node)?),
         None if is_shorthand => node.op.declutter(model, node)?,
@@ -55,7 +56,7 @@ fn move_constants_into_body(model: &mut TypedModel, id: usize) -> TractResult<()
             inner.outputs[0].fact = given.clone();
             continue;
         }
-        
+
         op.body.inputs.push(source);
         op.input_mapping.push(mapping);
         inputs.push(input);

@@ -1,18 +1,16 @@
 //! A sequence's tensors while a model runs.
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tract_nnef::internal::*;
 
-use crate::limit::max_tensor_bytes;
+use super::tree::Tree;
+use crate::limit::{PROBED_FROM, max_tensor_bytes, probe};
 
-/// An immutable list: the first `len` tensors of a buffer that longer lists may share. Appending
-/// to the longest list copies nothing, so a loop that collects its steps takes linear time.
+/// An immutable list of tensors.
 #[derive(Debug, Clone, Default)]
 pub(super) struct List {
-    buffer: Arc<Mutex<Vec<Arc<Tensor>>>>,
-    len: usize,
+    items: Tree<Arc<Tensor>>,
     bytes: usize,
 }
 
@@ -23,7 +21,7 @@ fn bytes(tensor: &Tensor) -> usize {
 
 impl List {
     pub(super) fn new(items: impl IntoIterator<Item = Arc<Tensor>>) -> TractResult<List> {
-        items.into_iter().try_fold(List::default(), |list, item| list.appended(item))
+        items.into_iter().try_fold(List::default(), |list, item| list.inserted(list.len(), item))
     }
 
     pub(super) fn of(value: &Tensor) -> TractResult<&List> {
@@ -34,36 +32,33 @@ impl List {
         Tensor::from_storage(super::SEQUENCE, &[], self).into_tvalue()
     }
 
-    fn buffer(&self) -> MutexGuard<'_, Vec<Arc<Tensor>>> {
-        self.buffer.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub(super) fn len(&self) -> usize {
-        self.len
+        self.items.len()
     }
 
     pub(super) fn get(&self, index: usize) -> Arc<Tensor> {
-        self.buffer()[index].clone()
+        self.items.get(index).clone()
     }
 
     pub(super) fn to_vec(&self) -> Vec<Arc<Tensor>> {
-        self.buffer()[..self.len].to_vec()
+        (0..self.len()).map(|index| self.get(index)).collect()
     }
 
-    pub(super) fn appended(&self, item: Arc<Tensor>) -> TractResult<List> {
+    pub(super) fn erased(&self, index: usize) -> List {
+        List { items: self.items.erased(index), bytes: self.bytes - bytes(self.items.get(index)) }
+    }
+
+    pub(super) fn inserted(&self, index: usize, item: Arc<Tensor>) -> TractResult<List> {
         let (bytes, limit) = (self.bytes + bytes(&item), max_tensor_bytes());
         ensure!(
             bytes as u64 <= limit,
             "the sequence takes {bytes} bytes, above the limit of {limit} bytes for a tensor"
         );
-        let mut shared = self.buffer();
-        let buffer = if shared.len() == self.len {
-            shared.push(item);
-            self.buffer.clone()
-        } else {
-            Arc::new(Mutex::new([&shared[..self.len], &[item]].concat()))
-        };
-        Ok(List { buffer, len: self.len + 1, bytes })
+        // Its many small allocations cannot fail gracefully, so it stops while some room is left.
+        if bytes / PROBED_FROM > self.bytes / PROBED_FROM {
+            probe(64 * PROBED_FROM)?;
+        }
+        Ok(List { items: self.items.inserted(index, item), bytes })
     }
 }
 
@@ -77,7 +72,7 @@ impl Eq for List {}
 
 impl fmt::Display for List {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "a sequence of {} tensors", self.len)
+        write!(f, "a sequence of {} tensors", self.len())
     }
 }
 
@@ -87,7 +82,7 @@ impl TensorStorage for List {
     }
 
     fn is_empty(&self) -> bool {
-        self.len == 0
+        self.len() == 0
     }
 
     fn deep_clone(&self) -> Box<dyn TensorStorage> {
@@ -107,7 +102,7 @@ impl TensorStorage for List {
     }
 
     fn dyn_hash(&self, state: &mut dyn std::hash::Hasher) {
-        state.write_usize(self.len);
+        state.write_usize(self.len());
     }
 
     fn exotic_fact(&self, _: &[usize]) -> TractResult<Option<Box<dyn ExoticFact>>> {

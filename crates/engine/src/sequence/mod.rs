@@ -1,11 +1,12 @@
 //! ONNX's sequences: lists of tensors, each of which travels through a graph as one opaque scalar.
 
 mod list;
+mod tree;
 
 use serde::{Deserialize, Serialize};
 use tract_nnef::internal::*;
 
-use crate::limit::check_room;
+use crate::limit::{check_room, check_scratch};
 use crate::ops::{check_declared, set_symbols, substitute};
 use list::List;
 
@@ -80,18 +81,9 @@ impl Sequence {
                 let (list, item) = (list()?, shared(&inputs[1]));
                 let at =
                     inputs.get(2).map_or(Ok(list.len()), |given| position(given, list, true))?;
-                if at == list.len() {
-                    return Ok(list.appended(item)?.into_value());
-                }
-                let mut items = list.to_vec();
-                items.insert(at, item);
-                List::new(items)?.into_value()
+                list.inserted(at, item)?.into_value()
             }
-            Action::Erase {} => {
-                let mut items = list()?.to_vec();
-                items.remove(position(&inputs[1], list()?, false)?);
-                List::new(items)?.into_value()
-            }
+            Action::Erase {} => list()?.erased(position(&inputs[1], list()?, false)?).into_value(),
             Action::At {} => list()?.get(position(&inputs[1], list()?, false)?).into_tvalue(),
             Action::Length {} => tensor0(list()?.len() as i64).into_tvalue(),
             Action::Concat { axis, new_axis } => {
@@ -121,6 +113,7 @@ fn split(tensor: &Tensor, lengths: &Tensor, axis: usize, keep_axis: bool) -> Tra
                 .ok()
                 .filter(|&each| each > 0)
                 .context("the length of its parts must be positive")?;
+            check_scratch(total.div_ceil(each), size_of::<Tensor>())?;
             (0..total).step_by(each).map(|start| each.min(total - start)).collect()
         }
         _ => given
@@ -137,7 +130,7 @@ fn split(tensor: &Tensor, lengths: &Tensor, axis: usize, keep_axis: bool) -> Tra
         if !keep_axis {
             part.remove_axis(axis)?;
         }
-        (list, start) = (list.appended(part.into())?, start + len);
+        (list, start) = (list.inserted(list.len(), part.into())?, start + len);
     }
     Ok(list)
 }

@@ -23,7 +23,7 @@ pub(crate) fn register(onnx: &mut Onnx) {
 
 fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
     refuse_calls(ctx, node)?;
- match &*node.op_type {
+    match &*node.op_type {
         _ if !is_standard(node) => unsupported(node),
         "If" if is_registered(ctx.framework) => branch::convert(ctx, node),
         "If" => stock_if::convert(ctx, node),

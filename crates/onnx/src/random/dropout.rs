@@ -10,7 +10,7 @@ use tract_random::{Argument, Draw, KeepProbability, RandomLike};
 use tract_random_engine_onnx::{Builder, Converted, Lowering, is_registered, lowered};
 
 use super::identity::{anchors, new_draw};
-use super::node::seed;
+
 use crate::fallback::stock;
 
 #[derive(Debug, Clone)]
@@ -45,8 +45,7 @@ pub(crate) fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
     };
     let mask = new_draw(ctx, node, "bernoulli", [("p", Argument::Input)])?
         .with_onnx_op("Dropout")
-        .with_datum_type(DatumType::Bool)
-        .with_seed(seed(node)?);
+        .with_datum_type(DatumType::Bool);
     let op = Dropout { mask, gives_mask, ratio_input, training_input };
     Ok((
         if is_registered(ctx.framework) { lowered(ctx, node, op) } else { expand(op) },

@@ -6,9 +6,10 @@ use std::collections::HashSet;
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::{GraphProto, NodeProto};
 use tract_onnx::tract_hir::internal::*;
-use tract_random::{Argument, Draw, Order};
+use tract_random::{Argument, Draw, Order, SeedUse};
 use tract_random_engine_onnx::subgraphs;
 
+use super::exporters::{seed, seed_uses};
 use crate::domains::is_random;
 
 /// The random nodes of a graph and of its subgraphs, in the file's order.
@@ -28,6 +29,7 @@ struct Identity {
     stream: String,
     order: Order,
     dropout_index: Option<u32>,
+    seed_use: SeedUse,
 }
 
 /// The identities of one file's random nodes that have not been converted yet, by pointer to the node.
@@ -46,7 +48,8 @@ impl Identities {
         let is_counted = |node: &NodeProto| node.op_type != "Dropout";
         let count = nodes.iter().filter(|node| is_counted(node)).count() as u32;
         let (mut by_node, mut copies, mut index) = (HashMap::new(), HashMap::new(), 0);
-        for (position, node) in (0..).zip(nodes) {
+        let seed_uses = seed_uses(ctx.model, &nodes);
+        for (position, (node, seed_use)) in (0..).zip(nodes.into_iter().zip(seed_uses)) {
             let order = Order { index, count };
             let dropout_index = (!is_counted(node)).then_some(position - index);
             index += u32::from(is_counted(node));
@@ -60,7 +63,10 @@ impl Identities {
                     _ => (),
                 }
             };
-            by_node.insert(std::ptr::from_ref(node), Identity { stream, order, dropout_index });
+            by_node.insert(
+                std::ptr::from_ref(node),
+                Identity { stream, order, dropout_index, seed_use },
+            );
         }
         Identities { symbols: ctx.template.symbols.clone(), by_node }
     }
@@ -79,7 +85,7 @@ fn identity(ctx: &ParsingContext, node: &NodeProto, output: &str) -> Option<Iden
     })
 }
 
-/// The draw of `node`, with its stream name and its order.
+/// The draw of `node`, with its seed, its stream name and its order.
 pub(super) fn new_draw<'n>(
     ctx: &ParsingContext,
     node: &NodeProto,
@@ -88,9 +94,11 @@ pub(super) fn new_draw<'n>(
 ) -> TractResult<Draw> {
     let output =
         node.output.first().filter(|name| !name.is_empty()).context("the node has no output")?;
-    let Identity { stream, order, dropout_index } =
+    let Identity { stream, order, dropout_index, seed_use } =
         identity(ctx, node, output).context("the node is not in the model's graph")?;
     Ok(Draw::new(stream, distribution, arguments)?
+        .with_seed(seed(node)?)
+        .with_seed_use(seed_use)
         .with_order(order)
         .with_dropout_index(dropout_index))
 }

@@ -3,6 +3,7 @@
 
 mod custom;
 mod dropout;
+mod exporters;
 mod identity;
 mod node;
 mod standard;

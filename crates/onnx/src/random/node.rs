@@ -7,7 +7,7 @@ use tract_onnx::pb::NodeProto;
 use tract_onnx::pb::tensor_proto::DataType;
 use tract_onnx::tract_hir::internal::*;
 use tract_random::kernels::{ParameterInfo, Role};
-use tract_random::{Argument, Draw, Random, RandomFrom, RandomLike, Seed, check_shape};
+use tract_random::{Argument, Draw, Random, RandomFrom, RandomLike, check_shape};
 
 use tract_random_engine_onnx::{
     Builder, Converted, Lowering, input_symbols, is_registered, lowered,
@@ -36,8 +36,8 @@ pub(crate) struct RandomNode {
 }
 
 impl RandomNode {
-    /// The op for `node`, with its `seed`.
-    pub(crate) fn convert(mut self, ctx: &ParsingContext, node: &NodeProto) -> Converted {
+    /// The op for `node`.
+    pub(crate) fn convert(self, ctx: &ParsingContext, node: &NodeProto) -> Converted {
         let (wanted, given) =
             (self.inputs(), node.input.iter().filter(|name| !name.is_empty()).count());
         ensure!(given == wanted, "it takes {wanted} inputs, not {given}");
@@ -49,7 +49,7 @@ impl RandomNode {
             check_shape(self.datum_type.unwrap_or(DatumType::U8), &[samples.into()])
                 .with_context(|| format!("sample_size = {samples}"))?;
         }
-        self.draw = self.draw.with_seed(seed(node)?);
+
         let op = if is_registered(ctx.framework) { lowered(ctx, node, self) } else { expand(self) };
         Ok((op, identity::anchors(ctx, node)))
     }
@@ -65,14 +65,6 @@ impl RandomNode {
         let parameters = self.draw.distribution().parameters().iter().zip(self.draw.arguments());
         parameters.filter(|(_, argument)| **argument == Argument::Input).map(|(info, _)| info)
     }
-}
-
-/// The `seed` attribute: a float in most ops, and an integer in Dropout.
-pub(crate) fn seed(node: &NodeProto) -> TractResult<Option<Seed>> {
-    let integer = node
-        .get_attr_opt::<i64>("seed")
-        .map(|seed| seed.map(|seed| Seed::Integer(seed.cast_unsigned())));
-    integer.or_else(|_| Ok(node.get_attr_opt("seed")?.map(Seed::Float)))
 }
 
 /// The `dtype` attribute.

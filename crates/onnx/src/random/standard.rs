@@ -6,6 +6,7 @@ use tract_onnx::tract_hir::internal::*;
 use tract_random::Argument;
 use tract_random_engine_onnx::{Converted, refuse_calls, refuse_unread};
 
+use super::exporters::reverses_coins;
 use super::identity::{describe, new_draw};
 use super::node::{RandomNode, Shape, dtype};
 use super::{custom, dropout};
@@ -33,7 +34,7 @@ fn attributes(op: &str) -> &'static [&'static str] {
 
 fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
     refuse_calls(ctx, node)?;
- if is_standard(node) {
+    if is_standard(node) {
         refuse_unread(node, |name| attributes(&node.op_type).contains(&name))?;
     }
     let op = match &*node.op_type {
@@ -43,7 +44,8 @@ fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
         "Dropout" => return dropout::convert(ctx, node),
         "Bernoulli" => {
             let draw = new_draw(ctx, node, "bernoulli", [("p", Argument::Input)])?
-                .with_onnx_op("Bernoulli");
+                .with_onnx_op("Bernoulli")
+                .reversed(reverses_coins(ctx.model));
             RandomNode { draw, shape: Shape::OfParameters(None), datum_type: dtype(node)? }
         }
         "Multinomial" => multinomial(ctx, node)?,

@@ -25,6 +25,8 @@ pub struct Loop {
     pub(crate) carried: usize,
     pub(crate) shapes: Vec<TVec<TDim>>,
     pub(crate) carries_over: bool,
+    /// Whether it stands for a Scan with a constant initial state, and so carries over on request.
+    pub(crate) may_carry_over: bool,
     plans: Plans,
 }
 
@@ -33,14 +35,21 @@ impl Loop {
     /// for each dimension that only the run will tell.
     pub fn new(mut body: TypedModel, carried: usize, shapes: Vec<TVec<TDim>>) -> Self {
         carry_nothing(&mut body.nodes);
-        Loop { body, carried, shapes, carries_over: false, plans: Plans::default() }
+        Loop {
+            body,
+            carried,
+            shapes,
+            carries_over: false,
+            may_carry_over: false,
+            plans: Plans::default(),
+        }
     }
 
     /// Makes each run of a session go on from the carried values of the one before, while their
     /// shapes are those of the initial values. A Scan with a constant initial state does so.
     #[must_use]
     pub fn carrying_over(self) -> Self {
-        Loop { carries_over: true, ..self }
+        Loop { carries_over: true, may_carry_over: true, ..self }
     }
 
     /// The graph that it runs.

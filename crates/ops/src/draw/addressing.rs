@@ -8,6 +8,8 @@ use tract_nnef::internal::*;
 pub(crate) struct Addressing {
     /// The axis whose frames are consecutive in the stream. It counts from the end if negative.
     pub(crate) time_axis: Option<i64>,
+    /// The axis along which each row takes its own seed, once that has been looked for.
+    pub(crate) row_axis: Option<RowAxis>,
     /// Set when tract-pulse has turned the node into one that streams.
     pub(crate) pulsing: Option<Pulsing>,
     /// How many leading axes `batchify` has added to the output and to every input that is read.
@@ -15,6 +17,14 @@ pub(crate) struct Addressing {
     /// Whether the node stood in a Scan when it was read. tract inlines a Scan of one step, and the
     /// node's noise must still be captured as `STREAM#0`.
     pub(crate) from_scan: bool,
+}
+
+/// Where a node's output has the model's batch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum RowAxis {
+    At(usize),
+    /// The rows share the node's noise, so it cannot take a seed per row.
+    Absent,
 }
 
 /// How a node of a pulsed model moves through its one draw.

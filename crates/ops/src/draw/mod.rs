@@ -10,14 +10,15 @@ use std::fmt;
 use std::ops::Range;
 
 use tract_nnef::internal::*;
+use tract_random_kernels::keys::{name_hash, session_key};
 use tract_random_kernels::{Distribution, Generator, Number, ParameterInfo};
 
-pub(crate) use addressing::{Addressing, Pulsing};
+pub(crate) use addressing::{Addressing, Pulsing, RowAxis};
 pub use law::Argument;
 pub(crate) use law::Law;
 pub(crate) use shape::Shape;
 pub(crate) use stream::{AnyGenerator, SeedInputs, StreamChoice};
-pub use stream::{Order, Seed};
+pub use stream::{Order, Seed, SeedUse};
 
 use crate::engine::Engine;
 
@@ -77,6 +78,22 @@ impl Draw {
         self
     }
 
+    /// What our generators make of the node's own seed.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_seed_use(mut self, seed_use: SeedUse) -> Self {
+        self.stream.seed_use = seed_use;
+        self
+    }
+
+    /// Makes a Bernoulli draw from our generators give 1 with the probability `1 - p`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn reversed(mut self, is_reversed: bool) -> Self {
+        self.stream.is_reversed = is_reversed;
+        self
+    }
+
     /// The node's index among the random nodes of its ONNX file.
     #[must_use]
     pub fn with_order(mut self, order: impl Into<Option<Order>>) -> Self {
@@ -105,7 +122,7 @@ impl Draw {
     pub fn as_uniform(&self) -> TractResult<Self> {
         let mut uniform =
             Draw { law: Draw::new(self.stream(), "uniform", [])?.law, ..self.clone() };
-        uniform.stream.onnx_op = None;
+        (uniform.stream.onnx_op, uniform.stream.is_reversed) = (None, false);
         Ok(uniform)
     }
 
@@ -162,6 +179,30 @@ impl Draw {
     /// The node's own seed.
     pub fn seed(&self) -> Option<Seed> {
         self.stream.seed
+    }
+
+    /// The node's own seed, unless its generator takes that for none.
+    #[doc(hidden)]
+    pub fn followed_seed(&self) -> Option<Seed> {
+        let is_ours = self.stream.generator.engine().is_none();
+        self.seed().filter(|_| !is_ours || self.stream.seed_use != SeedUse::Ignored)
+    }
+
+    /// The key that our generators take from the node's own seed.
+    #[doc(hidden)]
+    pub fn own_key(&self) -> Option<u64> {
+        let key = self.seed()?.key();
+        match self.stream.seed_use {
+            SeedUse::AsKey => Some(key),
+            SeedUse::WithName => Some(session_key(key, name_hash(self.stream()))),
+            SeedUse::Ignored => None,
+        }
+    }
+
+    /// Whether it is [`reversed`](Self::reversed).
+    #[doc(hidden)]
+    pub fn is_reversed(&self) -> bool {
+        self.stream.is_reversed
     }
 
     /// The node's index among the random nodes of its ONNX file.

@@ -14,6 +14,9 @@ pub(crate) struct StreamChoice {
     /// tract merges equal ops that have equal inputs. The name keeps two such nodes apart.
     pub(crate) name: String,
     pub(crate) seed: Option<Seed>,
+    pub(crate) seed_use: SeedUse,
+    /// Whether a Bernoulli node gives 1 with the probability `1 - p`, as its exporter expects.
+    pub(crate) is_reversed: bool,
     pub(crate) seed_inputs: SeedInputs,
     pub(crate) generator: AnyGenerator,
     /// Another engine's generator may need these three, to follow the file as that engine would.
@@ -29,6 +32,8 @@ impl StreamChoice {
         StreamChoice {
             name,
             seed: None,
+            seed_use: SeedUse::AsKey,
+            is_reversed: false,
             seed_inputs: SeedInputs::None,
             generator: AnyGenerator::Ours(Generator::default()),
             order: None,
@@ -45,6 +50,8 @@ impl PartialEq for StreamChoice {
         let StreamChoice {
             name,
             seed,
+            seed_use,
+            is_reversed,
             seed_inputs,
             generator,
             order,
@@ -54,6 +61,7 @@ impl PartialEq for StreamChoice {
         } = self;
         *name == other.name
             && seed.map(Seed::key) == other.seed.map(Seed::key)
+            && (seed_use, is_reversed) == (&other.seed_use, &other.is_reversed)
             && (seed_inputs, generator) == (&other.seed_inputs, &other.generator)
             && (order, dropout_index) == (&other.order, &other.dropout_index)
             && (onnx_op, is_noiseless) == (&other.onnx_op, &other.is_noiseless)
@@ -106,6 +114,17 @@ pub(crate) enum SeedInputs {
     Seed = 1,
     /// The seed and the number of the run, by which a node in a body knows when to start over.
     SeedAndRun = 2,
+}
+
+/// What our generators make of a node's own seed. Other engines take it as it stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SeedUse {
+    /// It is the stream's key.
+    AsKey,
+    /// It is mixed with the stream's name, as a session's seed is.
+    WithName,
+    /// Its exporter writes it where there is no seed.
+    Ignored,
 }
 
 /// A node's own seed, which is used when the session has none.

@@ -17,7 +17,7 @@ pub(super) struct Origin {
 /// Where the noise of one evaluation begins.
 pub(super) enum Origins {
     Whole(Origin),
-    /// One origin per index of axis 0, each of which is drawn as a batch of one.
+    /// One origin per row of the batch, each of which is drawn as a batch of one.
     Rows(Vec<Origin>),
 }
 

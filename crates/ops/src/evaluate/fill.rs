@@ -15,38 +15,46 @@ pub(super) struct Output<'a> {
     pub(super) draw: &'a Draw,
     pub(super) datum_type: DatumType,
     pub(super) shape: &'a [usize],
+    pub(super) time_axis: Option<usize>,
     /// The values of the arguments that are inputs.
     pub(super) parameters: &'a [TValue],
     pub(super) is_noiseless: bool,
 }
 
 impl Output<'_> {
-    pub(super) fn draw_at(self, origins: &Origins) -> TractResult<Tensor> {
-        let shape = self.shape;
-        // `row_axes` is 1 if each row has an origin of its own, and else 0.
-        let (origins, row_axes) = match origins {
-            Origins::Whole(origin) => (std::slice::from_ref(origin), 0),
-            Origins::Rows(rows) => {
-                let batch =
-                    shape.first().context("it has no batch axis, which a seed per row needs")?;
-                ensure!(
-                    *batch == rows.len(),
-                    "{} row seeds were given, but its shape {shape:?} has {batch} rows on the batch axis 0",
-                    rows.len()
-                );
-                (&rows[..], 1)
-            }
-        };
+    /// `row_axis` is the axis of the batch, if each row has an origin of its own.
+    pub(super) fn draw_at(self, origins: &Origins, row_axis: usize) -> TractResult<Tensor> {
         let is_shuffle = self.draw.distribution().unit() == Unit::Tensor;
-        match self.draw.addressing.resolved_time_axis(shape.len())? {
-            Some(0) if row_axes == 1 => {
-                bail!("its axis 0 cannot be both the time axis and the batch axis")
-            }
-            Some(_) if is_shuffle => bail!("a shuffle cannot have a time axis"),
-            Some(axis) if axis != row_axes => self.draw_with_time_in_front(origins, row_axes, axis),
-            None if is_shuffle && row_axes == 1 => self.shuffle_each_row(origins),
-            _ => self.draw_in_order(origins, row_axes),
+        ensure!(!is_shuffle || self.time_axis.is_none(), "a shuffle cannot have a time axis");
+        let rows = match origins {
+            Origins::Whole(origin) => return self.draw_by_frame(std::slice::from_ref(origin), 0),
+            Origins::Rows(rows) => rows,
+        };
+        let shape = self.shape;
+        let batch =
+            shape.get(row_axis).context("it has no batch axis, which a seed per row needs")?;
+        ensure!(
+            *batch == rows.len(),
+            "{} row seeds were given, but its shape {shape:?} has {batch} rows on the batch axis {row_axis}",
+            rows.len()
+        );
+        ensure!(
+            self.time_axis != Some(row_axis),
+            "its axis {row_axis} cannot be both the time axis and the batch axis"
+        );
+        if is_shuffle {
+            return self.shuffle_each_row(rows, row_axis);
         }
+        self.with_axis_at(row_axis, 0, "batch", |output| output.draw_by_frame(rows, 1))
+    }
+
+    /// Frames are consecutive in the stream, so the time axis must come right after the `row_axes`:
+    /// 1 if each row has an origin of its own, and else 0.
+    fn draw_by_frame(self, origins: &[Origin], row_axes: usize) -> TractResult<Tensor> {
+        let time_axis = self.time_axis.unwrap_or(row_axes);
+        self.with_axis_at(time_axis, row_axes, "time", |output| {
+            output.draw_in_order(origins, row_axes)
+        })
     }
 
     /// Draws a tensor whose time axis, if it has one, comes right after its `row_axes`.
@@ -78,17 +86,24 @@ impl Output<'_> {
         })
     }
 
-    /// Frames are consecutive in the stream. So the noise is drawn with the time axis moved to the
-    /// front, in the parameters too, and the axis is then moved back.
-    fn draw_with_time_in_front(
+    /// Lets `draw` see the output and the parameters with an axis moved forward, and moves it back.
+    fn with_axis_at(
         self,
-        origins: &[Origin],
-        row_axes: usize,
         axis: usize,
+        front: usize,
+        purpose: &str,
+        draw: impl FnOnce(Output) -> TractResult<Tensor>,
     ) -> TractResult<Tensor> {
-        self.with_sampler(|sampler| check_independent(sampler, self.shape, axis, "time"))?;
+        if axis == front {
+            return draw(self);
+        }
+        self.with_sampler(|sampler| check_independent(sampler, self.shape, axis, purpose))?;
         let mut shape: TVec<usize> = self.shape.into();
-        shape[row_axes..=axis].rotate_right(1);
+        shape[front..=axis].rotate_right(1);
+        let time_axis = self.time_axis.map(|time| match time {
+            _ if time == axis => front,
+            _ => time + usize::from((front..axis).contains(&time)),
+        });
         // Parameters get the output's rank, so that `axis` means the same in them. Logits that give one
         // sample per row already have a higher rank, and keep it. Their rows have one axis fewer.
         let of_logits = self.parameters.first().map_or(0, |logits| logits.rank()).max(shape.len());
@@ -105,42 +120,60 @@ impl Output<'_> {
             }
             let ranked =
                 tensor.clone().into_tensor().broadcast_into_rank(rank.max(tensor.rank()))?;
-            Ok(ranked.move_axis(axis, row_axes)?.into_tvalue())
+            Ok(ranked.move_axis(axis, front)?.into_tvalue())
         };
         let parameters = self.draw.law.input_parameters().zip(self.parameters).map(moved);
         let parameters = parameters.collect::<TractResult<TVec<_>>>()?;
-        let noise = Output { shape: &shape, parameters: &parameters, ..self }
-            .draw_in_order(origins, row_axes)
-            .with_context(|| format!("with the time axis {axis} moved to axis {row_axes}"))?;
+        let noise = draw(Output { shape: &shape, time_axis, parameters: &parameters, ..self })
+            .with_context(|| format!("with the {purpose} axis {axis} moved to axis {front}"))?;
         check_room(self.datum_type, self.shape)?;
-        noise.move_axis(row_axes, axis)
+        noise.move_axis(front, axis)
     }
 
-    fn shuffle_each_row(self, origins: &[Origin]) -> TractResult<Tensor> {
+    fn shuffle_each_row(self, origins: &[Origin], row_axis: usize) -> TractResult<Tensor> {
         let (shape, x) = (self.shape, &self.parameters[0]);
         let axis = self.with_sampler(|sampler| {
             Ok(sampler.parameters()[1].as_number().map_or(0.0, |axis| axis.to_f64()))
         })?;
         ensure!(
-            axis != 0.0 && axis != -(shape.len() as f64),
-            "it shuffles axis 0, so that cannot be its batch axis"
+            axis.rem_euclid(shape.len() as f64) != row_axis as f64,
+            "it shuffles axis {row_axis}, so that cannot be its batch axis"
         );
         ensure!(x.shape() == shape, "x has the shape {:?}, not the output's {shape:?}", x.shape());
         let mut out = zeros(self.datum_type, shape)?;
         for (row, origin) in origins.iter().enumerate() {
             let mut parameters: TVec<_> = self.parameters.into();
-            parameters[0] = x.slice(0, row, row + 1)?.into_tvalue();
+            parameters[0] = x.slice(row_axis, row, row + 1)?.into_tvalue();
             let alone = Output { shape: parameters[0].shape(), parameters: &parameters, ..self };
-            out.assign_slice(row..=row, &alone.draw_in_order(&[*origin], 0)?, .., 0)?;
+            out.assign_slice(row..=row, &alone.draw_in_order(&[*origin], 0)?, .., row_axis)?;
         }
         Ok(out)
+    }
+
+    /// `1 - p` for the probabilities of a Bernoulli draw.
+    fn complements(self) -> TractResult<Tensor> {
+        let mut chances = match self.draw.arguments()[0] {
+            Argument::Constant(p) => tensor0(p.to_f64()),
+            Argument::Input => self.parameters[0].cast_to::<f64>()?.into_owned(),
+        };
+        chances
+            .try_as_plain_ram_mut()?
+            .as_slice_mut::<f64>()?
+            .iter_mut()
+            .for_each(|p| *p = 1.0 - *p);
+        Ok(chances)
     }
 
     /// Calls `work` with the sampler that the op holds, or with one made of this run's parameters.
     fn with_sampler<R>(self, work: impl FnOnce(&Sampler) -> TractResult<R>) -> TractResult<R> {
         let law = &self.draw.law;
+        let complements;
         let sampler = match &law.sampler {
             _ if self.is_noiseless && self.draw.is_dropout() => bernoulli(1)?,
+            _ if self.draw.is_reversed() => {
+                complements = self.complements()?;
+                Sampler::new(law.distribution, [parameter(&complements)?])?
+            }
             Some(sampler) if self.is_noiseless => Sampler::clone(sampler),
             Some(sampler) => return work(sampler),
             None => {

@@ -20,7 +20,7 @@ use layout::{Layout, resolve_dims};
 pub(crate) use seed::Keys;
 pub use seed::SessionSeed;
 
-use crate::draw::{Draw, SeedInputs};
+use crate::draw::{Draw, RowAxis, SeedInputs};
 use crate::engine::EngineState;
 use crate::tensor::zeros;
 
@@ -63,6 +63,8 @@ pub(crate) struct StreamState {
     /// Derived from the seed when it is first needed, so that seeding a session is cheap.
     pub(crate) source: Option<Source>,
     pub(crate) cursor: Cursor,
+    /// The axis of the batch, where the session has a seed per row.
+    pub(crate) row_axis: usize,
     pub(crate) mode: Mode,
     /// What the node has given, while the session captures noise.
     pub(crate) captured: Option<Vec<Arc<Tensor>>>,
@@ -86,6 +88,7 @@ impl StreamState {
             seed,
             source: None,
             cursor: Cursor::default(),
+            row_axis: 0,
             mode: Mode::Drawing,
             captured: None,
         }
@@ -151,9 +154,21 @@ impl StreamState {
     fn generate(&mut self, draw: &Draw, request: Request) -> TractResult<Tensor> {
         let Request { inputs, datum_type, shape, .. } = request;
         let (parameters, is_noiseless) = (&inputs[draw.argument_inputs()], self.is_noiseless(draw));
+        let row_axis = match draw.addressing.row_axis {
+            Some(RowAxis::At(axis)) => axis,
+            _ => self.row_axis,
+        };
+        let time_axis = draw.addressing.resolved_time_axis(shape.len())?;
         let fill_from = |keys: &Keys, cursor: &Cursor| {
             let origins = cursor.origins(request.position, request.seating, draw, keys, shape)?;
-            fill::Output { draw, datum_type, shape, parameters, is_noiseless }.draw_at(&origins)
+            // tract's lanes lie along axis 0.
+            let row_axis = if matches!(keys, Keys::Rows(_)) { row_axis } else { 0 };
+            ensure!(
+                row_axis == 0 || request.seating.max_lanes() == 1,
+                "on lanes, its batch must be its axis 0"
+            );
+            fill::Output { draw, datum_type, shape, time_axis, parameters, is_noiseless }
+                .draw_at(&origins, row_axis)
         };
         if is_noiseless {
             return fill_from(&Keys::Whole(0), &self.cursor);

@@ -78,6 +78,11 @@ impl SessionSeed {
         Ok(*drawn.get_or_init(|| fresh))
     }
 
+    /// Whether anything has asked for the entropy of a session without a seed.
+    pub(crate) fn has_drawn_entropy(&self) -> bool {
+        matches!(&self.0, Kind::Entropy(drawn) if drawn.get().is_some())
+    }
+
     pub(crate) fn is_per_row(&self) -> bool {
         matches!(self.0, Kind::Rows(_))
     }
@@ -85,9 +90,9 @@ impl SessionSeed {
     /// A session seed that the caller gave wins over the node's own seed, which wins over entropy.
     pub(crate) fn keys(&self, draw: &Draw) -> TractResult<Keys> {
         let mix = |seed| session_key(seed, name_hash(draw.stream()));
-        Ok(match (&self.0, draw.seed()) {
+        Ok(match (&self.0, draw.own_key()) {
             (Kind::Rows(seeds), _) => Keys::Rows(seeds.iter().copied().map(mix).collect()),
-            (Kind::Entropy(_), Some(own)) => Keys::Whole(own.key()),
+            (Kind::Entropy(_), Some(own)) => Keys::Whole(own),
             _ => Keys::Whole(mix(self.given_or_entropy()?)),
         })
     }
@@ -100,7 +105,8 @@ fn entropy() -> TractResult<u64> {
     const AT_A_TIME: usize = 32;
     thread_local!(static UNUSED: RefCell<(u64, Vec<[u8; 8]>)> = const { RefCell::new((0, Vec::new())) });
     UNUSED.with_borrow_mut(|(process, seeds)| {
-        if std::mem::replace(process, crate::process::generation()) != *process || seeds.is_empty()
+        if std::mem::replace(process, tract_random_engine::fork::generation()) != *process
+            || seeds.is_empty()
         {
             seeds.resize(AT_A_TIME, [0; 8]);
             if let Err(error) = getrandom::fill(seeds.as_flattened_mut()) {

@@ -112,6 +112,16 @@ impl Staged {
         stage().with_context(|| format!("cannot write {}", path.display()))
     }
 
+    /// Lets `check` read the file, and gives up on it if that fails.
+    pub(crate) fn checked(
+        self,
+        check: impl FnOnce(&Path) -> TractResult<()>,
+    ) -> TractResult<Staged> {
+        check(&self.folder.path().join(Self::FILE))
+            .with_context(|| format!("cannot write {}", self.path.display()))?;
+        Ok(self)
+    }
+
     /// Moves the file into its place.
     pub fn commit(self) -> TractResult<()> {
         let moves = [(self.folder.path().join(Self::FILE), self.path.clone())];

@@ -1,11 +1,14 @@
 //! Finding the random nodes of a model, those in bodies included.
 
+mod axes;
+pub(crate) mod rows;
+
 use std::collections::{BTreeMap, HashSet};
 
 use tract_nnef::internal::*;
 
 use crate::control_flow::subgraphs;
-use crate::draw::Draw;
+use crate::draw::{Draw, Seed};
 
 /// One random node of a model.
 #[derive(Debug, Clone, Copy)]
@@ -76,38 +79,14 @@ pub(crate) fn duplicate_stream(name: &str) -> TractError {
 pub fn shared_seeds<'m>(streams: &[StreamInfo<'m>]) -> Vec<Vec<&'m Draw>> {
     let mut groups = BTreeMap::<_, Vec<&Draw>>::new();
     for draw in streams.iter().map(|info| info.draw).filter(|draw| !draw.has_seed_input()) {
-        if let Some(seed) = draw.seed() {
-            groups.entry((seed.key(), draw.generator_name())).or_default().push(draw);
+        // Another engine's generator takes the seed as it stands.
+        let key = match draw.stream.generator.engine() {
+            Some(_) => draw.seed().map(Seed::key),
+            None => draw.own_key(),
+        };
+        if let Some(key) = key {
+            groups.entry((key, draw.generator_name())).or_default().push(draw);
         }
     }
     groups.into_values().filter(|group| group.len() > 1).collect()
-}
-
-/// Refuses a random node whose axis 0 is not the batch axis, which is axis 0 of an input.
-///
-/// Seeding by row makes this check itself. But once the batch is a number, any axis of that length
-/// looks like the batch axis, so call this too before you set the symbols.
-pub fn check_batch_axes(model: &TypedModel) -> TractResult<()> {
-    let shapes: Vec<&ShapeFact> = model
-        .inputs
-        .iter()
-        .map(|input| &model.node(input.node).outputs[input.slot].fact.shape)
-        .collect();
-    let batches: Vec<&TDim> = shapes.iter().filter_map(|shape| shape.first()).collect();
-    let of_inputs = |symbol: &Symbol| {
-        shapes.iter().flat_map(|shape| shape.iter()).any(|dim| dim.symbols().contains(symbol))
-    };
-    for info in streams(model)? {
-        let is_batch = |dim: &TDim| {
-            let known_at_run_time = dim.as_i64().is_none() && !dim.symbols().iter().any(of_inputs);
-            batches.is_empty() || batches.contains(&dim) || known_at_run_time
-        };
-        ensure!(
-            info.fact.shape.first().is_some_and(is_batch),
-            "{} has the shape [{:?}], without the model's batch axis as axis 0, which a seed per row needs",
-            info.draw,
-            info.fact.shape
-        );
-    }
-    Ok(())
 }

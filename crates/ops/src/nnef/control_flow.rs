@@ -85,6 +85,9 @@ pub(super) fn dump_loop(
             ("shapes", array(shapes.collect::<TractResult<Vec<_>>>()?)),
         ];
         named.extend(op.carries_over.then(|| ("carries_over", logical(true))));
+        named.extend(
+            (op.may_carry_over && !op.carries_over).then(|| ("may_carry_over", logical(true))),
+        );
         Ok(invocation("tract_random_loop", &inputs[..2], &named))
     })
 }
@@ -112,6 +115,7 @@ pub(super) fn register(registry: &mut Registry) {
         shapes("carried_shapes"),
         shapes("shapes"),
         TypeName::Logical.named("carries_over").default(false),
+        TypeName::Logical.named("may_carry_over").default(false),
     ];
     registry
         .register_primitive("tract_random_loop", &parameters, &outputs, load_loop)
@@ -163,6 +167,7 @@ fn load_loop(builder: &mut ModelBuilder, invocation: &ResolvedInvocation) -> Tra
     shapes.iter().try_for_each(|shape| check_shape(DatumType::U8, shape))?;
     let mut op = Loop::new(body, carried.len(), shapes.into_vec());
     op.carries_over = call.get("carries_over")?.unwrap_or(false);
+    op.may_carry_over = op.carries_over || call.require("may_carry_over")?;
     inputs.extend(carried.into_iter().chain(captured));
     builder.wire(op, &inputs)
 }

@@ -11,13 +11,19 @@ use tract_nnef::resource::{GRAPH_NNEF_FILENAME, GRAPH_QUANT_FILENAME};
 use crate::files::{StagingFolder, extension, read_text, resolve};
 
 /// A folder that exists stays in its place, with its owner and mode, and only its files change.
-pub(super) fn save(nnef: &Nnef, model: &TypedModel, path: &Path) -> TractResult<()> {
+pub(super) fn save(
+    nnef: &Nnef,
+    model: &TypedModel,
+    path: &Path,
+    check: impl FnOnce(&Path) -> TractResult<()>,
+) -> TractResult<()> {
     let path = resolve(path)?;
     let old_files = path.exists().then(|| files_of_model(&path)).transpose()?;
     let parent = path.parent().filter(|_| old_files.is_none()).unwrap_or(&path);
     let staging = StagingFolder::new_in(parent)?;
     let (new, old) = (staging.path().join("new"), staging.path().join("old"));
     nnef.write_to_dir(model, &new)?;
+    check(&new)?;
     let Some(old_files) = old_files else { return staging.commit(&[(new, path)]) };
 
     // The old graph leaves first and the new one comes last, so no mix of the two ever loads.

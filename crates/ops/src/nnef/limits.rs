@@ -4,6 +4,7 @@
 //! expands fragments recursively. One pass over the tokens finds both costs beforehand.
 
 use tract_nnef::internal::*;
+use tract_random_engine::nnef::tokens::{Token, tokens, tokens_with_rest};
 
 /// The most brackets, parentheses and signs around a part of an expression.
 const DEEPEST_NESTING: u32 = 16;
@@ -18,56 +19,14 @@ const DEEPEST_CALLS: usize = 64;
 /// The most calls of fragments, once all are expanded.
 const MOST_CALLS: u64 = 1_000_000;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Token<'t> {
-    /// An identifier, a keyword or a number.
-    Word(&'t str),
-    /// The contents of a string.
-    Text(&'t str),
-    Mark(char),
-}
-
-fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
-    tokens_with_rest(text).map(|(token, _)| token)
-}
-
-/// Each token with the text after it.
-fn tokens_with_rest(mut rest: &str) -> impl Iterator<Item = (Token<'_>, &str)> {
-    let is_in_word = |c: char| c.is_alphanumeric() || c == '_' || c == '.';
-    std::iter::from_fn(move || {
-        rest = rest.trim_start();
-        while rest.starts_with('#') {
-            rest = rest.trim_start_matches(|c| c != '\n' && c != '\r').trim_start();
-        }
-        let first = rest.chars().next()?;
-        let (token, len) = if first == '"' || first == '\'' {
-            let mut is_escaped = false;
-            let closes = |c: char| {
-                let closes = c == first && !is_escaped;
-                is_escaped = c == '\\' && !is_escaped;
-                closes
-            };
-            let end = rest[1..].find(closes).map_or(rest.len(), |len| len + 1);
-            (Token::Text(&rest[1..end]), rest.len().min(end + 1))
-        } else if is_in_word(first) {
-            let len = rest.find(|c| !is_in_word(c)).unwrap_or(rest.len());
-            (Token::Word(&rest[..len]), len)
-        } else {
-            (Token::Mark(first), first.len_utf8())
-        };
-        rest = &rest[len..];
-        Some((token, rest))
-    })
-}
-
 /// The place of the brace that closes the graph, which is the last thing in a document.
 pub(super) fn end_of_graph(text: &str) -> Option<usize> {
     let (last, after) = tokens_with_rest(text).last()?;
     (last == Token::Mark('}')).then(|| text.len() - after.len() - 1)
 }
 
-pub(super) fn check(text: &str) -> TractResult<()> {
-    check_nesting(text)?;
+/// Refuses fragments that expand too far if every call in them is made.
+pub(super) fn check_calls(text: &str) -> TractResult<()> {
     let (calls, mut known) = (calls(text), HashMap::new());
     let mut total = 0u64;
     for callee in calls.get(&None).into_iter().flatten() {
@@ -84,7 +43,7 @@ struct Open {
     operators: usize,
 }
 
-fn check_nesting(text: &str) -> TractResult<()> {
+pub(super) fn check_nesting(text: &str) -> TractResult<()> {
     // For each open bracket, what was open before it and at its start.
     let (mut outer, mut open) = (Vec::<(Open, Open)>::new(), Open::default());
     let (mut count, mut reads, mut follows_a_value) = (0, 0, false);

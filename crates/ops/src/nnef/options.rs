@@ -12,7 +12,7 @@ use tract_random_kernels::Generator;
 
 use super::call::Call;
 use super::text;
-use crate::draw::{Draw, Order, Pulsing, Seed, SeedInputs, Shape};
+use crate::draw::{Draw, Order, Pulsing, RowAxis, Seed, SeedInputs, SeedUse, Shape};
 use crate::engine::{Absent, StockTract};
 
 /// A node that is being read.
@@ -229,6 +229,56 @@ pub(super) const OPTIONS: &[DrawOption] = &[
         spec: || TypeName::Integer.spec(),
         read: |call, name, node| call.whole(name).map(|at| node.draw.stream.dropout_index = at),
         write: |node| Ok(node.draw.dropout_index().map(literal)),
+    },
+    DrawOption {
+        name: "seed_use",
+        spec: || TypeName::String.spec(),
+        read: |call, name, node| {
+            node.draw.stream.seed_use = match &*call.require::<String>(name)? {
+                "with_name" => SeedUse::WithName,
+                "ignored" => SeedUse::Ignored,
+                other => bail!("seed_use = {other:?} is neither \"with_name\" nor \"ignored\""),
+            };
+            Ok(())
+        },
+        write: |node| {
+            Ok(match node.draw.stream.seed_use {
+                SeedUse::AsKey => None,
+                SeedUse::WithName => Some(string("with_name")),
+                SeedUse::Ignored => Some(string("ignored")),
+            })
+        },
+    },
+    DrawOption {
+        name: "reversed",
+        spec: || TypeName::Logical.spec(),
+        read: |call, name, node| {
+            ensure!(
+                node.draw.onnx_op() == Some("Bernoulli"),
+                "reversed needs onnx_op = \"Bernoulli\""
+            );
+            ensure!(node.draw.distribution().name() == "bernoulli", "only a coin can be reversed");
+            call.require(name).map(|flag| node.draw.stream.is_reversed = flag)
+        },
+        write: |node| Ok(node.draw.is_reversed().then(|| logical(true))),
+    },
+    DrawOption {
+        name: "row_axis",
+        spec: || TypeName::Integer.spec(),
+        read: |call, name, node| {
+            node.draw.addressing.row_axis = match call.whole::<i8>(name)? {
+                Some(-1) => Some(RowAxis::Absent),
+                Some(axis @ 0..) => Some(RowAxis::At(axis as usize)),
+                _ => bail!("row_axis must be an axis, or -1 for none"),
+            };
+            Ok(())
+        },
+        write: |node| {
+            Ok(node.draw.addressing.row_axis.map(|axis| match axis {
+                RowAxis::At(axis) => literal(axis),
+                RowAxis::Absent => literal(-1),
+            }))
+        },
     },
 ];
 

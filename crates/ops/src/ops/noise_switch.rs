@@ -2,7 +2,7 @@
 
 use tract_nnef::internal::*;
 
-/// Gives its first input, or its second while the session gives no noise.
+/// Gives its first input. While the session gives no noise it gives its second, in the first one's shape.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct NoiseSwitch;
 
@@ -34,6 +34,9 @@ impl OpState for SwitchState {
         _: &dyn Op,
         mut inputs: TVec<TValue>,
     ) -> TractResult<TVec<TValue>> {
+        if self.is_noiseless && inputs[0].shape() != inputs[1].shape() {
+            return Ok(tvec![inputs[1].broadcast_to_shape(inputs[0].shape())?.into_tvalue()]);
+        }
         Ok(tvec![inputs.swap_remove(self.is_noiseless.into())])
     }
 

@@ -15,8 +15,9 @@ pub use saved::{SavedState, SavedStream};
 
 use crate::control_flow::sessions;
 use crate::draw::Draw;
-use crate::evaluate::{Mode, SessionSeed, StreamState};
-use crate::model::{check_batch_axes, streams};
+use crate::evaluate::{Mode, SessionSeed, Source, StreamState};
+use crate::model::rows::batch_axes;
+use crate::model::streams;
 use crate::ops::SwitchState;
 use crate::runtime::Session;
 
@@ -64,13 +65,17 @@ pub trait RandomSession {
         restart(self.simple_state()?, &SessionSeed::of(seed))
     }
 
-    /// Starts over with a seed per row: each index of axis 0 gets the noise that it would get
+    /// Starts over with a seed per row: each row of the batch gets the noise that it would get
     /// under [`reseed`](Self::reseed) as a batch of one. A random node without the model's batch
     /// axis is refused here, and a wrong number of seeds by the next run.
     fn reseed_rows(&mut self, seeds: &[u64]) -> TractResult<()> {
         let session = self.simple_state()?;
-        check_batch_axes(session.model())?;
-        restart(session, &SessionSeed::of_rows(seeds))
+        let axes = batch_axes(session.model())?;
+        restart(session, &SessionSeed::of_rows(seeds))?;
+        visit(session, &mut |draw, state| {
+            state.row_axis = axes.axis(draw);
+            Ok(())
+        })
     }
 
     /// Starts over as an unseeded session, and returns the seed that it drew from the operating
@@ -167,6 +172,21 @@ fn restart(session: &mut TypedSimpleState, seed: &SessionSeed) -> TractResult<()
             "{draw} takes its seed from a model input, not from the session"
         );
         state.restart(seed.clone());
+        Ok(())
+    })
+}
+
+/// Gives the nodes of an unseeded session that follow the system's entropy a new one, as a forked
+/// process needs. A node that follows its own seed goes on where it was.
+#[doc(hidden)]
+pub fn renew_entropy(session: &mut TypedSimpleState) -> TractResult<()> {
+    let seed = SessionSeed::unseeded();
+    visit(session, &mut |draw, state| {
+        let trial = SessionSeed::unseeded();
+        Source::start(draw, &trial)?;
+        if trial.has_drawn_entropy() {
+            state.restart(seed.clone());
+        }
         Ok(())
     })
 }

@@ -9,6 +9,7 @@ use super::inert::effective_streams;
 use super::{stream_names, visit};
 use crate::draw::Draw;
 use crate::evaluate::{Keys, Position, SessionSeed, Source};
+use crate::model::rows::{Found, batch_axes};
 
 const FORMAT: &str = "tract-random-state";
 const VERSION: u32 = 1;
@@ -169,6 +170,8 @@ pub(super) fn load(session: &mut TypedSimpleState, saved: &SavedState) -> TractR
         "the state is from another model: the streams {foreign:?} are only in the state, and {missing:?} only in this model"
     );
 
+    let has_rows = saved.streams.values().any(|stream| stream.row_keys.is_some());
+    let axes = if has_rows { batch_axes(session.model())? } else { Found::default() };
     let mut sources = HashMap::new();
     visit(session, &mut |draw, _| {
         let Some(stream) = saved.streams.get(draw.stream()) else { return Ok(()) };
@@ -192,6 +195,7 @@ pub(super) fn load(session: &mut TypedSimpleState, saved: &SavedState) -> TractR
     visit(session, &mut |draw, state| {
         let Some(stream) = saved.streams.get(draw.stream()) else { return Ok(()) };
         state.source = sources.remove(draw.stream()).flatten();
+        state.row_axis = axes.axis(draw);
         state.cursor.position = Position { next_draw: stream.draws, frame: stream.frames };
         Ok(())
     })

@@ -7,7 +7,6 @@ mod dropout;
 mod no_noise;
 mod precision;
 mod seed_input;
-mod written_out;
 
 use tract_nnef::internal::*;
 use tract_random_kernels::Generator;
@@ -15,7 +14,6 @@ use tract_random_kernels::Generator;
 pub use no_noise::{NoNoise, allow_runs_without_noise};
 pub use precision::F32ToF16;
 pub use seed_input::{SeedInput, add_seed_input};
-pub use written_out::no_noise_warnings;
 
 use crate::control_flow::{bodies_mut, carry_nothing};
 use crate::draw::Draw;
@@ -67,6 +65,17 @@ pub fn set_time_axis(model: &mut TypedModel, stream: Option<&str>, axis: i64) ->
     map_draws(model, &mut |draw, _| {
         Ok(if chosen(&draw) { draw.with_time_axis(axis) } else { draw })
     })
+}
+
+/// Undoes [`set_no_carry`], for the Scans and recurrent layers whose initial state is constant.
+#[doc(hidden)]
+pub fn set_carry(model: &mut TypedModel) {
+    for id in 0..model.nodes.len() {
+        match model.node_mut(id).op_as_mut::<crate::Loop>() {
+            Some(op) => op.carries_over = op.may_carry_over,
+            None => tract_random_engine::recurrence::carry_if_constant(model, id),
+        }
+    }
 }
 
 /// Makes every Scan and recurrent layer start from its initial state in each run, as ONNX defines.

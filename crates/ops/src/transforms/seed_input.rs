@@ -7,7 +7,8 @@ use crate::control_flow::{bodies_mut, capture};
 use crate::draw::{Draw, SeedInputs};
 use crate::evaluate::SessionSeed;
 use crate::habits::run_counter::RunCounter;
-use crate::model::{check_batch_axes, holds_draws, streams};
+use crate::model::rows::{batch_axes, find_batch_axes};
+use crate::model::{holds_draws, streams};
 
 /// The transform that makes the seed the model's last input, of type `i64`.
 ///
@@ -29,7 +30,7 @@ impl Default for SeedInput {
 }
 
 impl SeedInput {
-    /// One seed for each index of the batch axis, which is axis 0.
+    /// One seed for each row of the batch.
     pub fn per_row() -> Self {
         SeedInput { per_row: true, ..Self::default() }
     }
@@ -86,22 +87,19 @@ pub fn add_seed_input(model: &mut TypedModel, input: &SeedInput) -> TractResult<
     );
     let mut shape = tvec![];
     if input.per_row {
-        check_batch_axes(model)?;
-        let facts = streams
-            .iter()
-            .map(|info| info.fact)
-            .chain(model.inputs.iter().filter_map(|input| model.outlet_fact(*input).ok()));
-        shape.push(
-            facts
-                .filter_map(|fact| fact.shape.first())
-                .next()
-                .context("the model has no batch axis")?
-                .clone(),
-        );
+        let axes = batch_axes(model)?;
+        let of_nodes = streams.iter().filter_map(|info| info.fact.shape.get(axes.axis(info.draw)));
+        let of_inputs =
+            model.inputs.iter().filter_map(|input| model.outlet_fact(*input).ok()?.shape.first());
+        shape
+            .push(of_nodes.chain(of_inputs).next().context("the model has no batch axis")?.clone());
     }
     let has_bodies = streams.iter().any(|info| info.in_body);
 
     let mut seeded = model.clone();
+    if input.per_row {
+        find_batch_axes(&mut seeded)?;
+    }
     if let Ok(taken) = seeded.node_id_by_name(&input.name) {
         seeded.node_mut(taken).name = seeded.unique_name(&*input.name).into_owned();
     }

@@ -74,7 +74,7 @@ class Generator(Laws[Any]):
         self._generator: str = state["generator"]
         self._draws: int = state["draws"]
         self._children: int = state["children"]
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def __repr__(self) -> str:
         return f"<Generator {self._generator}, seed {self._key}, {self._draws} draws made>"
@@ -104,10 +104,16 @@ class Generator(Laws[Any]):
 
     def _fill(self, recipe: Recipe, out: NDArray[Any]) -> Stream:
         """Fill ``out`` with the start of the next draw, and return that draw's place."""
+        # The values are made outside the lock, or a forked process could inherit it locked.
         with self._lock:
-            stream = self._key, self._draws, self._generator
+            number, self._draws = self._draws, self._draws + 1
+        stream = self._key, number, self._generator
+        try:
             recipe.fill(stream, [0], out)
-            self._draws += 1
+        except BaseException:
+            with self._lock:
+                self._draws -= self._draws == number + 1
+            raise
         return stream
 
     def _make(self, recipe: Recipe, out: Out, is_scalar: bool) -> Any:
@@ -226,8 +232,10 @@ class Generator(Laws[Any]):
             )
         if items.ndim == 0:
             return indices.item() if size is None else indices
-        chosen = items.take(indices, axis)
-        return chosen if size is None else np.asarray(chosen, items.dtype)
+        if size is not None and items.ndim == 1:
+            # `take` would give the one item of an empty shape by itself, and that may be a list.
+            return items[indices.ravel()].reshape(shape)
+        return items.take(indices, axis)
 
     def _distinct(self, count: int, wanted: int, weights: NDArray[Any] | None) -> NDArray[Any]:
         """The first ``wanted`` draws without replacement from the numbers below ``count``."""

@@ -32,8 +32,8 @@ class ModelOptions(TypedDict, total=False):
             the session's previous request. By default only a pulsed model does.
         workarounds: ``False`` leaves the ops that are not random to tract's own importer.
         optimize: ``False`` evaluates every op as it stands, which is slow and is the reference.
-        max_tensor_bytes: The size above which a tensor is refused, if it is random or its shape
-            comes from values. The default is 4 GiB.
+        max_tensor_bytes: The size above which an op may not make a tensor that is larger than its
+            inputs. The default is 4 GiB.
     """
 
     dims: Mapping[str, int] | None
@@ -108,9 +108,7 @@ def convert(
     for name in ("generator", "time_axis", "seed_input"):
         if stock and options.get(name) is not None:
             raise ValueError(f"stock tract has no {name}")
-    draws, doubts = _native.convert(native_source(model), native_options(options), out, stock)
-    for doubt in [] if options.get("noise", True) else doubts:
-        warnings.warn(doubt, stacklevel=2)
+    draws = _native.convert(native_source(model), native_options(options), out, stock)
     if draws and stock:
         warnings.warn(
             "in stock tract only a node's own seed repeats a run, with stock tract's numbers",

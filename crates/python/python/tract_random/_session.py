@@ -106,7 +106,7 @@ class InferenceSession:
                 round, and no integer may change.
             run_options: ONNX Runtime's options or ours. Only ``terminate`` is read.
             seed: With a seed, the same inputs always give the same outputs, and the session's own
-                streams are left alone. A list gives each row of the batch (axis 0) the noise that
+                streams are left alone. A list gives each row of the batch the noise that
                 it would get alone under its seed. Without one, the session's streams go on.
             noise: Arrays to use in place of the draws, keyed as by ``run_and_capture``. With
                 ``False`` the run has no noise, and does not count as a draw: a continuous draw
@@ -152,8 +152,6 @@ class InferenceSession:
         if run_options is not None and run_options.terminate:
             raise RuntimeError("the request was stopped")
         is_switch = isinstance(noise, bool | np.bool_)
-        for warning in self._session.no_noise_warnings() if is_switch and not noise else []:
-            warnings.warn(warning, stacklevel=3)
         outputs, captured, unused = self._session.run(
             _items("input_feed", feed),
             None if seed is None else _native_seed(seed),

@@ -7,6 +7,7 @@ from typing import Any, Generic, SupportsIndex, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from .._arrays import exact_array
 from .._lazy import Recipe
 
 Size: TypeAlias = SupportsIndex | Iterable[SupportsIndex] | None
@@ -28,29 +29,12 @@ def value_of(name: str, given: Any) -> Any:
     """A parameter as a Python number, or as an array of a type that holds it exactly."""
     if isinstance(given, int | float):
         return given
-    array = np.asarray(given)
-    # NumPy gives a list of large whole numbers the type float or object.
-    is_list = array.dtype.kind == "f" and not isinstance(given, np.ndarray | np.generic)
-    if array.dtype == object or is_list and array.size and np.abs(array).max() >= 2**53:
-        array = _exact(name, np.asarray(given, object))
+    array = exact_array(given, name)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must be a real number or an array of them, not {array.dtype}")
     if array.dtype.itemsize > 8:
         array = array.astype(np.float64)
     return array if array.ndim else array.item()
-
-
-def _exact(name: str, objects: NDArray[Any]) -> NDArray[Any]:
-    numbers = objects.ravel().tolist()
-    if not all(isinstance(number, int | np.integer) for number in numbers):
-        return np.array(objects.tolist())
-    low, high = min(numbers, default=0), max(numbers, default=0)
-    for dtype in (np.int64, np.uint64):
-        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
-            return objects.astype(dtype)
-    if all(float(number) == number for number in numbers):
-        return objects.astype(np.float64)
-    raise ValueError(f"no 64-bit type holds all of {name}, from {low} to {high}")
 
 
 class Drawing(Generic[Drawn]):

@@ -4,16 +4,22 @@
 //! probability `keep`. Without noise the mask keeps everything, and the division has to go too. In an
 //! archive, tract may have turned it into a product, or folded it into a constant `x` or the nodes that give `x`.
 
+mod scalars;
+mod spelled_out;
+
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::binary::TypedBinOp;
 use tract_nnef::tract_core::ops::cast::{Cast, cast};
 use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
+use tract_nnef::tract_core::ops::identity::Identity;
 use tract_nnef::tract_core::ops::logic::{And, Iff};
 use tract_nnef::tract_core::ops::math::{Div, Mul, Recip, mul};
+use tract_random_engine::graph::{add_constant, relink};
 use tract_random_engine::ops::moves_elements;
-use tract_random_engine::sealed::Inner;
+use tract_random_engine::sealed::{Inner, seal_node};
 
-use super::written_out::is_written_out_dropout;
+use spelled_out::{Findings, Layer};
+
 use crate::control_flow::bodies_mut;
 use crate::draw::{Argument, Draw, Shape};
 use crate::model::holds_draws;
@@ -61,7 +67,7 @@ struct Select {
 
 impl Rewiring {
     fn graph(&mut self, model: &mut TypedModel, is_body: bool) -> TractResult<()> {
-        let (names, first_new) = (self.names, model.nodes.len());
+        let (names, first_new, mut layers) = (self.names, model.nodes.len(), Vec::new());
         for id in 0..model.nodes.len() {
             if !holds_draws(model.node(id)) {
                 continue;
@@ -74,25 +80,57 @@ impl Rewiring {
                 }
                 continue;
             };
-            // A draw has no order if stock tract's op stood in its place.
-            if self.was_written
-                && draw.order().is_none()
-                && is_written_out_dropout(model, model.node(id))
+            if let Some(keep) = keep_of(model, id, &draw)?
+                && let Some(selects) = self.recognise(model, id, &draw, keep, is_body)?
             {
+                model.node_mut(id).op = draw.with_onnx_op("Dropout").into_op();
+                selects.iter().try_for_each(|select| self.unscale(model, select, keep))?;
+                continue;
+            }
+            let found = Findings::of(model, model.node(id), &draw);
+            if found.is_in_doubt() {
                 self.refusal = Some(format!(
-                    "{draw} is a Dropout that was written for stock tract, so it cannot run without noise: use the ONNX file"
+                    "{draw} looks like a dropout whose scale cannot be found, so it cannot run without noise: export the model in inference mode"
                 ));
             }
-            let Some(keep) = keep_of(model, id, &draw)? else { continue };
-            let Some(selects) = self.recognise(model, id, &draw, keep, is_body)? else { continue };
-            model.node_mut(id).op = draw.with_onnx_op("Dropout").into_op();
-            selects.iter().try_for_each(|select| self.unscale(model, select, keep))?;
+            layers.extend(found.layers);
+        }
+        layers.iter().try_for_each(|layer| self.bypass(model, layer))?;
+        if !layers.is_empty() {
+            relink(model);
         }
         if self.names > names {
             seal_from(model, first_new).and_then(|()| model.compact())
         } else {
             Ok(())
         }
+    }
+
+    /// Makes the last node of a dropout that is spelled out give what it gives in inference.
+    fn bypass(&mut self, model: &mut TypedModel, layer: &Layer) -> TractResult<()> {
+        self.names += 1;
+        let node = model.node(layer.node).clone();
+        let (name, fact) =
+            (format!("{}.inference.{}", node.name, self.names), &node.outputs[0].fact);
+        let constant = |model: &mut TypedModel, datum_type: DatumType| {
+            let one = tensor0(true).cast_to_dt(datum_type)?.into_owned();
+            add_constant(model, &name, one.broadcast_into_rank(fact.rank())?)
+        };
+        let quiet = layer.input.map_or_else(|| constant(model, fact.datum_type), Ok)?;
+        // The node keeps its readers and its name, and a copy of it does its work.
+        let noisy = model.add_node(&name, node.op.clone(), tvec![fact.clone()])?;
+        model.node_mut(noisy).inputs.clone_from(&node.inputs);
+        let (op, inputs): (Box<dyn TypedOp>, _) = match self.when {
+            Inference::OnRequest => (Box::new(NoiseSwitch), vec![noisy.into(), quiet]),
+            Inference::Always if model.outlet_fact(quiet)?.shape == fact.shape => {
+                (Box::new(Identity), vec![quiet])
+            }
+            Inference::Always => {
+                (Box::new(Iff), vec![constant(model, DatumType::Bool)?, quiet, noisy.into()])
+            }
+        };
+        (model.node_mut(layer.node).op, model.node_mut(layer.node).inputs) = (op, inputs);
+        if self.when == Inference::Always { seal_node(model, layer.node) } else { Ok(()) }
     }
 
     /// The selects of a draw, if it is a Dropout's mask.
