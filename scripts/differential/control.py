@@ -60,9 +60,11 @@ def loop(g: Graph) -> None:
     # Engines differ on the other axes of a scan output without rows.
     trips = g.node("Squeeze", g.node("Clip", shapes.length(g), len(rows), 3), [0])
     starts = np.array(True) if rows else g.rng.choice([None, condition(g)])
-    graph = finish(inner, inputs, goes_on, *results, *rows)
-    outputs = g.many("Loop", len(results + rows), trips, starts, *initial, body=graph)
-    g.keep(*outputs, exact=False)
+    # By the standard a scan output keeps its shape. ONNX Runtime only counts its elements.
+    sizes = [inner.node("Shape", row) for row in rows]
+    graph, count = finish(inner, inputs, goes_on, *results, *rows, *sizes), len(results + rows)
+    outputs = g.many("Loop", count + len(sizes), trips, starts, *initial, body=graph)
+    g.keep(*outputs[:count], exact=False, steady=outputs[count:])
 
 
 def scan(g: Graph) -> None:

@@ -116,11 +116,14 @@ class Graph:
     def cast(self, given: Operand, dtype: Any) -> str:
         return self.node("Cast", given, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    def keep(self, *names: str, exact: bool = True) -> list[Value]:
-        """Adopts the pending nodes if ONNX Runtime runs them in every turn with a tame result."""
+    def keep(self, *names: str, exact: bool = True, steady: Sequence[str] = ()) -> list[Value]:
+        """Adopts the pending nodes if ONNX Runtime runs them in every turn with a tame result.
+
+        All the rows of each value in `steady` must be equal.
+        """
         text = b"".join(node.SerializeToString() for node in self.pending)
         read = [value for value in self.values if value.name.encode() in text]
-        outputs = [onnx.ValueInfoProto(name=name) for name in names]
+        outputs = [onnx.ValueInfoProto(name=name) for name in (*names, *steady)]
         graph = helper.make_graph(self.pending, "step", [value.info() for value in read], outputs)
         try:
             runner = session(as_model(graph))
@@ -128,6 +131,7 @@ class Graph:
             results = [runner.run(None, {v.name: v.turns[turn] for v in read}) for turn in turns]
         except Exception as error:
             raise Unfit from error
+        need(all((rows == rows[:1]).all() for result in results for rows in result[len(names) :]))
         exact = exact and all(value.exact for value in read)
         new = [Value(name, [result[k] for result in results]) for k, name in enumerate(names)]
         for value in new:

@@ -186,6 +186,8 @@ def index(g: Graph) -> None:
         case 2:
             g.keep(g.node("GatherElements", x, inside, axis=axis))
         case 3:
+            # ONNX Runtime does not look at the indices into an empty tensor.
+            need(all(turn.size for turn in x.turns))
             g.keep(g.node("GatherND", x, g.node("Unsqueeze", inside, [-1])))
         case 4:
             need(x.dtype != bool)

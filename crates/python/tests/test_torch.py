@@ -78,3 +78,33 @@ def test_the_manuals_way_from_pytorch_to_a_seeded_request(tmp_path, monkeypatch)
     names = {"__name__": "manual"}
     exec("\n".join(blocks), names)
     assert names["report"].ok
+
+
+class Distinct(torch.nn.Module):
+    def forward(self, p):
+        return p.multinomial(2)
+
+
+class OnData(torch.nn.Module):
+    def forward(self, x):
+        y = x + 1
+        y.data.normal_()
+        return y
+
+
+@pytest.mark.parametrize("dynamo", [True, False])
+def test_a_multinomial_without_replacement_repeats_no_class(dynamo, tmp_path):
+    p = torch.tensor([0.6, 0.3, 0.1, 0]).repeat(4000, 1)
+    tract_random.torch.export(
+        Distinct().eval(), (p,), tmp_path / "m.onnx", input_names=["p"], dynamo=dynamo
+    )
+    (pairs,) = tract_random.InferenceSession(tmp_path / "m.onnx").run(
+        None, {"p": p.numpy()}, seed=1
+    )
+    assert (pairs[:, 0] != pairs[:, 1]).all() and pairs.max() == 2
+    assert abs((pairs == [0, 1]).all(1).mean() - 0.6 * 0.3 / 0.4) < 0.03
+
+
+def test_a_draw_that_the_legacy_exporter_would_drop_is_refused(tmp_path):
+    with pytest.raises(NotImplementedError, match="on .data"):
+        tract_random.torch.export(OnData(), (RISING,), tmp_path / "m.onnx", dynamo=False)
