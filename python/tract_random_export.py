@@ -269,6 +269,15 @@ def _cauchy(x: Tensor, median: float = 0, sigma: float = 1) -> Tensor:
     return median + sigma * torch.tan(math.pi * (_unit(x) - 0.5))
 
 
+def _multinomial(input: Tensor, num_samples: int, replacement: bool = False) -> Tensor:
+    """The default exporter would draw with replacement whatever it is told."""
+    if replacement or isinstance(num_samples, int) and num_samples == 1:
+        return torch.multinomial(input, num_samples, replacement)
+    # Exponential clocks with these rates ring in the order of successive draws.
+    times = -torch.log1p(-torch.rand_like(input, dtype=torch.float64))
+    return (input.double() / times).topk(num_samples).indices
+
+
 _INTEGERS: dict[Any, Callable[..., Tensor]] = {
     torch.randint: _randint,
     torch.randint_like: _randint_like,
@@ -282,6 +291,7 @@ _IN_PLACE_LEGACY = _IN_PLACE | {
     Tensor.log_normal_: _log_normal,
     Tensor.cauchy_: _cauchy,
 }
+_ALL_IN_PLACE = {*_IN_PLACE_DYNAMO, *_IN_PLACE_LEGACY, Tensor.normal_}
 
 
 class _Exportable(torch.overrides.TorchFunctionMode):
@@ -290,12 +300,20 @@ class _Exportable(torch.overrides.TorchFunctionMode):
     def __init__(self, dynamo: bool) -> None:
         super().__init__()
         self.dynamo = dynamo
+        self.detached: list[Tensor] = []
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         args = [None if type(value) is torch.Generator else value for value in args]
         kwargs = {name: value for name, value in (kwargs or {}).items() if name != "generator"}
         if func in _INTEGERS and kwargs.get("out") is None:
             return _INTEGERS[func](*args, **kwargs)
+        if func in (torch.multinomial, Tensor.multinomial) and kwargs.get("out") is None:
+            return _multinomial(*args, **kwargs)
+        if not self.dynamo and func == Tensor.data.__get__:  # type: ignore[attr-defined]
+            self.detached.append(func(*args))
+            return self.detached[-1]
+        if func in _ALL_IN_PLACE and any(args[0] is data for data in self.detached):
+            raise NotImplementedError(f"{func.__name__} on .data is exported only with dynamo=True")
         if func is torch.nn.init.uniform_:
             func, args, kwargs = (
                 Tensor.uniform_,
