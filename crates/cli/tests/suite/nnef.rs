@@ -248,7 +248,7 @@ fn weights_in_blocks_of_four_bits_survive() {
 
 #[test]
 fn a_slice_to_half_a_length_survives() {
-    let text = "version 1.0; extension tract_registry tract_core; extension tract_symbol S; graph g(x) -> (y) {
+    let text = "extension tract_registry tract_core; extension tract_symbol S; graph g(x) -> (y) {
         x = external<scalar>(shape = [S]);  half = div(squeeze(tract_core_shape_of(x), axes = [0]), 2);
         y = slice(x, axes = [0], begin = [0], end = [select(half < 0, ceil(half), floor(half))], stride = [1]); }";
     for model in both_forms(nnef_text_with(framework(), text).unwrap()) {

@@ -13,6 +13,7 @@ use tract_onnx::tract_core::optim::CONST_FOLD_MEM_BUDGET;
 use tract_onnx::tract_core::tract_data::TooEarly;
 use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::graph;
+use tract_random_engine::ops::Barrier;
 use tract_random_engine::sealed::seal;
 
 pub use body::Body;
@@ -141,7 +142,8 @@ impl<'m> Builder<'m> {
                     .and_then(bytes)
                     .is_some_and(|bytes| bytes <= CONST_FOLD_MEM_BUDGET)
         };
-        rule_if!(!inputs.is_empty() && facts.iter().all(is_small));
+        // A constant in a barrier's place would let its readers run before their symbols have values.
+        rule_if!(!inputs.is_empty() && !op.is::<Barrier>() && facts.iter().all(is_small));
         if op.validation() != Validation::Random
             && facts.iter().all(|fact| fact.shape.contains(&0.into()))
         {

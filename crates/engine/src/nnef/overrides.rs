@@ -86,8 +86,8 @@ fn slice(ast: &mut IntoAst, node: &TypedNode, op: &Slice) -> Written {
     Ok(Some(invocation("tract_core_dyn_slice", &inputs(ast, node), &named)))
 }
 
-/// A node whose output has no elements.
-fn empty(ast: &mut IntoAst, node: &TypedNode) -> Written {
+/// A node whose output is empty, or all zeros.
+pub(super) fn zeros(ast: &mut IntoAst, node: &TypedNode) -> Written {
     use_tract_core(ast);
     let fact = &node.outputs[0].fact;
     let mut zero = ast.konst_variable(
@@ -114,7 +114,7 @@ fn reshape(ast: &mut IntoAst, node: &TypedNode, op: &AxisOp) -> Written {
     let AxisOp::Reshape(start, from, to) = op else { return Ok(None) };
     // NNEF's own `reshape` takes a 0 for the input's dimension. Nothing is left to move, anyway.
     if to.contains(&0.into()) {
-        return empty(ast, node);
+        return zeros(ast, node);
     }
     rule_if!(!to.iter().all(is_plain));
     let named = [
@@ -133,7 +133,7 @@ fn constant(ast: &mut IntoAst, node: &TypedNode, op: &Const) -> Written {
     rule_if!(value.is_plain_ram());
     if datum_type == DatumType::Bool && value.len() == 0 {
         // tract cannot read such a file.
-        return empty(ast, node);
+        return zeros(ast, node);
     }
     if datum_type.is_tdim() {
         let dims = value.try_as_plain_ram()?.as_slice::<TDim>()?;

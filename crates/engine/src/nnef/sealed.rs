@@ -16,6 +16,13 @@ pub fn register_sealed(registry: &mut Registry) {
         let op = op.unsealed(&ast.model.node_input_facts(node.id)?)?;
         let is_spelled_otherwise =
             op.is::<EinSum>() || op.is::<Conv>() || op.is::<Deconv>() || op.is::<Reduce>();
+        // tract's form of an empty product is cut off from the nodes that define its symbols.
+        let (inputs, outputs) = ast.model.node_facts(node.id)?;
+        let is_empty = |fact: &&TypedFact| fact.shape.contains(&0.into());
+        let is_product = op.downcast_ref::<EinSum>().is_some_and(|op| op.q_params.is_none());
+        if is_spelled_otherwise && is_empty(&outputs[0]) || is_product && inputs.iter().any(is_empty) {
+            return super::overrides::zeros(ast, node);
+        }
         match is_spelled_otherwise {
             true => write_rewritten(ast, node, op),
             false => write(ast, &TypedNode { op, ..node.clone() }),
