@@ -3,7 +3,7 @@
 The kinds are seeded random `graphs`, which run at four shapes with lengths of 0 and 1 among them,
 `pairs` of common layers, and the `standard`'s own node tests. Each model runs in every way:
 unoptimised, in tract's own plan, in ours, and after NNEF. It needs
-`pip install numpy onnx onnxruntime`, and `cargo build --release --example differential`.
+`pip install numpy onnx onnxruntime`, and `cargo build --release --workspace --examples`.
 """
 
 import argparse
@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from cases import KINDS, Arrays
+from cases import KINDS, Arrays, node_tests
 from graph import session
 from onnx.reference import ReferenceEvaluator
 
@@ -67,7 +67,8 @@ def check(args: argparse.Namespace, seed: int) -> None:
             fault = done.returncode and f"{' '.join(done.stderr.split())} ({done.returncode})"
         except subprocess.TimeoutExpired:
             fault = "it hangs"
-    if fault and args.kind == "standard" and "cannot read" in fault and "NNEF" not in fault:
+    is_refused = fault and "cannot read" in fault and "NNEF" not in fault
+    if is_refused and args.kind == "standard" and not args.only:
         sys.exit(REFUSED)
     if fault and args.kind != "standard" and is_disputed(model, arrays):
         sys.exit(DISPUTED)
@@ -81,6 +82,8 @@ def check(args: argparse.Namespace, seed: int) -> None:
 def check_all(args: argparse.Namespace) -> Counter[int | None]:
     """Each graph gets a process of its own, since ONNX Runtime crashes on some."""
     seeds = list(reversed(range(args.first, min(args.first + args.count, KINDS[args.kind][1]()))))
+    if args.only and args.kind == "standard":
+        seeds = [seed for seed in seeds if args.only in node_tests()[seed][0].name]
     running: list[Process] = []
     outcomes: Counter[int | None] = Counter()
     while seeds or running:
@@ -99,6 +102,9 @@ def main() -> int:
     parser.add_argument("first", type=int, help="the number of the first case")
     parser.add_argument("count", type=int, help="the most cases to run")
     parser.add_argument("--kind", choices=KINDS, default="graphs")
+    parser.add_argument(
+        "--only", metavar="TEXT", help="run the standard's tests with this in their name"
+    )
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="save the graphs that fail")
     parser.add_argument("--all", action="store_true", help="save those that hold too")
     parser.add_argument("--checker", default="target/release/examples/differential")

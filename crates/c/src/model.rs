@@ -3,14 +3,14 @@
 use std::ffi::{CString, c_char, c_void};
 use std::path::Path;
 
-use tract_nnef::internal::TractResult;
+use anyhow::Result;
 use tract_random_runtime::{self as runtime, Dim, Source};
 
 use crate::options::Options;
 use crate::outputs::Outputs;
 use crate::pointers::{array, borrow, c_string, create, destroy, give, item};
 use crate::request::Request;
-use crate::status::{Status, call};
+use crate::status::{Status, call, worded};
 use crate::tensor::{Type, code_of};
 
 /// An optimised model, which answers each request alone.
@@ -75,22 +75,32 @@ impl Described {
 }
 
 impl Model {
-    fn load(source: Source, options: Option<&Options>) -> TractResult<Model> {
+    fn load(source: Source, options: Option<&Options>) -> Result<Model> {
         let options = options.map(|options| options.0.clone()).unwrap_or_default();
         let model = runtime::Model::load_with(source, &options)?;
         let description = model.description();
         Ok(Model {
             inputs: description.inputs.iter().map(Described::new).collect(),
             outputs: description.outputs.iter().map(Described::new).collect(),
-            warnings: c_string(&description.warnings.join("\n")),
-            no_noise_warnings: c_string(description.needs_noise.as_deref().unwrap_or_default()),
+            warnings: c_string(
+                &Vec::from_iter(
+                    description
+                        .warnings
+                        .iter()
+                        .map(|warning| worded(&warning.problem, warning.remedy.as_ref())),
+                )
+                .join("\n"),
+            ),
+            no_noise_warnings: c_string(
+                description.no_noise_refusal.as_deref().unwrap_or_default(),
+            ),
             model,
         })
     }
 }
 
 /// A path is any bytes on Unix.
-unsafe fn path_of<'a>(path: *const c_char) -> TractResult<&'a Path> {
+unsafe fn path_of<'a>(path: *const c_char) -> Result<&'a Path> {
     #[cfg(unix)]
     let path: &std::ffi::OsStr = std::os::unix::ffi::OsStrExt::from_bytes(unsafe {
         crate::pointers::bytes_of_text(path, "path")

@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use tract_nnef::internal::*;
+use anyhow::Result;
 use tract_random_runtime as runtime;
 
 use crate::pointers::{borrow_mut, create, destroy, text};
@@ -14,7 +14,7 @@ pub struct Options(pub(crate) runtime::Options);
 
 unsafe fn change(
     options: *mut Options,
-    with: impl FnOnce(runtime::Options) -> TractResult<runtime::Options>,
+    with: impl FnOnce(runtime::Options) -> Result<runtime::Options>,
 ) -> Status {
     call(|| {
         let options = unsafe { borrow_mut(options, "options") }?;

@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char};
 
-use tract_nnef::internal::TractErrorContext;
+use anyhow::Context;
 use tract_random_runtime as runtime;
 
 use crate::pointers::{borrow, c_string, destroy, give, item, text};

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_char;
+use std::sync::Arc;
 
-use tract_nnef::internal::{Arc, TractErrorContext, TractResult};
+use anyhow::{Context, Result};
 use tract_random_runtime as runtime;
 
 use crate::pointers::{array, borrow_mut, create, destroy, text};
@@ -28,7 +29,7 @@ impl Request {
 
 unsafe fn change(
     request: *mut Request,
-    with: impl FnOnce(runtime::Request) -> TractResult<runtime::Request>,
+    with: impl FnOnce(runtime::Request) -> Result<runtime::Request>,
 ) -> Status {
     call(|| {
         let request = unsafe { borrow_mut(request, "request") }?;

@@ -3,9 +3,9 @@
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
-use tract_nnef::internal::{DatumType, TractErrorContext, TractResult, dispatch_numbers, ensure};
-use tract_nnef::prelude::{f16, tensor0};
-use tract_random::kernels::{self, Element, Sampler};
+use anyhow::{Context, Result, ensure};
+use tract_random_runtime::DatumType;
+use tract_random_runtime::internal::{Element, Sample, Value, f16};
 
 use crate::pointers::{array, borrow, text};
 use crate::status::{Status, call};
@@ -53,46 +53,45 @@ pub unsafe extern "C" fn tract_random_sample(
     call(|| unsafe {
         let read = |parameter: &Parameter| {
             let name = text(parameter.name, "a parameter's name")?;
-            let value = if parameter.tensor.is_null() {
-                Ok(tensor0(parameter.number))
-            } else {
-                Tensor::copy(parameter.tensor)
-            };
-            Ok((name, value.with_context(|| format!("the parameter {name}"))?))
+            if parameter.tensor.is_null() {
+                return Ok((name.into(), Value::Number(parameter.number.into())));
+            }
+            let tensor =
+                Tensor::copy(parameter.tensor).with_context(|| format!("the parameter {name}"))?;
+            Ok((name.into(), Value::Tensor(tensor.into())))
         };
         let values = array(parameters, parameter_count, "parameters")?.iter().map(read);
-        let values = values.collect::<TractResult<Vec<_>>>()?;
-        let named = values.iter().map(|(name, value)| Ok((*name, tract_random::parameter(value)?)));
-        let sampler = Sampler::named(
-            text(distribution, "distribution")?,
-            named.collect::<TractResult<Vec<_>>>()?,
-        )?;
-
-        let given = borrow(stream, "stream")?;
-        let mut stream = kernels::Stream::new(given.seed).with_draw(given.draw);
-        if !given.generator.is_null() {
-            stream = stream.with_generator(text(given.generator, "generator")?.parse()?);
-        }
+        let values = values.collect::<Result<Vec<_>>>()?;
+        let Stream { seed, draw, generator } = *borrow(stream, "stream")?;
+        let generator = (!generator.is_null()).then(|| text(generator, "generator")).transpose()?;
+        let sample =
+            Sample::new(text(distribution, "distribution")?, &values, [seed, draw], generator)?;
         let (datum_type, shape) = (datum_type_of(datum_type)?, array(shape, rank, "shape")?);
         let needed = byte_len(datum_type, shape)?;
         ensure!(
             buffer_bytes == needed,
             "the buffer has {buffer_bytes} bytes, and the shape {shape:?} takes {needed}"
         );
-        match datum_type {
-            DatumType::Bool => fill::<bool>(&sampler, stream, shape, buffer),
-            number => dispatch_numbers!(fill(number)(&sampler, stream, shape, buffer)),
-        }
+        let fill = match datum_type {
+            DatumType::Bool => fill::<bool>,
+            DatumType::U8 => fill::<u8>,
+            DatumType::U16 => fill::<u16>,
+            DatumType::U32 => fill::<u32>,
+            DatumType::U64 => fill::<u64>,
+            DatumType::I8 => fill::<i8>,
+            DatumType::I16 => fill::<i16>,
+            DatumType::I32 => fill::<i32>,
+            DatumType::I64 => fill::<i64>,
+            DatumType::F16 => fill::<f16>,
+            DatumType::F32 => fill::<f32>,
+            _ => fill::<f64>,
+        };
+        fill(&sample, shape, buffer)
     })
 }
 
 /// `buffer` has room for the shape.
-unsafe fn fill<T: Element>(
-    sampler: &Sampler,
-    stream: kernels::Stream,
-    shape: &[usize],
-    buffer: *mut c_void,
-) -> TractResult<()> {
+unsafe fn fill<T: Element>(sample: &Sample, shape: &[usize], buffer: *mut c_void) -> Result<()> {
     let (len, buffer) = (shape.iter().product(), buffer.cast::<MaybeUninit<T>>());
     let mut out: &mut [MaybeUninit<T>] = &mut [];
     if len > 0 {
@@ -100,5 +99,5 @@ unsafe fn fill<T: Element>(
         ensure!(buffer.is_aligned(), "buffer is not aligned for {}", T::DTYPE);
         out = unsafe { std::slice::from_raw_parts_mut(buffer, len) };
     }
-    Ok(sampler.fill_segment_uninit(stream, shape, 0, out)?)
+    sample.fill(shape, out)
 }

@@ -2,8 +2,8 @@
 
 use std::ffi::{CString, c_char};
 
-use tract_nnef::internal::TractErrorContext;
-use tract_random::files::read_text;
+use anyhow::Context;
+use tract_random_runtime::internal::read_text;
 use tract_random_runtime::{self as runtime, SavedState};
 
 use crate::model::Model;

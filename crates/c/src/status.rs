@@ -4,9 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{CString, c_char};
 use std::sync::Once;
 
-use tract_nnef::internal::*;
-use tract_random_engine::errors::guarded;
-use tract_random_runtime::{Error, ErrorKind};
+use anyhow::Result;
+use tract_random_runtime::internal::{guarded, with_remedy};
+use tract_random_runtime::{Error, ErrorKind, Remedy};
 
 use crate::pointers::c_string;
 
@@ -29,7 +29,9 @@ pub enum Status {
 }
 
 thread_local! {
+    /// A C function returns only a status, so its caller asks for the message afterwards.
     static LAST_ERROR: RefCell<Option<CString>> = const { RefCell::new(None) };
+    /// For the panic hook, which takes no arguments.
     static IS_IN_CALL: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -48,17 +50,33 @@ fn silence_our_panics() {
 const STACK_NEEDED: usize = 448 << 10;
 const STACK_LENT: usize = 2 << 20;
 
+/// A problem, with its remedy in terms of this library's functions.
+pub(crate) fn worded(problem: &str, remedy: Option<&Remedy>) -> String {
+    let advice = |remedy: &Remedy| match remedy {
+        Remedy::RaiseLimit => {
+            "If that is meant, call tract_random_options_set_max_tensor_bytes()".into()
+        }
+        Remedy::SetSymbol(_) => format!("{remedy}, with tract_random_options_set_symbol()"),
+        Remedy::UseGenerator(_) => format!("{remedy}, with tract_random_options_set_generator()"),
+        other => other.to_string(),
+    };
+    with_remedy(problem, remedy.map(advice))
+}
+
 /// Runs the body of a C function.
-pub(crate) fn call(body: impl FnOnce() -> TractResult<()>) -> Status {
+pub(crate) fn call(body: impl FnOnce() -> Result<()>) -> Status {
     static SILENCE: Once = Once::new();
     SILENCE.call_once(silence_our_panics);
     IS_IN_CALL.set(true);
     let result = stacker::maybe_grow(STACK_NEEDED, STACK_LENT, || guarded(body));
     IS_IN_CALL.set(false);
     let Err(error) = result else { return Status::TRACT_RANDOM_OK };
+    let of_model = error.downcast_ref::<Error>();
+    let message =
+        of_model.map_or_else(|| format!("{error:#}"), |own| worded(own.problem(), own.remedy()));
     // A call from a destructor of an ending thread has nowhere to leave its message.
-    let _ = LAST_ERROR.try_with(|last| last.replace(Some(c_string(&format!("{error:#}")))));
-    match error.downcast_ref::<Error>().map(Error::kind) {
+    let _ = LAST_ERROR.try_with(|last| last.replace(Some(c_string(&message))));
+    match of_model.map(Error::kind) {
         None => Status::TRACT_RANDOM_ERROR_ARGUMENT,
         Some(ErrorKind::File) => Status::TRACT_RANDOM_ERROR_FILE,
         Some(ErrorKind::Model) => Status::TRACT_RANDOM_ERROR_MODEL,

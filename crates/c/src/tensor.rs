@@ -2,7 +2,9 @@
 
 use std::ffi::c_void;
 
-use tract_nnef::internal::{DatumType, Tensor as Owned, TractResult, *};
+use anyhow::{Context, Result};
+use tract_random_runtime::DatumType;
+use tract_random_runtime::Tensor as Owned;
 
 use crate::pointers::{array, borrow};
 
@@ -62,18 +64,18 @@ pub struct Tensor {
     pub data: *const c_void,
 }
 
-pub(crate) fn datum_type_of(code: Type) -> TractResult<DatumType> {
+pub(crate) fn datum_type_of(code: Type) -> Result<DatumType> {
     let found = TYPES.iter().find(|(known, _)| *known == code);
     Ok(found.with_context(|| format!("{code:#x} is no element type"))?.1)
 }
 
-pub(crate) fn code_of(datum_type: DatumType) -> TractResult<Type> {
+pub(crate) fn code_of(datum_type: DatumType) -> Result<Type> {
     let found = TYPES.iter().find(|(_, known)| *known == datum_type.unquantized());
     Ok(found.with_context(|| format!("C cannot take the type {datum_type:?}"))?.0)
 }
 
 /// The bytes that a tensor takes.
-pub(crate) fn byte_len(datum_type: DatumType, shape: &[usize]) -> TractResult<usize> {
+pub(crate) fn byte_len(datum_type: DatumType, shape: &[usize]) -> Result<usize> {
     let bound =
         shape.iter().try_fold(datum_type.size_of(), |bytes, &len| bytes.checked_mul(len.max(1)));
     let bytes = bound.filter(|&bytes| isize::try_from(bytes).is_ok());
@@ -83,7 +85,7 @@ pub(crate) fn byte_len(datum_type: DatumType, shape: &[usize]) -> TractResult<us
 
 impl Tensor {
     /// A view that lives as long as `tensor` stays in its place.
-    pub(crate) fn of(tensor: &Owned) -> TractResult<Tensor> {
+    pub(crate) fn of(tensor: &Owned) -> Result<Tensor> {
         let (datum_type, shape) = (code_of(tensor.datum_type())?, tensor.shape().as_ptr());
         Ok(Tensor {
             datum_type,
@@ -94,7 +96,7 @@ impl Tensor {
     }
 
     /// A copy of the caller's tensor.
-    pub(crate) unsafe fn copy(view: *const Tensor) -> TractResult<Owned> {
+    pub(crate) unsafe fn copy(view: *const Tensor) -> Result<Owned> {
         let view = unsafe { borrow(view, "tensor") }?;
         let (datum_type, shape) =
             (datum_type_of(view.datum_type)?, unsafe { array(view.shape, view.rank, "shape") }?);

@@ -4,22 +4,22 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 
+use anyhow::{Context, Result, bail, ensure};
 use npyz::{
     AutoSerialize, Deserialize, NpyFile, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder,
 };
-use tract_nnef::internal::*;
-use tract_random::files::Staged;
+use tract_random_runtime::internal::{Datum, Staged, f16, guarded};
+use tract_random_runtime::{DatumType, Tensor};
 use zip::write::SimpleFileOptions;
-
-use tract_random_engine::errors::guarded;
 
 pub(crate) type Arrays = BTreeMap<String, Arc<Tensor>>;
 
 macro_rules! numpy_types {
     ($($kind:ident $size:literal $tag:ident $type:ty,)*) => {
         /// Reads one array, which takes at most `available` bytes.
-        fn parse(mut reader: impl BufRead, available: u64) -> TractResult<Tensor> {
+        fn parse(mut reader: impl BufRead, available: u64) -> Result<Tensor> {
             let header = read_header(&mut reader)?;
             let npyz::DType::Plain(element) = header.dtype() else { bail!("its type {} is not numeric", header.dtype().descr()) };
             match (element.type_char(), element.size_field()) {
@@ -28,7 +28,7 @@ macro_rules! numpy_types {
             }
         }
 
-        fn encode_tensor(tensor: &Tensor, out: impl Write) -> TractResult<()> {
+        pub(crate) fn encode_tensor(tensor: &Tensor, out: impl Write) -> Result<()> {
             match tensor.datum_type() {
                 $(DatumType::$tag => encode::<$type>(tensor.shape(), tensor.try_as_plain_ram()?.as_slice()?.iter().copied(), out),)*
                 other => bail!("the type {other:?} cannot be saved"),
@@ -43,7 +43,7 @@ numpy_types! {
 }
 
 /// npyz allocates whatever length a header claims, and parses nested brackets in exponential time.
-fn read_header(reader: &mut impl Read) -> TractResult<NpyHeader> {
+fn read_header(reader: &mut impl Read) -> Result<NpyHeader> {
     /// NumPy's own limit.
     const LONGEST: u32 = 10_000;
     const MOST_BRACKETS: usize = 8;
@@ -69,7 +69,7 @@ fn decode<T: Datum + Copy + Deserialize>(
     header: NpyHeader,
     mut reader: impl BufRead,
     available: u64,
-) -> TractResult<Tensor> {
+) -> Result<Tensor> {
     let mut shape =
         header.shape().iter().map(|&dim| usize::try_from(dim)).collect::<Result<Vec<_>, _>>()?;
     let bytes = shape.iter().try_fold(size_of::<T>(), |bytes, &dim| bytes.checked_mul(dim));
@@ -95,23 +95,23 @@ fn decode<T: Datum + Copy + Deserialize>(
     }
 }
 
-pub(crate) fn encode<T: AutoSerialize>(
+fn encode<T: AutoSerialize>(
     shape: &[usize],
     values: impl Iterator<Item = T>,
     out: impl Write,
-) -> TractResult<()> {
+) -> Result<()> {
     let shape: Vec<u64> = shape.iter().map(|&dim| dim as u64).collect();
     let mut writer = WriteOptions::new().default_dtype().shape(&shape).writer(out).begin_nd()?;
     writer.extend(values)?;
     Ok(writer.finish()?)
 }
 
-pub(crate) fn read_npy(path: &Path) -> TractResult<Tensor> {
+pub(crate) fn read_npy(path: &Path) -> Result<Tensor> {
     let read = || std::fs::read(path).map(|bytes| parse(&bytes[..], bytes.len() as u64))?;
     guarded(read).with_context(|| format!("cannot read {} as an .npy array", path.display()))
 }
 
-pub(crate) fn read_npz(path: &Path) -> TractResult<Arrays> {
+pub(crate) fn read_npz(path: &Path) -> Result<Arrays> {
     Ok(read_npz_where(path, |_| true)?.0)
 }
 
@@ -119,7 +119,7 @@ pub(crate) fn read_npz(path: &Path) -> TractResult<Arrays> {
 pub(crate) fn read_npz_where(
     path: &Path,
     is_wanted: impl Fn(&str) -> bool,
-) -> TractResult<(Arrays, Vec<String>)> {
+) -> Result<(Arrays, Vec<String>)> {
     /// Deflate shrinks data by at most this factor, whatever size an entry claims.
     const LARGEST_RATIO: u64 = 1032;
     let read = || {
@@ -139,7 +139,7 @@ pub(crate) fn read_npz_where(
                 let available = entry.size().min(most_bytes);
                 let array = parse(BufReader::new(entry), available)
                     .with_context(|| format!("the array {key:?}"))?;
-                arrays.insert(key.into(), array.into_arc_tensor());
+                arrays.insert(key.into(), array.into());
             }
         }
         keys.sort();
@@ -148,7 +148,7 @@ pub(crate) fn read_npz_where(
     guarded(read).with_context(|| format!("cannot read {} as an .npz archive", path.display()))
 }
 
-pub(crate) fn stage_npz(path: &Path, arrays: &[(String, Arc<Tensor>)]) -> TractResult<Staged> {
+pub(crate) fn stage_npz(path: &Path, arrays: &[(String, Arc<Tensor>)]) -> Result<Staged> {
     Staged::write(path, |file| {
         let mut archive = zip::ZipWriter::new(file);
         let options = SimpleFileOptions::default()

@@ -2,12 +2,15 @@
 
 use std::fmt::Write as _;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use anyhow::{Context, Result, bail, ensure, format_err};
 use clap::{Args, ValueEnum};
-use tract_nnef::internal::*;
+use tract_random_runtime::internal::type_name;
+use tract_random_runtime::{DatumType, Tensor};
 
 use crate::arrays::{Arrays, is_key_of, read_npz_where, split_turn_key, turn_key};
-use crate::report::{number, type_name};
+use crate::report::number;
 
 #[derive(Args)]
 pub(crate) struct CompareFlags {
@@ -63,7 +66,7 @@ pub(crate) struct Comparison {
 
 impl CompareFlags {
     /// The comparison that the flags ask for, of a run with these outputs and turns.
-    pub(crate) fn start(&self, names: &[String], turns: usize) -> TractResult<Option<Comparison>> {
+    pub(crate) fn start(&self, names: &[String], turns: usize) -> Result<Option<Comparison>> {
         let Some(path) = &self.assert_output_bundle else { return Ok(None) };
         let (expected, keys) = read_npz_where(path, |key| is_key_of(names, key))?;
         let comparison =
@@ -92,13 +95,7 @@ impl Comparison {
     }
 
     /// Judges one output, which is shown as `key`.
-    pub(crate) fn add(
-        &mut self,
-        key: &str,
-        turn: usize,
-        name: &str,
-        got: &Tensor,
-    ) -> TractResult<()> {
+    pub(crate) fn add(&mut self, key: &str, turn: usize, name: &str, got: &Tensor) -> Result<()> {
         let (holds, finding) = judge(
             got,
             self.expected(turn, name).context("an expected output is missing")?,
@@ -109,7 +106,7 @@ impl Comparison {
     }
 
     /// The lines to print, and the error if an output failed.
-    pub(crate) fn finish(self) -> (String, Option<TractError>) {
+    pub(crate) fn finish(self) -> (String, Option<anyhow::Error>) {
         let level = self
             .level
             .to_possible_value()
@@ -124,7 +121,7 @@ impl Comparison {
 }
 
 /// Whether an output is as expected, and what was found.
-fn judge(got: &Tensor, expected: &Tensor, level: Level) -> TractResult<(bool, String)> {
+fn judge(got: &Tensor, expected: &Tensor, level: Level) -> Result<(bool, String)> {
     let (datum_type, other_type) = (got.datum_type(), expected.datum_type());
     if got.shape() != expected.shape() || datum_type.is_float() != other_type.is_float() {
         let found = format!(

@@ -1,8 +1,9 @@
 //! `run --noise-from-npz`: gives each turn its arrays in place of the draws.
 
+use std::collections::HashMap;
 use std::path::Path;
 
-use tract_nnef::internal::*;
+use anyhow::{Context, Result};
 use tract_random_runtime::{Outputs, Request, Session};
 
 use crate::arrays::{Arrays, read_npz, split_turn_key};
@@ -17,7 +18,7 @@ pub(crate) struct Injection<'a> {
 }
 
 impl<'a> Injection<'a> {
-    pub(crate) fn read(path: &'a Path, allows_missing: bool) -> TractResult<Self> {
+    pub(crate) fn read(path: &'a Path, allows_missing: bool) -> Result<Self> {
         let (arrays, mut by_turn) = (read_npz(path)?, HashMap::<_, Arrays>::new());
         for (key, array) in &arrays {
             let (turn, name) =
@@ -28,12 +29,7 @@ impl<'a> Injection<'a> {
     }
 
     /// Runs one turn on its noise.
-    pub(crate) fn run(
-        &self,
-        session: &Session,
-        request: Request,
-        turn: usize,
-    ) -> TractResult<Outputs> {
+    pub(crate) fn run(&self, session: &Session, request: Request, turn: usize) -> Result<Outputs> {
         // A turn's own array replaces the one for every turn.
         let layers = [None, Some(turn)].into_iter().filter_map(|turn| self.by_turn.get(&turn));
         let arrays: Arrays = layers.flat_map(Arrays::clone).collect();

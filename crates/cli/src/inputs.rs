@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use tract_nnef::internal::*;
-use tract_random::kernels::Number;
-use tract_random_runtime::{Description, Request};
+use tract_random_runtime::internal::{Number, make_up_inputs, tensor0};
+use tract_random_runtime::{Description, Request, Tensor};
 
 use crate::arrays::{Arrays, is_key_of, read_npz_where, split_turn_key, turn_key};
 use crate::report::warn;
@@ -25,13 +25,13 @@ pub(crate) struct InputFlags {
     allow_random_input: bool,
 }
 
-fn named_number(text: &str) -> TractResult<(String, Number)> {
+fn named_number(text: &str) -> Result<(String, Number)> {
     let (name, number) = text.rsplit_once('=').context("expected NAME=NUMBER")?;
     Ok((name.into(), number.trim().parse().with_context(|| format!("{number:?} is not a number"))?))
 }
 
 /// A tensor of one element that holds the number exactly.
-fn single(number: Number, rank: usize) -> TractResult<Tensor> {
+fn single(number: Number, rank: usize) -> Result<Tensor> {
     let scalar = match number {
         Number::Whole(whole) => {
             i64::try_from(whole).map(tensor0).or_else(|_| u64::try_from(whole).map(tensor0))?
@@ -50,7 +50,7 @@ pub(crate) struct Inputs<'a> {
 
 impl InputFlags {
     /// Reads the arrays that the model needs, and warns of the others.
-    pub(crate) fn read(&self, model: &Description) -> TractResult<Inputs<'_>> {
+    pub(crate) fn read(&self, model: &Description) -> Result<Inputs<'_>> {
         let names: Vec<_> = model.inputs.iter().map(|input| input.name().to_owned()).collect();
         let read = |path| read_npz_where(path, |key| is_key_of(&names, key));
         let (mut arrays, keys) =
@@ -89,9 +89,9 @@ impl Inputs<'_> {
         model: &Description,
         turn: usize,
         has_noise: bool,
-    ) -> TractResult<Request> {
+    ) -> Result<Request> {
         let mut request =
-            Request::new().noise(has_noise).make_up_inputs(self.flags.allow_random_input);
+            make_up_inputs(Request::new().noise(has_noise), self.flags.allow_random_input);
         for input in &model.inputs {
             let name = input.name();
             if let Some(array) = self.arrays.get(&turn_key(turn, name)).or(self.arrays.get(name)) {

@@ -15,15 +15,17 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand};
-use tract_nnef::internal::*;
-use tract_random_engine::errors::guarded;
+use tract_random_runtime::internal::{
+    DEFAULT_MAX_TENSOR_BYTES, exit_without_temporaries, guarded, set_max_tensor_bytes, shared_seeds,
+};
 use tract_random_runtime::{convert, convert_for_stock, describe};
 
 use crate::model::ModelFlags;
 use crate::report::warn;
 
-/// It keeps its pages. With the system's allocator, each large tensor of each run faults them in anew.
+/// mimalloc reuses freed pages. The system's allocator faults each large tensor in again on every run.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -43,7 +45,7 @@ struct Cli {
     verbose: bool,
 
     /// Refuse an op's result that is larger than this, and than its inputs
-    #[arg(long, global = true, value_name = "BYTES", default_value_t = tract_random::DEFAULT_MAX_TENSOR_BYTES)]
+    #[arg(long, global = true, value_name = "BYTES", default_value_t = DEFAULT_MAX_TENSOR_BYTES)]
     max_tensor_bytes: u64,
 }
 
@@ -57,7 +59,7 @@ enum Command {
     Inspect(ModelFlags),
     /// Draw from a distribution, without a model
     #[command(after_help = sample::distribution_help())]
-    Sample(sample::Sample),
+    Sample(sample::SampleFlags),
 }
 
 #[derive(Args)]
@@ -78,7 +80,7 @@ struct Convert {
 }
 
 impl Convert {
-    fn execute(&self) -> TractResult<()> {
+    fn execute(&self) -> Result<()> {
         let write = if self.stock { convert_for_stock } else { convert };
         let options = self.model.options().noise(!self.no_noise);
         let written = write(&self.model.path, &options, &self.out)?;
@@ -93,16 +95,20 @@ impl Convert {
 }
 
 /// Describes a model, or else lists its unsupported ops.
-fn inspect(model: &ModelFlags, text: &mut String) -> TractResult<()> {
+fn inspect(model: &ModelFlags, text: &mut String) -> Result<()> {
     let description = describe(&model.path, &model.options()).inspect_err(|error| {
         text.extend(error.unsupported_ops().into_iter().map(|line| line + "\n"));
     })?;
     *text = description.to_string();
+    let warnings = shared_seeds(&description).iter().chain(&description.warnings);
+    text.extend(
+        warnings.map(|warning| format!("warning: {}\n", errors::describe_warning(warning))),
+    );
     Ok(())
 }
 
 /// Runs the command, and adds to `text` what it prints, even if it then fails.
-fn execute(command: &Command, text: &mut String) -> TractResult<()> {
+fn execute(command: &Command, text: &mut String) -> Result<()> {
     #[cfg(unix)]
     clean_up_when_interrupted()?;
     match command {
@@ -121,7 +127,7 @@ fn clean_up_when_interrupted() -> std::io::Result<()> {
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
     std::thread::Builder::new().spawn(move || {
         for signal in &mut signals {
-            tract_random::files::exit_without_temporaries(|| {
+            exit_without_temporaries(|| {
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             });
         }
@@ -131,7 +137,7 @@ fn clean_up_when_interrupted() -> std::io::Result<()> {
 
 fn main() -> ExitCode {
     let (cli, mut text) = (Cli::parse(), String::new());
-    tract_random::set_max_tensor_bytes(cli.max_tensor_bytes);
+    set_max_tensor_bytes(cli.max_tensor_bytes);
     std::panic::set_hook(Box::new(|_| ()));
     let done = guarded(|| execute(&cli.command, &mut text));
     let printed = match std::io::stdout().write_all(text.as_bytes()) {

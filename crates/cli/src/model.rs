@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
-use tract_nnef::internal::*;
 use tract_random_runtime::{Options, SeedInput};
 
 #[derive(Args)]
@@ -53,7 +53,7 @@ enum Seeds {
     PerRow,
 }
 
-fn symbol_value(text: &str) -> TractResult<(String, u32)> {
+fn symbol_value(text: &str) -> Result<(String, u32)> {
     let (symbol, value) = text.rsplit_once('=').context("expected SYMBOL=N")?;
     Ok((
         symbol.trim().into(),
@@ -61,7 +61,7 @@ fn symbol_value(text: &str) -> TractResult<(String, u32)> {
     ))
 }
 
-fn stream_axis(text: &str) -> TractResult<(Option<String>, i64)> {
+fn stream_axis(text: &str) -> Result<(Option<String>, i64)> {
     let (stream, axis) =
         text.rsplit_once('=').map_or((None, text), |(stream, axis)| (Some(stream.into()), axis));
     Ok((stream, axis.trim().parse()?))

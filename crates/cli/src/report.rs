@@ -3,16 +3,13 @@
 use std::fmt::Write;
 use std::io::Write as _;
 
-use tract_nnef::internal::*;
-use tract_random::kernels::Number;
+use anyhow::Result;
+use tract_random_runtime::Tensor;
+use tract_random_runtime::internal::{Number, numbers, type_name};
 
 /// Prints to stderr, which may be closed.
 pub(crate) fn warn(message: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "warning: {message}");
-}
-
-pub(crate) fn type_name(datum_type: DatumType) -> String {
-    format!("{datum_type:?}").to_lowercase()
 }
 
 /// Six significant digits, or all of a whole number's.
@@ -73,37 +70,29 @@ impl Moments {
 }
 
 /// One line on a tensor.
-pub(crate) fn summary(tensor: &Tensor) -> TractResult<String> {
-    let values = match tensor.datum_type() {
-        DatumType::Bool => values::<bool>(tensor)?,
-        number if tract_random::dtype(number).is_ok() => dispatch_numbers!(values(number)(tensor))?,
-        _ => String::new(),
-    };
-    Ok(format!("{} {:?}{values}", type_name(tensor.datum_type()), tensor.shape()))
+pub(crate) fn summary(tensor: &Tensor) -> String {
+    let values = numbers(tensor)
+        .map_or_else(|_| String::new(), |numbers| values(numbers.map(Number::to_f64)));
+    format!("{} {:?}{values}", type_name(tensor.datum_type()), tensor.shape())
 }
 
-fn values<T: Datum + Copy + Into<Number>>(tensor: &Tensor) -> TractResult<String> {
+fn values(reals: impl ExactSizeIterator<Item = f64> + Clone) -> String {
     const SHOWN: usize = 4;
-    let reals =
-        tensor.try_as_plain_ram()?.as_slice::<T>()?.iter().map(|&value| value.into().to_f64());
+    let more = if reals.len() > SHOWN { ", ..." } else { "" };
     let first: Vec<_> = reals.clone().take(SHOWN).map(number).collect();
     let rest = match reals.clone().filter(|value| !value.is_finite()).count() {
-        _ if first.is_empty() => return Ok(String::new()),
+        _ if first.is_empty() => return String::new(),
         0 => Moments::of(reals).line(),
         count => format!("{count} values are not finite"),
     };
-    Ok(format!(
-        "  [{}{}]  {rest}",
-        first.join(", "),
-        if tensor.len() > SHOWN { ", ..." } else { "" }
-    ))
+    format!("  [{}{more}]  {rest}", first.join(", "))
 }
 
 /// Moments and a histogram of at least one value.
 pub(crate) fn statistics(
     values: impl ExactSizeIterator<Item = f64> + Clone,
     whole: bool,
-) -> TractResult<String> {
+) -> Result<String> {
     const BINS: usize = 20;
     const BAR: usize = 50;
     let moments = Moments::of(values.clone());

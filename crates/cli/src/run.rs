@@ -5,13 +5,16 @@ use std::io::Write as _;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result, ensure};
 use clap::{Args, value_parser};
-use tract_nnef::internal::*;
-use tract_random::files::{Format, Staged, read_text, refuse_overwriting, resolve};
+use tract_random_runtime::internal::{
+    Format, Imitation, Staged, read_text, refuse_overwriting, refuse_overwriting_model, resolve,
+};
 use tract_random_runtime::{Model, SavedState, Session};
 
 use crate::arrays::{stage_npz, turn_key};
 use crate::compare::{CompareFlags, Comparison};
+use crate::errors::describe_warning;
 use crate::injection::Injection;
 use crate::inputs::InputFlags;
 use crate::model::ModelFlags;
@@ -79,12 +82,13 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    pub(crate) fn execute(&self, text: &mut String) -> TractResult<()> {
+    pub(crate) fn execute(&self, text: &mut String) -> Result<()> {
         self.check_destinations()?;
         let options = self.model.options().threads(self.threads.into());
         let model = Model::load_with(&self.model.path, &options)?;
-        model.description().warnings.iter().for_each(warn);
-        self.targets().try_for_each(|(path, _)| model.description().files.refuse_file_at(path))?;
+        model.description().warnings.iter().map(describe_warning).for_each(warn);
+        self.targets()
+            .try_for_each(|(path, _)| refuse_overwriting_model(model.description(), path))?;
         let comparison;
         (*text, comparison) = self
             .run(&model)
@@ -106,7 +110,7 @@ impl Run {
 
     /// Refuses, before any work is done, a name of the wrong format, two names of one file, and a file
     /// that is read. Only a saved state may replace the one that it continues.
-    fn check_destinations(&self) -> TractResult<()> {
+    fn check_destinations(&self) -> Result<()> {
         let mut files = Vec::new();
         for (path, format) in self.targets() {
             let state = self.load_state.as_ref().filter(|_| !matches!(format, Format::Json));
@@ -125,7 +129,7 @@ impl Run {
         Ok(())
     }
 
-    fn run(&self, model: &Model) -> TractResult<(String, Option<Comparison>)> {
+    fn run(&self, model: &Model) -> Result<(String, Option<Comparison>)> {
         let description = model.description();
         let inputs = self.inputs.read(description)?;
         let names: Vec<_> = description.outputs.iter().map(|info| info.name().to_owned()).collect();
@@ -159,7 +163,7 @@ impl Run {
                 )?;
             }
             for (name, value) in names.iter().zip(values) {
-                writeln!(text, "{}: {}", key(turn, name), report::summary(&value)?)?;
+                writeln!(text, "{}: {}", key(turn, name), report::summary(&value))?;
                 if let Some(comparison) = &mut comparison {
                     comparison.add(&key(turn, name), turn, name, &value)?;
                 }
@@ -183,11 +187,15 @@ impl Run {
     }
 
     /// Seeds the session, and returns what to print about that.
-    fn start(&self, session: &Session) -> TractResult<String> {
+    fn start(&self, session: &Session) -> Result<String> {
         let model = session.model().description();
         let draws = !model.random_nodes.is_empty() && !self.no_noise;
-        let seed_repeats = draws && model.draws_from_entropy();
-        if model.imitates_stock() && (self.seed.is_some() || !self.row_seeds.is_empty()) {
+        let seed_repeats = draws
+            && model.seed_input().is_none()
+            && model.random_nodes.iter().all(|node| node.seed.is_none());
+        let imitates_stock =
+            model.random_nodes.iter().any(|node| node.generator == Imitation::Tract.name());
+        if imitates_stock && (self.seed.is_some() || !self.row_seeds.is_empty()) {
             warn(
                 "a session seed wins over the nodes' own seeds, so the numbers are not stock tract's",
             );

@@ -3,22 +3,20 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
-use tract_nnef::internal::*;
-use tract_random::files::{Format, Staged, refuse_overwriting};
-use tract_random::{check_shape, datum_type, parameter};
-use tract_random_kernels::half::bf16;
-use tract_random_kernels::{
-    DType, Distribution, Element, Generator, Number, Role, Sampler, Stream, Support,
+use tract_random_runtime::internal::{
+    DType, Distribution, Format, Generator, Number, Role, Sample, Staged, Support, Value, numbers,
+    refuse_overwriting,
 };
 
-use crate::arrays::{encode, read_npy};
+use crate::arrays::{encode_tensor, read_npy};
 use crate::report::{self, warn};
 use crate::seeds::seed;
 
 #[derive(Args)]
-pub(crate) struct Sample {
+pub(crate) struct SampleFlags {
     /// One of the distributions below
     #[arg(value_name = "NAME", value_parser = Distribution::named)]
     distribution: &'static Distribution,
@@ -55,15 +53,15 @@ pub(crate) struct Sample {
 #[derive(Clone)]
 struct Dimensions(Vec<i64>);
 
-fn dimensions(text: &str) -> TractResult<Dimensions> {
+fn dimensions(text: &str) -> Result<Dimensions> {
     let inner = text.trim().trim_matches(['(', ')', '[', ']']).trim();
     let dims = inner.split_terminator(',').map(|dim| {
         dim.trim().parse().with_context(|| format!("{dim:?} is not a dimension, or overflows"))
     });
-    dims.collect::<TractResult<_>>().map(Dimensions)
+    dims.collect::<Result<_>>().map(Dimensions)
 }
 
-fn assignment(text: &str) -> TractResult<(String, String)> {
+fn assignment(text: &str) -> Result<(String, String)> {
     let (name, value) =
         text.split_once('=').context("expected PARAMETER=NUMBER or PARAMETER=FILE.npy")?;
     Ok((name.trim().into(), value.trim().into()))
@@ -90,98 +88,50 @@ pub(crate) fn distribution_help() -> String {
     help + "\nThe values of those sampled by rand_distr may differ between platforms."
 }
 
-enum Given {
-    Number(Number),
-    Array(Tensor),
-}
-
-impl Given {
-    fn read(name: &str, text: &str) -> TractResult<Given> {
-        if let Ok(number) = text.parse() {
-            return Ok(Given::Number(number));
-        }
-        ensure!(
-            text.ends_with(".npy") || Path::new(text).exists(),
-            "{name}={text}: the value is neither a number nor an .npy file"
-        );
-        read_npy(Path::new(text)).map(Given::Array).with_context(|| format!("the parameter {name}"))
+fn read_value(name: &str, text: &str) -> Result<Value> {
+    if let Ok(number) = text.parse() {
+        return Ok(Value::Number(number));
     }
+    ensure!(
+        text.ends_with(".npy") || Path::new(text).exists(),
+        "{name}={text}: the value is neither a number nor an .npy file"
+    );
+    Ok(Value::Tensor(
+        read_npy(Path::new(text)).with_context(|| format!("the parameter {name}"))?.into(),
+    ))
 }
 
-impl Sample {
-    pub(crate) fn execute(&self) -> TractResult<String> {
+impl SampleFlags {
+    pub(crate) fn execute(&self) -> Result<String> {
         if let Some(target) = &self.output {
             Format::Npy.check_name(target)?;
             let mut sources =
                 self.parameters.iter().filter(|(_, text)| text.parse::<Number>().is_err());
             sources.try_for_each(|(_, source)| refuse_overwriting(source.as_ref(), target))?;
         }
-        let given = self.parameters.iter().map(|(name, text)| Ok((name, Given::read(name, text)?)));
         let given =
-            self.distribution.arrange(given.collect::<TractResult<Vec<_>>>()?, Given::Number)?;
-        let parameters = given.iter().map(|given| match given {
-            Given::Number(number) => Ok((*number).into()),
-            Given::Array(tensor) => parameter(tensor),
-        });
-        let sampler =
-            Sampler::new(self.distribution, parameters.collect::<TractResult<Vec<_>>>()?)?;
-        let dtype = self
-            .dtype
-            .or(self.distribution.default_dtype())
-            .or_else(|| sampler.parameters()[0].dtype())
-            .context("give --dtype")?;
-        sampler.check_dtype(dtype)?;
-        match dtype {
-            DType::Bool => self.draw(&sampler, |value: bool| value),
-            DType::U8 => self.draw(&sampler, |value: u8| value),
-            DType::U16 => self.draw(&sampler, |value: u16| value),
-            DType::U32 => self.draw(&sampler, |value: u32| value),
-            DType::U64 => self.draw(&sampler, |value: u64| value),
-            DType::I8 => self.draw(&sampler, |value: i8| value),
-            DType::I16 => self.draw(&sampler, |value: i16| value),
-            DType::I32 => self.draw(&sampler, |value: i32| value),
-            DType::I64 => self.draw(&sampler, |value: i64| value),
-            DType::F16 => self.draw(&sampler, |value: f16| value),
-            DType::F32 => self.draw(&sampler, |value: f32| value),
-            DType::F64 => self.draw(&sampler, |value: f64| value),
-            DType::BF16 => self.draw(&sampler, bf16::to_f32),
-            other => bail!("the command cannot give {other}"),
-        }
-    }
-
-    /// Draws values of type `T`, which are saved as `S`.
-    fn draw<T: Element, S: npyz::AutoSerialize>(
-        &self,
-        sampler: &Sampler,
-        saved: fn(T) -> S,
-    ) -> TractResult<String> {
-        let same_size = datum_type(T::DTYPE).unwrap_or(DatumType::F16);
-        check_shape(same_size, &self.shape.0.iter().map(|dim| dim.to_dim()).collect::<Vec<_>>())?;
-        let shape: Vec<usize> = self.shape.0.iter().map(|&dim| dim as usize).collect();
+            self.parameters.iter().map(|(name, text)| Ok((name.clone(), read_value(name, text)?)));
+        let given = given.collect::<Result<Vec<_>>>()?;
         let (seed, mut text) = match self.seed {
             Some(seed) => (seed, String::new()),
             None => getrandom::u64().map(|seed| (seed, format!("seed: {seed}\n")))?,
         };
-        let stream = Stream::new(seed).with_generator(self.generator);
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.into()).build()?;
-        let values = pool.install(|| sampler.par_sample::<T>(stream, &shape))?;
-
+        let sample =
+            Sample::new(self.distribution.name(), &given, [seed, 0], Some(self.generator.name()))?;
+        let dtype = self.dtype.map_or_else(|| sample.default_dtype(), Ok)?;
+        let values = sample.tensor(&self.shape.0, dtype, self.threads.into())?;
         if let Some(path) = &self.output {
-            Staged::write(path, |file| encode(&shape, values.iter().copied().map(saved), file))?
-                .commit()?;
-            if T::DTYPE == DType::BF16 {
+            Staged::write(path, |file| encode_tensor(&values, file))?.commit()?;
+            if dtype == DType::BF16 {
                 warn(".npy has no bf16, so the values are saved, exactly, as f32");
             }
             return Ok(text);
         }
-        writeln!(text, "{}: {} {shape:?}", self.distribution, T::DTYPE)?;
-        if !values.is_empty() {
-            let whole = !T::DTYPE.is_float()
+        writeln!(text, "{}: {dtype} {:?}", self.distribution, values.shape())?;
+        if values.len() > 0 {
+            let is_whole = !dtype.is_float()
                 || matches!(self.distribution.support(), Support::Discrete | Support::Binary);
-            text += &report::statistics(
-                values.iter().map(|&value| Number::from(value).to_f64()),
-                whole,
-            )?;
+            text += &report::statistics(numbers(&values)?.map(Number::to_f64), is_whole)?;
         }
         Ok(text)
     }

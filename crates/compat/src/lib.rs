@@ -31,7 +31,7 @@ mod onnxruntime;
 mod torch;
 
 use tract_nnef::internal::*;
-use tract_random::engine::{BasicLaw, StockTract};
+use tract_random::internal::{BasicLaw, DrawInternals, StockTract};
 use tract_random::transforms::map_draws;
 use tract_random::{StreamInfo, streams};
 
@@ -80,7 +80,7 @@ impl Imitation {
         ensure!(
             matches!(datum_type, DatumType::F32 | DatumType::F64),
             "the generator {name} gives f32 and f64, not {}",
-            tract_random::dtype(datum_type)?
+            tract_random::internal::dtype(datum_type)?
         );
         Ok(law)
     }
@@ -116,7 +116,11 @@ pub fn imitate(model: &mut TypedModel, engine: Imitation) -> TractResult<()> {
         Imitation::Torch => torch::apply(&mut changed),
         Imitation::OnnxRuntime => onnxruntime::apply(&mut changed),
         Imitation::Tract => map_draws(&mut changed, &mut |draw, _| {
-            Ok(if draw.seed().is_some() { draw.with_engine(Arc::new(StockTract)) } else { draw })
+            Ok(if draw.seed().is_some() {
+                draw.with_sequential(Arc::new(StockTract))
+            } else {
+                draw
+            })
         }),
     }?;
     *model = changed;

@@ -11,10 +11,11 @@ use tract_nnef::tract_core::ops::math::{add, ln, max, min, mul, neg, sub};
 use tract_nnef::tract_core::ops::nn::{Reduce, Reducer};
 use tract_nnef::tract_core::ops::scan::Scan;
 use tract_onnx_opl::random::{Dist, Random};
-use tract_random::control_flow::{bodies_mut, subgraphs};
-use tract_random::engine::StockTract;
+use tract_random::internal::{
+    DrawInternals, KeepProbability, Loop, StockTract, bodies_mut, subgraphs,
+};
 use tract_random::kernels::{Sampler, Unit};
-use tract_random::{Argument, Draw, KeepProbability, Loop, RandomTensor, streams};
+use tract_random::{Argument, Draw, RandomTensor, streams};
 use tract_random_engine::sealed::Sealed;
 use tract_random_engine::stock;
 
@@ -201,7 +202,10 @@ impl Lowering<'_> {
         let (name, is_by_element) =
             (draw.distribution().name(), draw.distribution().unit() == Unit::Element);
         if let Some(numbers) = draw.constants().filter(|_| {
-            draw.is_noiseless() && is_by_element && !draw.is_dropout() && !draw.is_reversed()
+            draw.is_noiseless()
+                && is_by_element
+                && !draw.is_dropout()
+                && !draw.provenance().is_reversed
         }) {
             let sampler = Sampler::new(draw.distribution(), numbers.into_iter().map(Into::into))?;
             let value = Tensor::random(&[], &sampler.without_noise(), fact.datum_type, 0)?;
@@ -230,7 +234,7 @@ impl Lowering<'_> {
             }
             ("uniform", &[low, high]) => self.uniform(draw, fact, working, low, high)?,
             ("bernoulli", &[mut p]) => {
-                if draw.is_reversed() {
+                if draw.provenance().is_reversed {
                     let one = self.constant(1.0, working)?;
                     p = self.op(sub(), &[one, p])?;
                 }
@@ -328,6 +332,6 @@ fn below(bound: f64, datum_type: DatumType) -> f64 {
     match datum_type {
         DatumType::F64 => bound.next_down(),
         DatumType::F32 => (bound as f32).next_down().into(),
-        _ => tract_random::engine::f16_below(bound).into(),
+        _ => tract_random::internal::f16_below(bound).into(),
     }
 }

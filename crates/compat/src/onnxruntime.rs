@@ -5,8 +5,9 @@ use tract_nnef::tract_core::ops::array::MultiBroadcastTo;
 use tract_nnef::tract_core::ops::binary::TypedBinOp;
 use tract_nnef::tract_core::ops::cast::cast as cast_op;
 use tract_nnef::tract_core::ops::logic::comp_gt;
-use tract_random::control_flow::bodies_mut;
-use tract_random::engine::{BasicLaw, Engine, EngineState, SessionSeed};
+use tract_random::internal::{
+    BasicLaw, DrawInternals, OnnxOp, Sequential, SequentialState, SessionSeed, bodies_mut,
+};
 use tract_random::kernels::rand_distr::num_traits::{Float, cast};
 use tract_random::transforms::map_draws;
 use tract_random::{Draw, RandomLike, Seed, streams};
@@ -23,7 +24,7 @@ pub(crate) fn apply(model: &mut TypedModel) -> TractResult<()> {
         unseeded.map(|info| info.draw.stream().into()).zip(0..).collect();
     map_draws(model, &mut |draw, _| {
         let unseeded_before = places.get(draw.stream()).copied().unwrap_or(0);
-        Ok(draw.with_engine(Arc::new(OnnxRuntime { unseeded_before })))
+        Ok(draw.with_sequential(Arc::new(OnnxRuntime { unseeded_before })))
     })
 }
 
@@ -35,7 +36,7 @@ pub(crate) fn expand_bernoulli(model: &mut TypedModel) -> TractResult<()> {
         let node = model.node(id);
         // With a time axis or a seed input it stays as it is, and is then refused.
         let is_expanded = |draw: &&Draw| {
-            draw.onnx_op() == Some("Bernoulli")
+            draw.provenance().onnx_op == Some(OnnxOp::Bernoulli)
                 && !draw.is_noiseless()
                 && draw.time_axis().is_none()
                 && !draw.has_seed_input()
@@ -68,7 +69,7 @@ pub(crate) fn expand_bernoulli(model: &mut TypedModel) -> TractResult<()> {
         patch.shunt_outside(model, id.into(), output)?;
         let first_new = model.nodes.len();
         patch.apply(model)?;
-        tract_random::seal_from(model, first_new)?;
+        tract_random::internal::seal_from(model, first_new)?;
     }
     Ok(())
 }
@@ -79,7 +80,7 @@ struct OnnxRuntime {
     unseeded_before: u64,
 }
 
-impl Engine for OnnxRuntime {
+impl Sequential for OnnxRuntime {
     fn name(&self) -> &str {
         Imitation::OnnxRuntime.name()
     }
@@ -88,7 +89,7 @@ impl Engine for OnnxRuntime {
         &self,
         draw: &Draw,
         session: &SessionSeed,
-    ) -> TractResult<Option<Box<dyn EngineState>>> {
+    ) -> TractResult<Option<Box<dyn SequentialState>>> {
         let seed = match draw.seed() {
             // x86-64 converts a float to 64 bits and keeps the low 32, which are 0 after an overflow.
             Some(Seed::Float(seed)) => {
@@ -162,8 +163,14 @@ impl Minstd {
     }
 }
 
-impl EngineState for Minstd {
-    fn fill(&mut self, _: SessionId, draw: &Draw, out: &mut Tensor) -> TractResult<()> {
+impl SequentialState for Minstd {
+    fn fill(
+        &mut self,
+        _: SessionId,
+        draw: &Draw,
+        _: &[TValue],
+        out: &mut Tensor,
+    ) -> TractResult<()> {
         let law = Imitation::OnnxRuntime.law(draw, out.datum_type())?;
         fill!(out, |out| self.sample(law, out))
     }

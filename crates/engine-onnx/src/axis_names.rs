@@ -8,7 +8,7 @@ use tract_onnx::pb::{NodeProto, TensorShapeProto};
 use tract_onnx::tract_core::ops::source::TypedSource;
 use tract_onnx::tract_hir::internal::*;
 
-use crate::load::tensor_type;
+use crate::proto::tensor_type;
 
 /// The symbol of a named axis. Quotes and the like would end its declaration in NNEF.
 fn symbol(scope: &SymbolScope, name: &str) -> Option<Symbol> {

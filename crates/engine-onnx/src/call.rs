@@ -7,17 +7,29 @@ use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;
 use tract_onnx::pb_helpers::{AttrScalarType, AttrTVecType};
 use tract_onnx::tract_hir::internal::*;
-use tract_random_engine::kernels::resolve_axis;
+use tract_random_engine::tensors::resolve_axis;
 
-use crate::attributes::{is_read_by_tract, refuse_unread};
+use crate::attributes::is_read_by_tract;
 use crate::delegate::Delegate;
-use crate::rules::Rule;
-use crate::{Builder, Converted, Lowering, symbolic};
+use crate::{Builder, Converted, Lowering};
+
+pub(crate) type Outputs = TractResult<TVec<OutletId>>;
+
+/// How an op becomes typed ops.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Rule {
+    /// For an op with one output.
+    One(fn(&mut Builder, &Call) -> TractResult<OutletId>),
+    /// For an op with several, which it gives by position.
+    Many(fn(&mut Builder, &Call) -> Outputs),
+    /// For an op that the rule may hand on to tract's converter, with [`Call::stock`].
+    AroundStock(fn(&mut Builder, &Call) -> Outputs),
+}
 
 /// A node with the rule for its op.
 #[derive(Debug)]
-pub(crate) struct Application {
-    node: NodeProto,
+pub(crate) struct Node {
+    pub(crate) proto: NodeProto,
     opset: i64,
     rule: Rule,
     /// The attribute `value`, which may be stored outside the file.
@@ -26,7 +38,7 @@ pub(crate) struct Application {
     stock: Result<Delegate, String>,
 }
 
-impl Application {
+impl Node {
     pub(crate) fn new(
         ctx: &ParsingContext,
         node: &NodeProto,
@@ -43,8 +55,8 @@ impl Application {
                 .map_err(|error| format!("{error:#}")),
             None => Err("tract has no converter for it".into()),
         };
-        Ok(Application {
-            node: NodeProto { doc_string: String::new(), ..node.clone() },
+        Ok(Node {
+            proto: NodeProto { doc_string: String::new(), ..node.clone() },
             // A file that names no opset is read as the latest.
             opset: Some(ctx.onnx_operator_set_version)
                 .filter(|&opset| opset > 0)
@@ -56,33 +68,11 @@ impl Application {
     }
 }
 
-impl Lowering for Application {
-    fn lower(&self, builder: &mut Builder, inputs: &[OutletId]) -> TractResult<TVec<OutletId>> {
-        let mut given = inputs.iter().copied();
-        let inputs =
-            self.node.input.iter().map(|name| if name.is_empty() { None } else { given.next() });
-        let read = RefCell::default();
-        let call = Call { application: self, read: &read, inputs: inputs.collect() };
-        let outputs = call.apply(builder)?;
-        refuse_unread(&self.node, |name| read.borrow().contains(&name))?;
-        let outputs = symbolic::annotate(builder, &call, outputs)?;
-        let named = self.node.output.iter().enumerate().filter(|(_, name)| !name.is_empty());
-        named
-            .map(|(slot, _)| {
-                outputs
-                    .get(slot)
-                    .copied()
-                    .with_context(|| format!("its output {slot} is not supported"))
-            })
-            .collect()
-    }
-}
-
 #[derive(Clone)]
 pub(crate) struct Call<'a> {
-    application: &'a Application,
+    pub(crate) parsed: &'a Node,
     /// The node's attributes that the rule has read.
-    read: &'a RefCell<Vec<&'a str>>,
+    pub(crate) read: &'a RefCell<Vec<&'a str>>,
     /// `None` for an optional input that is left out.
     pub(crate) inputs: TVec<Option<OutletId>>,
 }
@@ -90,7 +80,7 @@ pub(crate) struct Call<'a> {
 impl Call<'_> {
     /// Applies the node's rule, and gives the outputs by position.
     pub(crate) fn apply(&self, builder: &mut Builder) -> TractResult<TVec<OutletId>> {
-        match self.application.rule {
+        match self.parsed.rule {
             Rule::One(rule) => Ok(tvec![rule(builder, self)?]),
             Rule::Many(rule) | Rule::AroundStock(rule) => rule(builder, self),
         }
@@ -104,7 +94,7 @@ impl Call<'_> {
     ) -> TractResult<TVec<OutletId>> {
         self.note(|name| is_read_by_tract(self.op(), name));
         let outputs = self
-            .application
+            .parsed
             .stock
             .as_ref()
             .map_err(|why| format_err!("{why}"))?
@@ -115,11 +105,11 @@ impl Call<'_> {
     }
 
     fn node(&self) -> &NodeProto {
-        &self.application.node
+        &self.parsed.proto
     }
 
     fn note(&self, is_read: impl Fn(&str) -> bool) {
-        let names = self.application.node.attribute.iter().map(|attribute| &*attribute.name);
+        let names = self.parsed.proto.attribute.iter().map(|attribute| &*attribute.name);
         self.read.borrow_mut().extend(names.filter(|name| is_read(name)));
     }
 
@@ -155,12 +145,12 @@ impl Call<'_> {
     }
 
     pub(crate) fn opset(&self) -> i64 {
-        self.application.opset
+        self.parsed.opset
     }
 
     pub(crate) fn value(&self) -> Option<&Arc<Tensor>> {
         self.reading("value");
-        self.application.value.as_ref()
+        self.parsed.value.as_ref()
     }
 
     pub(crate) fn outputs(&self) -> usize {

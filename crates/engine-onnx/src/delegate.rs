@@ -4,6 +4,7 @@ use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_core::ops::cast::Cast;
 use tract_onnx::tract_core::ops::konst::Const;
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::errors::AcrossTract;
 
 use crate::{Builder, Lowering};
 
@@ -69,10 +70,13 @@ impl Lowering for Delegate {
         // The op's rules refuse symbolic dimensions that they cannot prove equal. Its wiring may
         // still succeed, and the builder then adds the checks.
         let is_symbolic = inputs.iter().any(|&input| !builder.fact(input).shape.is_concrete());
-        let alone = self.alone(builder, inputs, true).or_else(|error| match is_symbolic {
-            true => self.alone(builder, inputs, false).map_err(|_| error),
-            false => Err(error),
-        })?;
+        let alone = self
+            .alone(builder, inputs, true)
+            .or_else(|error| match is_symbolic {
+                true => self.alone(builder, inputs, false).map_err(|_| error),
+                false => Err(error),
+            })
+            .without_wrappers()?;
         let variable = inputs.iter().copied().filter(|&input| builder.konst(input).is_none());
         let mut wires: HashMap<_, _> = alone.inputs.iter().copied().zip(variable).collect();
         for node in alone.eval_order()?.into_iter().map(|id| alone.node(id)) {

@@ -7,8 +7,8 @@ use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::{AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto};
 use tract_onnx::tract_hir::internal::*;
 
-use crate::graph::{defined_names, subgraphs};
-use crate::load::Origin;
+use crate::origin::Origin;
+use crate::proto::{defined_names, subgraphs, subgraphs_mut};
 use crate::refusal::{node_name, op_name};
 
 const DEEPEST: usize = 64;
@@ -86,7 +86,7 @@ fn callee<'f>(functions: &'f Functions, node: &NodeProto) -> Option<&'f Function
 }
 
 /// Refuses a graph that calls a local function when tract's own loader converts it, node by node.
-pub fn refuse_calls(ctx: &ParsingContext, node: &NodeProto) -> TractResult<()> {
+pub(crate) fn refuse_calls(ctx: &ParsingContext, node: &NodeProto) -> TractResult<()> {
     fn first_call<'n>(model: &ModelProto, nodes: &'n [NodeProto]) -> Option<&'n NodeProto> {
         nodes.iter().find_map(|node| {
             let is_called =
@@ -95,12 +95,7 @@ pub fn refuse_calls(ctx: &ParsingContext, node: &NodeProto) -> TractResult<()> {
             model.functions.iter().any(is_called).then_some(node).or_else(inside)
         })
     }
-    let Some(graph) = ctx
-        .model
-        .graph
-        .as_ref()
-        .filter(|_| !ctx.model.functions.is_empty() && crate::is_registered(ctx.framework))
-    else {
+    let Some(graph) = ctx.model.graph.as_ref().filter(|_| !ctx.model.functions.is_empty()) else {
         return Ok(());
     };
     let call = first_call(ctx.model, std::slice::from_ref(node))
@@ -115,7 +110,7 @@ pub fn refuse_calls(ctx: &ParsingContext, node: &NodeProto) -> TractResult<()> {
 }
 
 /// Inlines every call. The values inside one are named `OUTPUT/NAME`, after the call's first output.
-pub(crate) fn inline_functions(model: &mut ModelProto, origin: Origin) -> TractResult<()> {
+pub fn inline_functions(model: &mut ModelProto, origin: Origin) -> TractResult<()> {
     let Some(graph) = model.graph.as_mut().filter(|_| !model.functions.is_empty()) else {
         return Ok(());
     };
@@ -173,12 +168,6 @@ fn inlined_size(
         total = total.saturating_add(size);
     }
     Ok(total)
-}
-
-fn subgraphs_mut(node: &mut NodeProto) -> impl Iterator<Item = &mut GraphProto> {
-    node.attribute
-        .iter_mut()
-        .flat_map(|attribute| attribute.g.iter_mut().chain(&mut attribute.graphs))
 }
 
 /// Visits the name of every value of a graph and of its subgraphs, wherever it stands. `rename` is

@@ -11,7 +11,8 @@ use tract_random_engine::errors::guarded;
 
 use crate::delegate::Delegate;
 use crate::lowered::Lowered;
-use crate::refusal::{Refusal, Unsupported, node_name, op_name};
+use crate::proto::{defined_names, subgraphs};
+use crate::refusal::{Unsupported, node_name, op_name, refusal};
 use crate::tensor::Weights;
 use crate::{Builder, advised};
 
@@ -32,20 +33,8 @@ struct Step {
     outputs: Vec<String>,
 }
 
-/// The graphs in a node's attributes.
-pub fn subgraphs(node: &NodeProto) -> impl Iterator<Item = &GraphProto> {
-    node.attribute.iter().flat_map(|attribute| attribute.g.iter().chain(&attribute.graphs))
-}
-
 fn named(names: &[String]) -> impl Iterator<Item = &String> {
     names.iter().filter(|name| !name.is_empty())
-}
-
-/// The values that a graph defines itself.
-pub(crate) fn defined_names(graph: &GraphProto) -> impl Iterator<Item = &String> {
-    let inputs = graph.input.iter().map(|input| &input.name);
-    let constants = graph.initializer.iter().map(|constant| &constant.name);
-    inputs.chain(constants).chain(graph.node.iter().flat_map(|node| &node.output))
 }
 
 /// The values that a node reads, also from inside its subgraphs.
@@ -138,7 +127,7 @@ impl Graph {
                 Err(Ok(more)) => unsupported.nodes.extend(more.nodes),
                 Err(Err(error)) => {
                     first_error.get_or_insert_with(|| {
-                        Refusal::wrap(error, node_name(node), &op_name(node))
+                        refusal(error, [node_name(node), &op_name(node)], [])
                     });
                 }
             }

@@ -11,6 +11,7 @@
 //! This crate is internal to `tract-random-onnx`, which pins its version exactly. Its API may change
 //! in any release.
 
+mod application;
 mod attributes;
 mod axis_names;
 mod builder;
@@ -21,19 +22,25 @@ mod functions;
 mod graph;
 mod load;
 mod lowered;
+mod origin;
+mod proto;
 mod refusal;
 mod rules;
 mod symbolic;
 mod tensor;
+#[cfg(test)]
+mod testing;
 
 pub use attributes::refuse_unread;
-pub use builder::{Body, Builder, Extent};
-pub use converters::{is_registered, register};
-pub use functions::refuse_calls;
-pub use graph::{Graph, subgraphs};
-pub use load::{Origin, Parsed, declared_rank, input_symbols, parse};
+pub use builder::{Body, Builder, Extent, input_symbols};
+pub use converters::{is_registered, refuse_calls, register};
+pub use functions::inline_functions;
+pub use graph::Graph;
+pub use load::{Parsed, parse};
 pub use lowered::{Lowering, lowered};
-pub use refusal::{Refusal, Unsupported, advised};
+pub use origin::Origin;
+pub use proto::{declared_rank, subgraphs, subgraphs_mut};
+pub use refusal::{Unsupported, advised};
 
 use tract_onnx::tract_hir::internal::*;
 

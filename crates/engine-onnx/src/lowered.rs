@@ -9,7 +9,7 @@ use tract_random_engine::errors::guarded;
 
 use crate::Builder;
 use crate::axis_names::Misread;
-use crate::refusal::{Refusal, node_name, op_name};
+use crate::refusal::{node_name, op_name, refusal};
 
 /// Ops that take several steps, between which `f16` would overflow or lose digits. They are computed
 /// in `f32`, and rounded once.
@@ -89,7 +89,12 @@ impl Lowered {
             }
             Ok(outputs)
         };
-        guarded(wire).map_err(|error| Refusal::wrap(error, &self.name, &self.op))
+        guarded(wire).map_err(|error| {
+            let shapes = inputs
+                .iter()
+                .filter_map(|&input| Some(model.outlet_fact(input).ok()?.shape.to_tvec()));
+            refusal(error, [&self.name, &self.op], shapes)
+        })
     }
 
     /// A model of this node alone.

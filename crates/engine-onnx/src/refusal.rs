@@ -4,7 +4,7 @@ use std::fmt;
 
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_hir::internal::*;
-use tract_random_engine::errors::is_internal;
+use tract_random_engine::errors::{Failure, Remedy, diagnosed};
 
 /// The name by which a node is known: its own, or else that of its first output.
 pub(crate) fn node_name(node: &NodeProto) -> &str {
@@ -22,51 +22,21 @@ pub(crate) fn op_name(node: &NodeProto) -> String {
     }
 }
 
-/// A cause that has its own remedy.
-#[derive(Debug)]
-struct Advised {
-    cause: String,
-    advice: &'static str,
-}
-
-impl fmt::Display for Advised {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.cause)
-    }
-}
-
-impl std::error::Error for Advised {}
-
 /// An error whose refusal ends in `advice`, a sentence without its full stop.
 pub fn advised(cause: impl fmt::Display, advice: &'static str) -> TractError {
-    Advised { cause: cause.to_string(), advice }.into()
+    diagnosed(cause, Remedy::ChangeModel(advice))
 }
 
-/// Why a node cannot be loaded. It displays as one line that needs no further cause.
-#[derive(Debug)]
-pub struct Refusal(String);
-
-impl Refusal {
-    /// Puts a refusal on top of an error, unless a node in a subgraph has already done so.
-    pub(crate) fn wrap(error: TractError, name: &str, op: &str) -> TractError {
-        const GENERAL: &str = "Check the model with onnx.checker; if it is valid, export it with fixed dimensions or without this op";
-        if error.is::<Refusal>() || error.is::<Unsupported>() {
-            return error;
-        }
-        let causes: Vec<_> =
-            error.chain().map(ToString::to_string).filter(|cause| !is_internal(cause)).collect();
-        let cause = causes.join(": ").split_whitespace().collect::<Vec<_>>().join(" ");
-        let advice = error.downcast_ref::<Advised>().map_or(GENERAL, |advised| advised.advice);
-        error.context(Refusal(format!(
-            "the node {name:?} ({op}): {}. {advice}.",
-            cause.trim_end_matches('.')
-        )))
-    }
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+/// Blames the node of this name and op, whose inputs have these shapes, for an error.
+pub(crate) fn refusal(
+    error: TractError,
+    node: [&str; 2],
+    shapes: impl IntoIterator<Item = TVec<TDim>>,
+) -> TractError {
+    const USUAL: &str = "Check the model with onnx.checker; if it is valid, export it with fixed dimensions or without this op";
+    match error.is::<Unsupported>() {
+        true => error,
+        false => Failure::of(error).at(node, shapes, Some(Remedy::ChangeModel(USUAL))),
     }
 }
 

@@ -11,14 +11,17 @@ pub(crate) type Weights = HashMap<String, Tensor>;
 
 /// Reads the large initializers, and frees the bytes of each before the next. One that cannot be read
 /// is left, since the model may not need it.
-pub(crate) fn take_weights(ctx: &ParsingContext, initializers: &mut [TensorProto]) -> Weights {
+pub(crate) fn take_weights<'p>(
+    ctx: &ParsingContext,
+    initializers: impl Iterator<Item = &'p mut TensorProto>,
+) -> Weights {
     const LARGE: usize = 1 << 14;
     let take = |proto: &mut TensorProto| {
         let tensor = guarded(|| read(ctx, proto)).ok()?;
         proto.raw_data = Default::default();
         Some((proto.name.clone(), tensor))
     };
-    initializers.iter_mut().filter(|proto| proto.raw_data.len() >= LARGE).filter_map(take).collect()
+    initializers.filter(|proto| proto.raw_data.len() >= LARGE).filter_map(take).collect()
 }
 
 /// Reads a tensor. tract looks for a list of `u32` or `u64` values in the wrong field.

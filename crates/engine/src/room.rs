@@ -2,8 +2,8 @@
 
 use tract_nnef::internal::*;
 
-use crate::limit::{PROBED_FROM, check_room, check_scratch, probe};
-use crate::sealed::Sealed;
+use crate::limit::{Limit, PROBED_FROM, probe};
+use crate::ops::{self, Fast};
 
 /// The size of one result.
 #[derive(Debug, Clone)]
@@ -14,16 +14,19 @@ pub(crate) enum Size {
 }
 
 impl Size {
-    /// The results of a node that need the check. Our own ops and the random ones make it themselves.
+    /// The results of a node that need the check. Our own ops, the random ones and loops make it themselves.
     pub(crate) fn of_results(model: &TypedModel, node: &TypedNode) -> TVec<Size> {
         let is_like_an_input = |result: &TypedFact| {
             let mut inputs = node.inputs.iter().filter_map(|&input| model.outlet_fact(input).ok());
             inputs.any(|input| input.shape == result.shape)
         };
-        let needs_check = |result: &&TypedFact| match node.op_as::<crate::fast::Fast>() {
-            Some(op) => !op.only_reshapes() && !is_like_an_input(result),
+        let needs_check = |result: &&TypedFact| match node.op_as::<Fast>() {
+            Some(op) => !op.method.only_reshapes() && !is_like_an_input(result),
             None => {
-                node.op_is::<Sealed>() || node.op_is::<tract_nnef::tract_core::ops::cast::Cast>()
+                !(ops::is_ours(&*node.op)
+                    || node.inputs.is_empty()
+                    || node.op.mints_runtime_symbols()
+                    || node.op.validation() == Validation::Random)
             }
         };
         node.outputs.iter().map(|output| &output.fact).filter(needs_check).map(Size::of).collect()
@@ -42,7 +45,7 @@ impl Size {
         &self,
         symbols: &SymbolValues,
         inputs: &[TValue],
-        limit: u64,
+        limit: Limit,
     ) -> TractResult<()> {
         let length = |dim: &TDim| dim.maybe_eval_to_i64(symbols).map_or(0, |len| len.max(0) as u64);
         let bytes = match self {
@@ -51,7 +54,7 @@ impl Size {
             }
             Size::Packed(bytes) => length(bytes),
         };
-        if bytes <= limit && bytes < PROBED_FROM as u64 {
+        if bytes <= limit.0 && bytes < PROBED_FROM as u64 {
             return Ok(());
         }
         let fit = |number: u64| usize::try_from(number).unwrap_or(usize::MAX);
@@ -59,9 +62,9 @@ impl Size {
         match self {
             _ if inputs.iter().any(covers) => probe(fit(bytes)),
             Size::Tensor(datum_type, shape) => {
-                check_room(*datum_type, &Vec::from_iter(shape.iter().map(length).map(fit)))
+                limit.check_room(*datum_type, &Vec::from_iter(shape.iter().map(length).map(fit)))
             }
-            Size::Packed(_) => check_scratch(fit(bytes), 1),
+            Size::Packed(_) => limit.check_scratch(fit(bytes), 1),
         }
     }
 }

@@ -10,13 +10,14 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::model::order::build_flush_list;
 use tract_nnef::tract_core::ops::konst::Const;
 
-use crate::errors::{failed_check, guarded};
-use crate::limit::max_tensor_bytes;
+use crate::controls::Controls;
+use crate::errors::{Failure, Remedy, failed_check, guarded};
+use crate::limit::Limit;
 use crate::room::Size;
-use crate::stop;
 
 thread_local! {
-    /// The plan and the node that are being evaluated. It is kept only where a panic cannot be caught.
+    /// The plan and the node that are being evaluated. It is kept only where a panic cannot be caught:
+    /// there the panic hook reports the error, and a hook takes no arguments.
     static RUNNING: Cell<Option<(Arc<TypedSimplePlan>, usize)>> = const { Cell::new(None) };
 }
 
@@ -24,9 +25,27 @@ thread_local! {
 pub fn panic_error(message: &str) -> TractError {
     let error = failed_check(message);
     match RUNNING.take() {
-        Some((plan, node)) => error.context(format!("Evaluating {}", plan.model().node(node))),
+        Some((plan, node)) => blame(error, plan.model(), node, &SymbolValues::default()),
         None => error,
     }
+}
+
+/// Names the node at which a run has failed.
+fn blame(error: TractError, model: &TypedModel, id: usize, symbols: &SymbolValues) -> TractError {
+    let node = model.node(id);
+    let shape = |input: &OutletId| {
+        let fact = &model.node(input.node).outputs[input.slot].fact;
+        fact.shape.iter().map(|dim| dim.eval(symbols)).collect()
+    };
+    // The nodes that stand for one node of the file are called `NAME.n17`.
+    let numbered =
+        node.name.rsplit_once(".n").filter(|(_, number)| number.parse::<usize>().is_ok());
+    let name = numbered.map_or(&*node.name, |(name, _)| name);
+    Failure::of(error).at(
+        [name, &node.op.name()],
+        node.inputs.iter().map(shape),
+        Some(Remedy::CheckInputs),
+    )
 }
 
 /// The steps of one plan.
@@ -82,11 +101,14 @@ impl Schedule {
         if session.turn_state.seating != *outer.seating {
             session.seat(outer.seating.clone());
         }
+        if let Some(controls) = Controls::of(outer) {
+            controls.clone().install(session);
+        }
         self.run(session, inputs)
     }
 
-    /// What `session.run` does. It also asks [`stop::check`] before each node, and turns a node's
-    /// panic into an error that names it.
+    /// What `session.run` does. It also obeys the session's [`Controls`], and turns a node's panic
+    /// into an error that names it.
     pub fn run(
         &self,
         session: &mut TypedSimpleState,
@@ -106,18 +128,21 @@ impl Schedule {
         {
             state.resolve_symbols(&mut session.turn_state)?;
         }
-        let limit = max_tensor_bytes();
+        let controls = session.turn_state.shared.get::<Controls>().cloned().unwrap_or_default();
+        let limit = controls.limit.unwrap_or_else(Limit::current);
         for step in &self.0 {
-            stop::check()?;
+            controls.check_stop()?;
             let node = model.node(step.node);
             if cfg!(panic = "abort") {
                 RUNNING.set(Some((plan.clone(), node.id)));
             }
-            let result = guarded(|| Ok(step.run(session, node, limit)));
+            let result = guarded(|| step.run(session, node, limit));
             if cfg!(panic = "abort") {
                 RUNNING.take();
             }
-            result.with_context(|| format!("Evaluating {node}"))??;
+            result.map_err(|error| {
+                blame(error, model, node.id, &session.turn_state.resolved_symbols)
+            })?;
         }
         let outputs = session.outputs()?;
         session.reset_turn()?;
@@ -130,7 +155,12 @@ fn bare(dim: &TDim) -> Option<&Symbol> {
 }
 
 impl Step {
-    fn run(&self, session: &mut TypedSimpleState, node: &TypedNode, limit: u64) -> TractResult<()> {
+    fn run(
+        &self,
+        session: &mut TypedSimpleState,
+        node: &TypedNode,
+        limit: Limit,
+    ) -> TractResult<()> {
         let values = &mut session.turn_state.values;
         // An input of the model has no inputs, and finds its value in its own place.
         let mut inputs = if node.inputs.is_empty() {
@@ -145,17 +175,18 @@ impl Step {
         }
         self.frees.iter().for_each(|&freed| values[freed] = None);
         for result in &self.results {
-            let checked = result.check(&session.turn_state.resolved_symbols, &inputs, limit);
-            checked.with_context(|| format!("Evaluating {node}"))?;
+            result.check(&session.turn_state.resolved_symbols, &inputs, limit)?;
         }
-        session.compute_one_with_inputs(node.id, inputs)?;
+        // tract adds one wrapper, which names the node in its own terms.
+        session
+            .compute_one_with_inputs(node.id, inputs)
+            .map_err(|error| Failure::skipping(1, error))?;
 
         let turn = &mut session.turn_state;
         let outputs = turn.values[node.id].as_deref().unwrap_or_default();
         for (slot, axis, dim) in &self.tells {
             if let Some(&len) = outputs[*slot].shape().get(*axis)
-                && learn(&mut turn.resolved_symbols, dim, len as i64)
-                    .with_context(|| format!("Evaluating {node}"))?
+                && learn(&mut turn.resolved_symbols, dim, len as i64)?
                 && turn.scenario.is_none()
                 && let Some(scope) = dim.find_scope()
             {
@@ -167,7 +198,7 @@ impl Step {
                 node.outputs.iter().zip(outputs).filter(|(output, _)| !output.successors.is_empty())
             {
                 let fits = output.fact.matches(value, Some(&turn.resolved_symbols))?;
-                ensure!(fits, "Evaluating {node}: expected {:?}, got {value:?}", output.fact);
+                ensure!(fits, "expected {:?}, got {value:?}", output.fact);
             }
         }
         Ok(())

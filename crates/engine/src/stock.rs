@@ -13,7 +13,7 @@ use tract_nnef::tract_core::ops::math;
 
 use crate::dims::{are_equal, product};
 
-use crate::kernels::{Kernel, PadMode};
+use crate::computations::{Computation, PadMode};
 use crate::ops::{
     self, Barrier, CheckIndices, Computed, Dims, Fit, Fitting, Hint, Softplus, arithmetic,
 };
@@ -49,12 +49,12 @@ pub fn equivalent(
         (Box::new(stock), 2)
     } else {
         rule_if_some!(op = node.op_as::<Computed>().filter(|op| !op.defines));
-        return of_kernel(&op.kernel, &model.node_input_facts(node.id)?, shape);
+        return of_computation(&op.computation, &model.node_input_facts(node.id)?, shape);
     }))
 }
 
-fn of_kernel(
-    kernel: &Kernel,
+fn of_computation(
+    computation: &Computation,
     inputs: &[&TypedFact],
     shape: &ShapeFact,
 ) -> TractResult<Option<(Box<dyn TypedOp>, usize)>> {
@@ -63,13 +63,13 @@ fn of_kernel(
         let constant = inputs[slot].konst.as_ref()?.cast_to::<i64>().ok()?;
         Some(constant.as_plain_ram()?.as_slice::<i64>().ok()?.to_vec())
     };
-    Ok(Some(match kernel {
-        Kernel::TopK { axis, largest } => {
+    Ok(Some(match computation {
+        Computation::TopK { axis, largest } => {
             (Box::new(Topk::new(*axis, *largest, shape[*axis].clone())), 2)
         }
-        Kernel::Squeeze => (Box::new(Identity), 1),
-        Kernel::Expand => (Box::new(MultiBroadcastTo::new(shape.clone())), 1),
-        Kernel::Reshape { .. } => {
+        Computation::Squeeze => (Box::new(Identity), 1),
+        Computation::Expand => (Box::new(MultiBroadcastTo::new(shape.clone())), 1),
+        Computation::Reshape { .. } => {
             rule_if!(
                 product(given.iter())
                     .zip(product(shape.iter()))
@@ -77,16 +77,16 @@ fn of_kernel(
             );
             (Box::new(AxisOp::Reshape(0, given.to_tvec(), shape.to_tvec())), 1)
         }
-        Kernel::Tile => {
+        Computation::Tile => {
             rule_if_some!(repeats = wholes(1));
             (Box::new(Tile { multipliers: repeats.iter().map(TDim::from).collect() }), 1)
         }
-        Kernel::Pad { mode } => {
+        Computation::Pad { mode } => {
             rule_if_some!((amounts, axes) = wholes(1).zip(wholes(2)));
             rule_if!(amounts.iter().all(|&amount| amount >= 0));
             let mut pads = vec![(0, 0); given.rank()];
             for (position, &axis) in axes.iter().enumerate() {
-                pads[crate::kernels::resolve_axis(axis, given.rank())?] =
+                pads[crate::tensors::resolve_axis(axis, given.rank())?] =
                     (amounts[position] as usize, amounts[position + axes.len()] as usize);
             }
             let mode = match (mode, &inputs[3].konst) {
@@ -108,8 +108,9 @@ pub fn replace(model: &TypedModel, node: &TypedNode) -> TractResult<TypedModelPa
         let dims = tensor1(&op.elements).into_shape(&op.shape)?;
         patch.add_const(format!("{}.dims{suffix}", node.name), dims)
     };
-    let is_range =
-        node.op_as::<Computed>().is_some_and(|op| op.kernel == Kernel::Range && !op.defines);
+    let is_range = node
+        .op_as::<Computed>()
+        .is_some_and(|op| op.computation == Computation::Range && !op.defines);
     let outputs = if let Some(op) = node.op_as::<Dims>() {
         let dims = symbolic(&mut patch, op, 0)?;
         patch.wire_node(&node.name, cast(op.datum_type), &[dims])?

@@ -3,12 +3,20 @@
 use crate::batch::{Batch, Column, Constants};
 use crate::broadcast::{self, coordinates, source_offset};
 use crate::dtype::{Convert, Values, typed};
-use crate::method::Precomputed;
 use crate::parameter::Contents;
 use crate::parameter_info::Domain;
 use crate::shape_rule::ShapeRule;
 use crate::simd::{Scratch, vectorised};
+use crate::table::Table;
 use crate::{DType, Error, Number, Parameter, Result};
+
+/// What a sampler computes when it is made, for all its calls and threads.
+#[derive(Debug)]
+pub(crate) enum Precomputed {
+    Table(Table),
+    /// A factor of each covariance matrix, in the parameter's own layout.
+    Factors(Vec<f64>),
+}
 
 /// What a method is told of the call that it serves. A parameter is named by its `position`.
 #[derive(Clone, Copy)]

@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 use std::fmt::{self, Debug};
 use std::ops::RangeInclusive;
-use std::str::FromStr;
 
 use half::{bf16, f16};
 
-use crate::{Error, Number};
+use crate::Number;
 
 /// A type that samplers write and that parameters are read from.
 pub trait Element: Convert + Copy + Default + Debug + PartialOrd + Send + Sync + 'static {
@@ -16,7 +15,6 @@ pub trait Element: Convert + Copy + Default + Debug + PartialOrd + Send + Sync +
 }
 
 /// The private half of [`Element`], which seals it.
-#[doc(hidden)]
 pub trait Convert: Clone {
     fn into_values(values: Cow<'_, [Self]>) -> Values<'_>;
     fn from_values<'v>(values: &'v Values<'_>) -> Option<&'v [Self]>;
@@ -134,15 +132,6 @@ impl DType {
         }
     }
 
-    /// Refuses a whole number outside [`DType::whole_range`].
-    pub(crate) fn check_holds(self, value: i128) -> Result<(), Error> {
-        if self.whole_range().contains(&value) {
-            Ok(())
-        } else {
-            Err(Error::Overflow { value, dtype: self })
-        }
-    }
-
     /// The largest finite value of a float type.
     pub(crate) fn largest(self) -> f64 {
         match self {
@@ -157,16 +146,5 @@ impl DType {
 impl fmt::Display for DType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
-    }
-}
-
-impl FromStr for DType {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        let found = DType::ALL.iter().find(|dtype| dtype.name().eq_ignore_ascii_case(name));
-        found
-            .copied()
-            .ok_or_else(|| Error::unknown("type", name, DType::ALL.iter().map(|t| t.name())))
     }
 }

@@ -1,3 +1,5 @@
+use std::str::FromStr;
+
 use crate::DType;
 
 /// The result of building or running a sampler.
@@ -19,6 +21,15 @@ pub enum Error {
         value: String,
         /// What the value fails to meet.
         requirement: String,
+    },
+    /// A parameter's shape does not fit the distribution or the output.
+    #[error("{name} {problem}")]
+    #[non_exhaustive]
+    ParameterShape {
+        /// The parameter's name.
+        name: &'static str,
+        /// What is wrong with its shape.
+        problem: String,
     },
     /// A row of logits leaves nothing to draw.
     #[error("row {row} of logits {problem}")]
@@ -82,4 +93,26 @@ pub(crate) fn try_vec<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
         .map_err(|_| Error::Allocation(len as u128 * size_of::<T>() as u128))?;
     vec.resize(len, value);
     Ok(vec)
+}
+
+impl DType {
+    /// Refuses a whole number outside [`DType::whole_range`].
+    pub(crate) fn check_holds(self, value: i128) -> Result<(), Error> {
+        if self.whole_range().contains(&value) {
+            Ok(())
+        } else {
+            Err(Error::Overflow { value, dtype: self })
+        }
+    }
+}
+
+impl FromStr for DType {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let found = DType::ALL.iter().find(|dtype| dtype.name().eq_ignore_ascii_case(name));
+        found
+            .copied()
+            .ok_or_else(|| Error::unknown("type", name, DType::ALL.iter().map(|t| t.name())))
+    }
 }

@@ -7,8 +7,7 @@ pub fn name_hash(name: &str) -> u64 {
     bytes_hash(name.bytes())
 }
 
-/// The 64-bit FNV-1a hash.
-#[doc(hidden)]
+/// The 64-bit FNV-1a hash, which is also the checksum of captured noise.
 pub fn bytes_hash(bytes: impl Iterator<Item = u8>) -> u64 {
     bytes.fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)

@@ -33,6 +33,7 @@ mod math;
 mod method;
 mod methods;
 mod noiseless;
+mod number;
 mod output;
 mod parameter;
 mod parameter_info;
@@ -41,13 +42,15 @@ mod rng;
 mod sampler;
 mod shape_rule;
 mod stream;
+mod table;
 #[cfg(feature = "parallel")]
 pub mod testdata;
 
 pub use description::{Distribution, Support};
 pub use dtype::{DType, Element};
 pub use error::{Error, Result};
-pub use parameter::{Number, Parameter};
+pub use number::Number;
+pub use parameter::Parameter;
 pub use parameter_info::{ParameterInfo, Role};
 pub use rng::{StreamRng, fill_from_rand};
 pub use sampler::Sampler;
@@ -55,3 +58,12 @@ pub use shape_rule::Unit;
 pub use simd::InstructionSet;
 pub use stream::{Generator, Stream};
 pub use {half, ndarray, rand, rand_distr};
+
+/// What the other crates of tract-random need. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::sampler::fill_segment;
+    #[cfg(target_arch = "x86_64")]
+    pub use crate::simd::{HasAvx2, HasAvx512};
+    pub use crate::simd::{PerSet, current_set, run_on_current_set};
+}

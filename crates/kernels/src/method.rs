@@ -10,11 +10,11 @@
 //! A distribution implements one of the three traits here, by what it gives. [`Method`] runs the
 //! steps, and hides which trait that was.
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, Precomputed};
 use crate::batch::{Batch, Column, Constants, Lanes};
 use crate::dtype::Output;
 use crate::math::Real;
-use crate::methods::table::Table;
+use crate::table::Table;
 use crate::{DType, Number, Parameter, Result, Stream};
 
 /// A method for real values that are drawn one by one, from `N` parameters. It computes in `F`:
@@ -91,14 +91,6 @@ pub(crate) trait Joint {
 
     /// Gives each unit its mean, or its likeliest value.
     fn noiseless(arguments: &Arguments, out: Output) -> Result<()>;
-}
-
-/// What a sampler computes when it is made, for all its calls and threads.
-#[derive(Debug)]
-pub(crate) enum Precomputed {
-    Table(Table),
-    /// A factor of each covariance matrix, in the parameter's own layout.
-    Factors(Vec<f64>),
 }
 
 type Run = fn(Stream, &Arguments, Output) -> Result<()>;

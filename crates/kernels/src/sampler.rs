@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use ndarray::ArrayD;
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, Precomputed};
 use crate::batch::{BATCH, Batch};
 use crate::error::try_vec;
 use crate::generator::ADDRESSES;
-use crate::method::Precomputed;
 use crate::shape_rule::ShapeRule;
 use crate::simd::zeroed;
 use crate::{DType, Distribution, Element, Error, Parameter, Result, Stream, Unit};
@@ -191,7 +190,7 @@ impl<'a> Sampler<'a> {
 
     /// Like [`fill_range`](Self::fill_range), but the range is addressed as a tensor of its own:
     /// `start` only chooses the parameters' elements. This gives each row of a batch its own stream.
-    pub fn fill_segment<T: Element>(
+    fn fill_segment<T: Element>(
         &self,
         stream: impl Into<Stream>,
         shape: &[usize],
@@ -237,8 +236,7 @@ impl<'a> Sampler<'a> {
 
     /// [`fill_segment`](Self::fill_segment) for memory that is not initialised. Unless it fails, it
     /// writes every element.
-    #[doc(hidden)]
-    pub fn fill_segment_uninit<T: Element>(
+    fn fill_segment_uninit<T: Element>(
         &self,
         stream: Stream,
         shape: &[usize],
@@ -333,4 +331,16 @@ impl<'a> Sampler<'a> {
         let run = if self.is_noiseless { method.run_noiseless } else { method.run };
         run(stream, &arguments, T::as_output(out))
     }
+}
+
+/// Fills `out` from the stream's offset on, with the parameters that the elements from `start` on
+/// have in a tensor of `shape`. Unless it fails, it writes every element.
+pub fn fill_segment<T: Element>(
+    sampler: &Sampler,
+    stream: Stream,
+    shape: &[usize],
+    start: usize,
+    out: &mut [MaybeUninit<T>],
+) -> Result<()> {
+    sampler.fill_segment_uninit(stream, shape, start, out)
 }

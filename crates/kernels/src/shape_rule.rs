@@ -67,7 +67,10 @@ impl ShapeRule<'_> {
                 Role::Flag | Role::Axis if !given.is_empty() => "a single number",
                 _ => continue,
             };
-            return Err(Error::Shape(format!("{} must be {needed}", info.name)));
+            return Err(Error::ParameterShape {
+                name: info.name,
+                problem: format!("must be {needed}"),
+            });
         }
         Ok(())
     }
@@ -82,10 +85,12 @@ impl ShapeRule<'_> {
                 if broadcasts(given, rows) {
                     continue;
                 }
-                return Err(Error::Shape(format!(
-                    "{} has the shape {given:?}, which does not fit the rows of logits, {rows:?}",
-                    info.name
-                )));
+                return Err(Error::ParameterShape {
+                    name: info.name,
+                    problem: format!(
+                        "has the shape {given:?}, which does not fit the rows of logits, {rows:?}"
+                    ),
+                });
             }
             let fits = match info.core_axes() {
                 _ if info.role == Role::Data => given == shape,
@@ -98,10 +103,12 @@ impl ShapeRule<'_> {
                 core => broadcasts(&given[..given.len() - core], self.split(shape).0),
             };
             if !fits {
-                return Err(Error::Shape(format!(
-                    "{} has the shape {given:?}, which does not fit the output's {shape:?}",
-                    info.name
-                )));
+                return Err(Error::ParameterShape {
+                    name: info.name,
+                    problem: format!(
+                        "has the shape {given:?}, which does not fit the output's {shape:?}"
+                    ),
+                });
             }
         }
         Ok(len)

@@ -3,7 +3,7 @@
 use tract_onnx::pb::NodeProto;
 
 /// The ONNX domain of the ops that the standard lacks, such as `Poisson`.
-pub const DOMAIN: &str = "tract.random";
+pub(crate) const DOMAIN: &str = "tract.random";
 
 pub(crate) const STANDARD_RANDOM_OPS: [&str; 7] = [
     "RandomUniform",

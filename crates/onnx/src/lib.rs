@@ -19,7 +19,6 @@ mod random;
 
 use tract_onnx::Onnx;
 
-pub use domains::DOMAIN;
 pub use loading::{LoadOptions, load};
 pub use {tract_onnx, tract_random};
 
@@ -28,6 +27,12 @@ pub mod prelude {
     pub use tract_random::prelude::*;
 
     pub use crate::WithTractRandomOnnx;
+}
+
+/// What the other crates of tract-random need. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::loading::load_decoded;
 }
 
 /// Adds tract-random to an ONNX framework.
@@ -63,5 +68,5 @@ impl WithTractRandomOnnx for Onnx {
 fn register_ops(onnx: &mut Onnx) {
     random::register(&mut onnx.op_register);
     control_flow::register(onnx);
-    tract_random::register_pulsifiers();
+    tract_random::internal::register_pulsifiers();
 }

@@ -8,7 +8,10 @@ use tract_onnx::pb::ModelProto;
 use tract_onnx::tract_hir::internal::*;
 use tract_onnx::tract_hir::ops::unimpl::UnimplementedOp;
 use tract_random_engine::dims::set_symbols;
-use tract_random_engine_onnx::{Origin, Parsed, is_registered, parse};
+use tract_random_engine::errors::AcrossTract;
+use tract_random_engine_onnx::{Origin, Parsed, inline_functions, is_registered, parse};
+
+use crate::random::note_identities;
 
 /// Reads an ONNX file as a typed model, with the default [`LoadOptions`].
 ///
@@ -44,30 +47,8 @@ impl LoadOptions {
     pub fn load(&self, onnx: &Onnx, path: impl AsRef<Path>) -> TractResult<TypedModel> {
         let path = path.as_ref();
         let origin = Origin::Path(path);
-        let read = || self.load_decoded(onnx, origin.decode(onnx)?, origin, false);
+        let read = || load_decoded(self, onnx, origin.decode(onnx)?, origin);
         read().with_context(|| format!("cannot read {} as an ONNX model", path.display()))
-    }
-
-    /// [`load`](Self::load) for the runtime crate, which decodes the file itself and has no converters
-    /// of a user's.
-    #[doc(hidden)]
-    pub fn load_decoded(
-        &self,
-        onnx: &Onnx,
-        proto: ModelProto,
-        origin: Origin,
-        frees_weights: bool,
-    ) -> TractResult<TypedModel> {
-        let (mut model, names) = match is_registered(onnx) {
-            true => self.typed(&parse(onnx, proto, origin, frees_weights)?)?,
-            false => self.load_with_tract(onnx.parse(&proto, origin.folder())?)?,
-        };
-        tract_random::set_output_names(&mut model, &names)?;
-        tract_random::simplify_draws(&mut model)?;
-        if self.no_carry {
-            tract_random::transforms::set_no_carry(&mut model);
-        }
-        Ok(model)
     }
 
     /// The model as our importer types it, and the names of its outputs.
@@ -79,7 +60,7 @@ impl LoadOptions {
             && !tract_random::streams(&model)?.is_empty()
             && let Ok(open) = parsed.typed(&[])
         {
-            tract_random::find_batch_axes_in(&open, &mut model)?;
+            tract_random::internal::find_batch_axes_in(&open, &mut model)?;
         }
         Ok((model, parsed.outputs().into()))
     }
@@ -100,13 +81,38 @@ impl LoadOptions {
         }
         let label = |output: &OutletId| model.outlet_label(*output).unwrap_or_default().to_owned();
         let names = model.outputs.iter().map(label).collect();
-        let mut model = model.into_typed()?;
+        let mut model = model.into_typed().without_wrappers()?;
         if !self.symbols.is_empty() {
-            tract_random::find_batch_axes(&mut model)?;
-            model = model.set_symbols(&set_symbols(&model.symbols, &self.symbols)?)?;
+            tract_random::internal::find_batch_axes(&mut model)?;
+            model = model
+                .set_symbols(&set_symbols(&model.symbols, &self.symbols)?)
+                .without_wrappers()?;
         }
         Ok((model, names))
     }
+}
+
+/// [`LoadOptions::load`] for a file that is already decoded.
+pub fn load_decoded(
+    options: &LoadOptions,
+    onnx: &Onnx,
+    mut proto: ModelProto,
+    origin: Origin,
+) -> TractResult<TypedModel> {
+    let (mut model, names) = if is_registered(onnx) {
+        inline_functions(&mut proto, origin)?;
+        note_identities(&mut proto);
+        options.typed(&parse(onnx, proto, origin)?)?
+    } else {
+        note_identities(&mut proto);
+        options.load_with_tract(onnx.parse(&proto, origin.folder())?)?
+    };
+    tract_random::internal::set_output_names(&mut model, &names)?;
+    tract_random::internal::simplify_draws(&mut model)?;
+    if options.no_carry {
+        tract_random::transforms::set_no_carry(&mut model);
+    }
+    Ok(model)
 }
 
 /// Gives a symbol to each input dimension that the file leaves open, or names in a way that tract

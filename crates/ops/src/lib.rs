@@ -18,56 +18,61 @@
 //! Models come from NNEF through [`WithTractRandom`], or from ONNX through the crate
 //! `tract-random-onnx`.
 
-#[doc(hidden)]
-pub mod control_flow;
+mod control_flow;
 mod draw;
-pub mod engine;
 mod evaluate;
-#[doc(hidden)]
-pub mod files;
+mod files;
 mod habits;
 mod model;
 pub mod nnef;
 mod ops;
-
 mod runtime;
 mod sealing;
 mod session;
+mod stock_generator;
 mod tensor;
 pub mod transforms;
 
-pub use control_flow::{Branch, If, Loop};
-#[doc(hidden)]
-pub use draw::SeedUse;
-pub use draw::{Argument, Draw, Order, Seed};
-#[doc(hidden)]
-pub use habits::declutter::simplify_draws;
-pub use habits::names::{input_names, output_names, set_output_names};
-#[doc(hidden)]
-pub use model::rows::{find_batch_axes, find_batch_axes_in};
-#[doc(hidden)]
-pub use model::takes_seed_input;
-pub use model::{StreamInfo, shared_seeds, streams};
-pub use nnef::{WithTractRandom, tract_random_registry};
-#[doc(hidden)]
-pub use ops::register_pulsifiers;
-pub use ops::{KeepProbability, Random, RandomFrom, RandomLike};
-#[doc(hidden)]
-pub use runtime::RandomRuntime;
-#[doc(hidden)]
-pub use sealing::seal_from;
-pub use session::{Noise, RandomSession, SavedState, SavedStream, SpawnSeeded};
-#[doc(hidden)]
-pub use session::{renew_entropy, set_noise};
-pub use tensor::{RandomTensor, datum_type, dtype, parameter};
+pub use draw::{Argument, Draw, Seed};
+pub use habits::names::{input_names, output_names};
+pub use model::{StreamInfo, streams};
+pub use nnef::WithTractRandom;
+pub use ops::{Random, RandomFrom, RandomLike};
+pub use session::{Noise, RandomSession, SavedState, SpawnSeeded};
+pub use tensor::{RandomTensor, parameter};
 pub use tract_nnef;
-pub use tract_random_engine::limit::{
-    DEFAULT_MAX_TENSOR_BYTES, check_shape, max_tensor_bytes, set_max_tensor_bytes,
-};
+pub use tract_random_engine::limit::set_max_tensor_bytes;
 pub use tract_random_kernels as kernels;
 pub use tract_random_kernels::{Generator, distributions};
 
 /// The extension traits.
 pub mod prelude {
     pub use crate::{RandomSession, RandomTensor, SpawnSeeded, WithTractRandom};
+}
+
+/// What the other crates of tract-random need. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::control_flow::{
+        Branch, If, Loop, bodies_mut, carry_nothing, mark_scanned, mentioned_symbols, set_carry,
+        subgraphs,
+    };
+    pub use crate::draw::{
+        BasicLaw, DrawInternals, OnnxOp, Order, Provenance, SeedUse, Sequential, SequentialState,
+        SessionSeed,
+    };
+    pub use crate::files::{
+        Format, Staged, exit_without_temporaries, extension, read_text, refuse_overwriting, resolve,
+    };
+    pub use crate::habits::declutter::simplify_draws;
+    pub use crate::habits::names::set_output_names;
+    pub use crate::model::rows::{find_batch_axes, find_batch_axes_in};
+    pub use crate::model::{shared_seeds, takes_seed_input};
+    pub use crate::ops::{KeepProbability, register_pulsifiers};
+    pub use crate::runtime::RandomRuntime;
+    pub use crate::sealing::seal_from;
+    pub use crate::session::{HoldsStreams, renew_entropy, restarts_by_seed, set_noise};
+    pub use crate::stock_generator::{StockTract, f16_below};
+    pub use crate::tensor::{datum_type, dtype};
+    pub use crate::transforms::no_noise::allow_runs_without_noise;
 }

@@ -61,7 +61,10 @@ struct Plan {
 
 impl Runnable for Plan {
     fn spawn(&self) -> TractResult<Box<dyn State>> {
-        Ok(Box::new(Session { state: TypedSimpleState::new(&self.plan)?, plan: self.clone() }))
+        Ok(Box::new(ScheduledState {
+            state: TypedSimpleState::new(&self.plan)?,
+            plan: self.clone(),
+        }))
     }
 
     fn typed_plan(&self) -> Option<&Arc<TypedSimplePlan>> {
@@ -75,12 +78,12 @@ impl Runnable for Plan {
 
 /// A session of this runtime.
 #[derive(Debug, Clone)]
-pub(crate) struct Session {
+pub(crate) struct ScheduledState {
     pub(crate) state: TypedSimpleState,
     plan: Plan,
 }
 
-impl State for Session {
+impl State for ScheduledState {
     fn run(&mut self, inputs: TVec<TValue>) -> TractResult<TVec<TValue>> {
         let run = || self.plan.schedule.run(&mut self.state, inputs);
         match self.plan.executor.clone() {

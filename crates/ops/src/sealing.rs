@@ -2,14 +2,13 @@
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::submodel::SubmodelOp;
-use tract_random_engine::sealed::seal_node;
+use tract_random_engine::sealing::seal_node;
 
 use crate::control_flow::{If, Loop, bodies_mut};
 use crate::habits::run_counter::RunCounter;
 use crate::ops::{KeepProbability, NoiseSwitch};
 
 /// Seals the nodes from `first` on, and all in their bodies.
-#[doc(hidden)]
 pub fn seal_from(model: &mut TypedModel, first: usize) -> TractResult<()> {
     // Sealing a node may add others.
     let mut id = first;

@@ -7,7 +7,9 @@ use numpy::prelude::*;
 use numpy::{PyArray1, PyArrayDyn, PyUntypedArray};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use tract_nnef::prelude::{Datum, DatumType, IntoTensor, Tensor, f16, tensor1};
+use tract_random_runtime::internal::IntoTensor;
+use tract_random_runtime::internal::{Datum, f16, tensor1};
+use tract_random_runtime::{DatumType, Tensor};
 
 use crate::errors::invalid;
 
@@ -16,7 +18,7 @@ macro_rules! with_element_type {
     ($dtype:expr, $T:ident => $body:expr, else $other:expr) => {
         with_element_type!(@match $dtype, $T, $body, $other; b'b' 1 bool,
             b'u' 1 u8, b'u' 2 u16, b'u' 4 u32, b'u' 8 u64, b'i' 1 i8, b'i' 2 i16, b'i' 4 i32, b'i' 8 i64,
-            b'f' 2 tract_nnef::prelude::f16, b'f' 4 f32, b'f' 8 f64)
+            b'f' 2 tract_random_runtime::internal::f16, b'f' 4 f32, b'f' 8 f64)
     };
     (@match $dtype:expr, $T:ident, $body:expr, $other:expr; $($kind:literal $size:literal $element:ty),*) => {
         match ($dtype.kind(), $dtype.itemsize()) {

@@ -8,8 +8,9 @@ mod sampling;
 mod session;
 
 use pyo3::prelude::*;
+use tract_random_runtime::internal::tensor0;
 
-/// It keeps its pages. With the system's allocator, each large tensor of each run faults them in anew.
+/// mimalloc reuses freed pages. The system's allocator faults each large tensor in again on every run.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -19,8 +20,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     std::panic::set_hook(Box::new(|_| ()));
     // rust-numpy imports NumPy's C API on first use, and panics if a Ctrl-C interrupts that.
     module.py().import("numpy")?;
-    arrays::array(module.py(), tract_nnef::prelude::rctensor0(0u8))
-        .and_then(|array| arrays::tensor(&array))?;
+    arrays::array(module.py(), tensor0(0u8).into()).and_then(|array| arrays::tensor(&array))?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<session::Options>()?;
     module.add_class::<session::Session>()?;

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use tract_random_runtime::internal::run_uncommitted;
 use tract_random_runtime::{
     self as runtime, Dim, Model, Request, SavedState, Seed, SeedInput, Source, Tensor, TensorInfo,
+    WarningKind,
 };
 
 use crate::arrays::{array, tensor};
-use crate::errors::{exception, invalid};
+use crate::errors::{exception, invalid, worded};
 use crate::interrupt::Interrupt;
 
 #[pyclass(frozen, module = "tract_random._native")]
@@ -153,8 +155,17 @@ impl Session {
         self.0.model().description().metadata.clone()
     }
 
-    fn warnings(&self) -> Vec<String> {
-        self.0.model().description().warnings.clone()
+    /// Each warning, and whether it is about ONNX Runtime's Bernoulli.
+    fn warnings(&self) -> Vec<(String, bool)> {
+        let warnings = self.0.model().description().warnings.iter();
+        warnings
+            .map(|warning| {
+                (
+                    worded(&warning.problem, warning.remedy.as_ref()),
+                    warning.kind == WarningKind::ReversedBernoulli,
+                )
+            })
+            .collect()
     }
 
     #[allow(clippy::too_many_arguments)]
@@ -186,7 +197,7 @@ impl Session {
             request = request.inject_noise(tensors("noise", noise)?);
         }
         let (outputs, turn) = py
-            .detach(|| self.0.run_uncommitted(request))
+            .detach(|| run_uncommitted(&self.0, request))
             .map_err(|error| interrupt.take_raised().unwrap_or_else(|| exception(error)))?;
         let (noise, unused) = (outputs.noise().to_vec(), outputs.unused_noise().to_vec());
         let arrays =

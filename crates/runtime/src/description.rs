@@ -4,25 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use tract_nnef::internal::*;
-use tract_random::engine::StockTract;
+use tract_random::internal::{DrawInternals, OnnxOp, shared_seeds, takes_seed_input};
 
-use tract_random::{
-    StreamInfo, input_names, output_names, shared_seeds, streams, takes_seed_input,
-};
+use tract_random::{StreamInfo, input_names, output_names, streams};
 use tract_random_compat::{Imitation, torch_warnings};
+use tract_random_engine::errors::{Dim, Remedy};
 
+use crate::error::{Warning, WarningKind};
 use crate::files::Files;
-
-/// The length of an axis.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Dim {
-    /// The same in every request.
-    Fixed(usize),
-    /// A symbol such as `batch`, or an expression of symbols.
-    Named(String),
-    /// Open, and without a name.
-    Unknown,
-}
 
 /// The name, type and shape of an input or an output. It displays like `f32 [batch, 4]`.
 #[derive(Debug, Clone)]
@@ -58,7 +47,8 @@ impl fmt::Display for TensorInfo {
     }
 }
 
-pub(crate) fn type_name(datum_type: DatumType) -> String {
+/// The name of a type in messages, such as `f32`.
+pub fn type_name(datum_type: DatumType) -> String {
     format!("{datum_type:?}").to_lowercase()
 }
 
@@ -121,7 +111,8 @@ pub(crate) struct Declared {
     pub(crate) files: Files,
 }
 
-/// A model's inputs, outputs, random nodes and metadata. It displays as `tract-random inspect` does.
+/// A model's inputs, outputs, random nodes and metadata. It displays as a line for each
+/// input, output and random node.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Description {
@@ -135,14 +126,12 @@ pub struct Description {
     /// own entries as `metadata_props.KEY`.
     pub metadata: BTreeMap<String, String>,
     /// What a user who comes from another engine should be told before running the model.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// Why it cannot answer a request without noise, if so.
-    #[doc(hidden)]
-    pub needs_noise: Option<String>,
+    pub no_noise_refusal: Option<String>,
     /// The files that it was read from.
-    #[doc(hidden)]
-    pub files: Files,
-    pub(crate) shared_seeds: Vec<String>,
+    pub(crate) files: Files,
+    pub(crate) shared_seeds: Vec<Warning>,
     pub(crate) takes_seed_input: bool,
 }
 
@@ -192,9 +181,13 @@ impl Description {
             metadata: metadata(model, declared),
             warnings: bernoulli_warning(&streams)
                 .into_iter()
-                .chain(torch_warnings(model))
+                .chain(torch_warnings(model).into_iter().map(|problem| Warning {
+                    kind: WarningKind::RewrittenSampler,
+                    problem,
+                    remedy: None,
+                }))
                 .collect(),
-            needs_noise: None,
+            no_noise_refusal: None,
             files: declared.files.clone(),
             shared_seeds: shared_seeds(&streams)
                 .iter()
@@ -204,20 +197,7 @@ impl Description {
         })
     }
 
-    /// Whether a session without a seed draws all its noise from the system's entropy.
-    #[doc(hidden)]
-    pub fn draws_from_entropy(&self) -> bool {
-        !self.takes_seed_input && self.random_nodes.iter().all(|node| node.seed.is_none())
-    }
-
-    /// Whether a node draws stock tract's numbers, as long as no seed is given.
-    #[doc(hidden)]
-    pub fn imitates_stock(&self) -> bool {
-        self.random_nodes.iter().any(|node| node.generator == StockTract::NAME)
-    }
-
-    /// The input that holds the seed.
-    #[doc(hidden)]
+    /// The input that holds the seed, if the model takes its seed that way.
     pub fn seed_input(&self) -> Option<&TensorInfo> {
         self.inputs.last().filter(|_| self.takes_seed_input)
     }
@@ -230,9 +210,7 @@ impl fmt::Display for Description {
         }
         let count = self.random_nodes.len();
         writeln!(f, "{count} random node{}", if count == 1 { "" } else { "s" })?;
-        self.random_nodes.iter().try_for_each(|node| writeln!(f, "{node}"))?;
-        let mut warnings = self.shared_seeds.iter().chain(&self.warnings);
-        warnings.try_for_each(|warning| writeln!(f, "warning: {warning}"))
+        self.random_nodes.iter().try_for_each(|node| writeln!(f, "{node}"))
     }
 }
 
@@ -246,25 +224,28 @@ fn metadata(model: &TypedModel, declared: &Declared) -> BTreeMap<String, String>
     stored.chain(of_graph.map(|(key, text)| (key.to_string(), text.clone()))).collect()
 }
 
-fn shared_seed_warning(group: &[&tract_random::Draw]) -> String {
+fn shared_seed_warning(group: &[&tract_random::Draw]) -> Warning {
     let names: Vec<_> = group.iter().map(|draw| draw.stream()).collect();
     let seed = group[0].seed().map(|seed| seed.to_string()).unwrap_or_default();
-    format!(
-        "the streams {names:?} share the seed {seed}, so they draw the same noise unless the session is seeded (--seed)"
-    )
+    Warning {
+        kind: WarningKind::SharedSeed,
+        problem: format!(
+            "the streams {names:?} share the seed {seed}, so they draw the same noise"
+        ),
+        remedy: Some(Remedy::GiveSeed),
+    }
 }
 
 /// What to tell the user of a model whose noise has another law in ONNX Runtime.
-fn bernoulli_warning(streams: &[StreamInfo]) -> Option<String> {
-    let standard = streams
-        .iter()
-        .filter(|info| info.draw.onnx_op() == Some("Bernoulli") && !info.draw.is_reversed());
+fn bernoulli_warning(streams: &[StreamInfo]) -> Option<Warning> {
+    let standard = streams.iter().filter(|info| {
+        info.draw.provenance().onnx_op == Some(OnnxOp::Bernoulli)
+            && !info.draw.provenance().is_reversed
+    });
     // Who asks for PyTorch's numbers has said which meaning is wanted.
     let standard = standard.filter(|info| info.draw.generator_name() != Imitation::Torch.name());
     let names: Vec<_> = standard.map(|info| info.draw.stream()).collect();
-    (!names.is_empty()).then(|| {
-        format!(
-            "we and ONNX Runtime disagree on the Bernoulli nodes {names:?}: they give 1 with probability p, as the standard's text says and PyTorch means, and in ONNX Runtime with 1 - p. For a model that relies on that, choose the generator \"onnxruntime\" (--generator onnxruntime)"
-        )
-    })
+    (!names.is_empty()).then(|| Warning { kind: WarningKind::ReversedBernoulli,
+ problem: format!("we and ONNX Runtime disagree on the Bernoulli nodes {names:?}: they give 1 with probability p, as the standard's text says and PyTorch means, and in ONNX Runtime with 1 - p. The model may rely on that"),
+ remedy: Some(Remedy::UseGenerator(Imitation::OnnxRuntime.name())) })
 }

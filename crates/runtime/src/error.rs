@@ -1,11 +1,10 @@
-//! Errors, and how tract's chains of causes become one line.
+//! Errors and warnings, as data.
 
 use std::fmt;
 
 use tract_nnef::internal::*;
-use tract_random_engine::errors::{guarded, is_internal, shortened};
-use tract_random_engine::schedule::panic_error;
-use tract_random_engine::stop::Stopped;
+use tract_random_engine::controls::Stopped;
+use tract_random_engine::errors::{FailedNode, Failure, Remedy, guarded, shortened, with_remedy};
 
 /// The result of this crate's functions.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -26,30 +25,25 @@ pub enum ErrorKind {
     Stopped,
 }
 
-/// Why a call failed. It displays as one line that names the input or the node, and the cause.
+/// Why a call failed. It displays as one line: the problem, and the remedy if there is one.
 pub struct Error {
     kind: ErrorKind,
-    cause: TractError,
+    failure: Box<Failure>,
 }
 
 /// Does `work`, and gives its error or panic this kind, unless the cause tells a better one.
 pub(crate) fn attempt<T>(kind: ErrorKind, work: impl FnOnce() -> TractResult<T>) -> Result<T> {
-    tract_random_engine::fork::undisturbed(|| guarded(work)).map_err(|cause| {
-        let mut error = Error { kind, cause };
-        if error.cause.is::<Stopped>() {
-            error = Error { kind: ErrorKind::Stopped, cause: Stopped.into() };
-        } else if error.os_error().is_some() {
-            error.kind = ErrorKind::File;
-        }
-        error
-    })
+    tract_random_engine::fork::undisturbed(|| guarded(work))
+        .map_err(|cause| Error::new(kind, cause))
 }
 
 impl Error {
-    /// What a panic with this message would have become, on a target that cannot unwind.
-    #[doc(hidden)]
-    pub fn of_panic(message: &str) -> Error {
-        Error { kind: ErrorKind::Run, cause: panic_error(message) }
+    pub(crate) fn new(kind: ErrorKind, cause: TractError) -> Error {
+        if cause.root_cause().is::<Stopped>() {
+            return Error { kind: ErrorKind::Stopped, failure: Failure::of(Stopped.into()).into() };
+        }
+        let error = Error { kind, failure: Failure::of(cause).into() };
+        if error.os_error().is_some() { Error { kind: ErrorKind::File, ..error } } else { error }
     }
 
     /// What it is about.
@@ -57,55 +51,51 @@ impl Error {
         self.kind
     }
 
+    /// One line that names the input or the node, and the cause.
+    pub fn problem(&self) -> &str {
+        &self.failure.problem
+    }
+
+    /// The node that failed or was refused, if one was.
+    pub fn node(&self) -> Option<&FailedNode> {
+        self.failure.node.as_ref()
+    }
+
+    /// What would help, if that is known.
+    pub fn remedy(&self) -> Option<&Remedy> {
+        self.failure.remedy.as_ref()
+    }
+
     /// The system's error code, for the kind [`File`](ErrorKind::File).
     pub fn os_error(&self) -> Option<i32> {
-        self.cause.chain().find_map(|cause| cause.downcast_ref::<std::io::Error>()?.raw_os_error())
+        self.chain().find_map(|cause| cause.downcast_ref::<std::io::Error>()?.raw_os_error())
     }
 
     /// All its causes, outermost first, with tract's own. Their wording may change.
     pub fn causes(&self) -> impl Iterator<Item = String> + '_ {
-        self.cause.chain().map(|cause| shortened(&cause.to_string()))
+        self.chain().map(|cause| shortened(&cause.to_string()))
     }
 
-    /// One line for each op of the model that has no converter.
-    #[doc(hidden)]
+    /// One line for each op of the model that has no converter, with what to do about it.
     pub fn unsupported_ops(&self) -> Vec<String> {
         #[cfg(feature = "onnx")]
-        if let Some(unsupported) = self.cause.downcast_ref::<crate::onnx::Unsupported>() {
-            return unsupported.lines();
+        if let Some(ops) = self
+            .chain()
+            .find_map(|cause| cause.downcast_ref::<tract_random_engine_onnx::Unsupported>())
+        {
+            return ops.lines();
         }
         Vec::new()
     }
 
-    /// The cause that already sums up those below it.
-    fn summary(&self) -> Option<String> {
-        #[cfg(feature = "onnx")]
-        return crate::onnx::refusal(&self.cause);
-        #[cfg(not(feature = "onnx"))]
-        None
+    fn chain(&self) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
+        self.failure.detail().into_iter().flat_map(TractError::chain)
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let causes: Vec<String> = self.cause.chain().map(ToString::to_string).collect();
-        let shown = self
-            .summary()
-            .and_then(|summary| causes.iter().position(|cause| *cause == summary))
-            .map_or(causes.len(), |last| last + 1);
-        let plain = |(index, cause): (usize, &String)| {
-            failed_node(cause)
-                .or_else(|| (index + 1 == shown || !is_internal(cause)).then(|| shortened(cause)))
-        };
-        let mut line =
-            causes[..shown].iter().enumerate().filter_map(plain).collect::<Vec<_>>().join(": ");
-        // These messages have their own advice, or are not about the inputs.
-        let is_complete =
-            ["--", "injected noise", "seeds"].iter().any(|words| line.contains(words));
-        if causes.iter().any(|cause| cause.starts_with(EVALUATING)) && !is_complete {
-            line += ". Check the shapes and values of the inputs";
-        }
-        f.write_str(&line.split_whitespace().collect::<Vec<_>>().join(" "))
+        fmt::Display::fmt(&self.failure, f)
     }
 }
 
@@ -118,12 +108,32 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
-/// How tract's plan starts the error of a node.
-const EVALUATING: &str = "Evaluating #";
+/// What a [`Warning`] is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WarningKind {
+    /// ONNX Runtime gives a Bernoulli node the opposite probability.
+    ReversedBernoulli,
+    /// A node looks like an exporter's rewrite of a sampler that PyTorch draws in another way.
+    RewrittenSampler,
+    /// Several nodes have one seed of their own, and so draw the same noise.
+    SharedSeed,
+}
 
-/// Rewrites tract's `Evaluating #3 "name.n17" Op` with the name that the model's file has.
-fn failed_node(cause: &str) -> Option<String> {
-    let (name, op) = cause.strip_prefix(EVALUATING)?.split_once(" \"")?.1.rsplit_once("\" ")?;
-    let numbered = name.rsplit_once(".n").filter(|(_, number)| number.parse::<usize>().is_ok());
-    Some(format!("the node {:?} ({})", numbered.map_or(name, |(name, _)| name), shortened(op)))
+/// What a user should be told of a model that runs. It displays as an [`Error`] does.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Warning {
+    /// What it is about.
+    pub kind: WarningKind,
+    /// One line that names the nodes, and says what is surprising about them.
+    pub problem: String,
+    /// What would help, if anything.
+    pub remedy: Option<Remedy>,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&with_remedy(&self.problem, self.remedy.as_ref()))
+    }
 }

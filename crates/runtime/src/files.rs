@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use tract_nnef::internal::*;
 use tract_nnef::resource::{GRAPH_NNEF_FILENAME, GRAPH_QUANT_FILENAME};
-use tract_random::files::{extension, refuse_overwriting, resolve};
+use tract_random::internal::{extension, refuse_overwriting, resolve};
 
 /// A model's file with its external data, or the files of its folder.
 #[derive(Debug, Clone, Default)]
-pub struct Files {
+pub(crate) struct Files {
     paths: Vec<PathBuf>,
     folder: Option<PathBuf>,
 }
@@ -35,7 +35,7 @@ impl Files {
     }
 
     /// Refuses a target that is one of the files.
-    pub fn refuse_file_at(&self, target: &Path) -> TractResult<()> {
+    pub(crate) fn refuse_file_at(&self, target: &Path) -> TractResult<()> {
         self.paths.iter().try_for_each(|source| refuse_overwriting(source, target))
     }
 

@@ -4,20 +4,18 @@ use std::path::Path;
 
 use tract_nnef::internal::*;
 
-use tract_random::files::Format;
-use tract_random::transforms::allow_runs_without_noise;
+use tract_random::internal::{Format, allow_runs_without_noise};
 use tract_random_engine::errors::guarded;
 
 use crate::description::Description;
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::options::Options;
-use crate::source::{Source, nnef};
+use crate::reading::nnef;
+use crate::source::Source;
 
 /// Describes a model without preparing it to run.
 pub fn describe<'a>(source: impl Into<Source<'a>>, options: &Options) -> Result<Description> {
-    options.attempt(ErrorKind::Model, || {
-        Ok(Graph::load(source.into(), options, Purpose::Running)?.description)
-    })
+    options.load(|| Ok(Graph::load(source.into(), options, Purpose::Running)?.description))
 }
 
 /// Writes a model as NNEF, with the same noise: an archive if `out` ends in `.tar` or `.tgz`, else a
@@ -46,7 +44,7 @@ fn write(
     out: &Path,
     lower: fn(&mut TypedModel) -> TractResult<()>,
 ) -> Result<Description> {
-    options.attempt(ErrorKind::Model, || {
+    options.load(|| {
         Format::Nnef.check_name(out)?;
         let Graph { mut model, description } = Graph::load(source, options, Purpose::Writing)?;
         description.files.refuse_model_at(out)?;
@@ -79,8 +77,8 @@ impl Graph {
             let refusal = if is_switchable { allow_runs_without_noise(&mut model)? } else { None };
             options.transform(&mut model).map(|()| refusal)
         };
-        let needs_noise = guarded(transform).context(place)?;
-        let description = Description { needs_noise, ..Description::new(&model, &declared)? };
+        let no_noise_refusal = guarded(transform).context(place)?;
+        let description = Description { no_noise_refusal, ..Description::new(&model, &declared)? };
         Ok(Graph { description, model })
     }
 }

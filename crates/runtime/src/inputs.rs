@@ -5,9 +5,11 @@ use tract_random::RandomTensor;
 use tract_random::distributions::{bernoulli, uniform};
 use tract_random::kernels::Number;
 use tract_random::kernels::keys::name_hash;
+use tract_random_engine::errors::{Remedy, diagnosed};
 
 use crate::description::{Description, TensorInfo, type_name};
 use crate::request::{Request, Seed};
+use crate::sampling::numbers;
 
 /// Takes the inputs out of a request, and its seed too if the model has an input for that.
 pub(crate) fn take(model: &Description, request: &mut Request) -> TractResult<TVec<TValue>> {
@@ -85,7 +87,10 @@ fn bind(input: &TensorInfo, shape: &[usize], symbols: &mut SymbolValues) -> Trac
 fn make_up(input: &TensorInfo, symbols: &SymbolValues) -> TractResult<Tensor> {
     let (fact, drawn) = (&input.fact, input.datum_type());
     if let Some(symbol) = fact.shape.iter().flat_map(|dim| dim.eval(symbols).symbols()).next() {
-        bail!("its shape is not known: give {symbol} a value on loading, as --set {symbol}=N does");
+        return Err(diagnosed(
+            "its shape is not known",
+            Remedy::SetSymbol(Some(symbol.to_string())),
+        ));
     }
     let sampler = if drawn.is_float() { uniform(0, 1) } else { bernoulli(0.5) };
     let shape = fact.shape.eval_to_usize(symbols)?;
@@ -121,17 +126,4 @@ fn convert(array: Arc<Tensor>, to: DatumType) -> TractResult<Arc<Tensor>> {
         );
     }
     Ok(Arc::new(if to.is_tdim() { converted.cast_to_dt(to)?.into_owned() } else { converted }))
-}
-
-type Numbers<'t> = Box<dyn Iterator<Item = Number> + 't>;
-
-/// A tensor's elements, one at a time.
-fn numbers(tensor: &Tensor) -> TractResult<Numbers<'_>> {
-    fn of<T: Datum + Copy + Into<Number>>(tensor: &Tensor) -> TractResult<Numbers<'_>> {
-        Ok(Box::new(tensor.try_as_plain_ram()?.as_slice::<T>()?.iter().map(|&value| value.into())))
-    }
-    match tensor.datum_type() {
-        DatumType::Bool => of::<bool>(tensor),
-        number => dispatch_numbers!(of(number)(tensor)),
-    }
 }

@@ -17,23 +17,28 @@
 //! |---|---|
 //! | `onnx` (default) | reads ONNX; without it, NNEF alone |
 //! | `threads` (default) | lets [`Options::threads`] be more than 1 |
+//! | `getrandom-js` | entropy from Web Crypto, on `wasm32-unknown-unknown` |
 
 mod description;
 mod error;
 mod files;
 mod graph;
 mod inputs;
+#[doc(hidden)]
+pub mod internal;
 mod model;
 #[cfg(feature = "onnx")]
 mod onnx;
 mod options;
+mod reading;
 mod request;
+mod sampling;
 mod session;
 mod source;
 mod threads;
 
-pub use description::{Description, Dim, RandomNode, TensorInfo};
-pub use error::{Error, ErrorKind, Result};
+pub use description::{Description, RandomNode, TensorInfo};
+pub use error::{Error, ErrorKind, Result, Warning, WarningKind};
 pub use graph::{convert, convert_for_stock, describe};
 pub use model::Model;
 pub use options::Options;
@@ -43,10 +48,12 @@ pub use source::Source;
 pub use tract_nnef::prelude::{DatumType, Tensor};
 pub use tract_random::SavedState;
 pub use tract_random::transforms::SeedInput;
+pub use tract_random_engine::errors::{Dim, FailedNode, Remedy};
 
 /// The Rust examples of the manual. They are tested here, where every crate is within reach.
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/api.md")]
 #[doc = include_str!("../../../docs/runtime.md")]
 #[doc = include_str!("../../../docs/models.md")]
 #[doc = include_str!("../../../docs/seeds.md")]

@@ -6,18 +6,18 @@ use std::sync::Mutex;
 use tract_linalg::multithread::multithread_tract_scope;
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::runtime::{Runnable, Runtime, State};
-use tract_random::control_flow::restarts_by_seed;
-use tract_random::{Noise, RandomRuntime, RandomSession, set_noise};
+use tract_random::internal::{HoldsStreams, RandomRuntime, restarts_by_seed, set_noise};
+use tract_random::{Noise, RandomSession};
+use tract_random_engine::controls::Controls;
 use tract_random_engine::errors::guarded;
-use tract_random_engine::stop;
+use tract_random_engine::limit::Limit;
 
 use crate::description::Description;
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result, attempt};
 use crate::graph::{Graph, Purpose};
 use crate::inputs;
 use crate::options::Options;
 use crate::request::{Outputs, Request, Seed};
-use crate::session::Session;
 use crate::source::Source;
 use crate::threads::Threads;
 
@@ -46,7 +46,7 @@ impl Model {
     /// Loads a model with these options.
     pub fn load_with<'a>(source: impl Into<Source<'a>>, options: &Options) -> Result<Model> {
         let source = source.into();
-        options.attempt(ErrorKind::Model, || {
+        options.load(|| {
             let (threads, failure) =
                 (Threads::start(options.threads)?, format!("cannot run {source}"));
             let Graph { model, description } = Graph::load(source, options, Purpose::Running)?;
@@ -76,7 +76,7 @@ impl Model {
     /// Answers a request, whatever came before it: the same seed and inputs give the same outputs.
     ///
     /// Without a seed the noise comes from the system's entropy, except that a node with a seed of
-    /// its own repeats in every request. In a [`Session`] it goes on.
+    /// its own repeats in every request. In a [`Session`](crate::Session) it goes on.
     pub fn run(&self, mut request: Request) -> Result<Outputs> {
         let inputs = self.take_inputs(&mut request)?;
         let is_repeatable = request.seed.is_some()
@@ -93,27 +93,18 @@ impl Model {
         Ok(outputs)
     }
 
-    /// Starts a session, whose noise comes from the system's entropy until it is seeded.
-    pub fn session(&self) -> Result<Session> {
-        Session::new(self.clone())
-    }
-
-    pub(crate) fn attempt<T>(
-        &self,
-        kind: ErrorKind,
-        work: impl FnOnce() -> TractResult<T>,
-    ) -> Result<T> {
-        self.0.options.attempt(kind, work)
-    }
-
-    /// Whether a request can leave more behind than the positions of the streams.
-    #[doc(hidden)]
+    /// Whether a session carries recurrent state from request to request, beside its streams.
     pub fn carries_state(&self) -> bool {
         self.0.options.carries_state(&self.0.graph)
     }
 
     pub(crate) fn take_inputs(&self, request: &mut Request) -> Result<TVec<TValue>> {
-        self.attempt(ErrorKind::Request, || inputs::take(self.description(), request))
+        attempt(ErrorKind::Request, || {
+            // An input that is made up is a tensor like any other.
+            Limit::while_loading(self.0.options.limit, || {
+                guarded(|| inputs::take(self.description(), request))
+            })
+        })
     }
 
     /// The state of a model that has not run yet.
@@ -122,7 +113,7 @@ impl Model {
     }
 
     fn start(&self, used: Option<Box<dyn State>>, seed: Option<&Seed>) -> Result<Box<dyn State>> {
-        self.attempt(ErrorKind::Request, || {
+        attempt(ErrorKind::Request, || {
             let mut state = used.map_or_else(|| self.0.plan.spawn(), Ok)?;
             match seed {
                 Some(Seed::One(seed)) => state.reseed(*seed)?,
@@ -142,10 +133,10 @@ impl Model {
     ) -> Result<Outputs> {
         let Request { injected, allows_missing_noise, captures, is_noiseless, stop, .. } = request;
         let (graph, injects) = (&*self.0.graph, injected.is_some());
-        self.attempt(ErrorKind::Request, || {
+        attempt(ErrorKind::Request, || {
             if is_noiseless {
                 ensure!(!injects, "a request without noise cannot have noise injected");
-                if let Some(refusal) = &self.description().needs_noise {
+                if let Some(refusal) = &self.description().no_noise_refusal {
                     bail!("{refusal}");
                 }
                 set_noise(state.simple_state()?, false)?;
@@ -156,10 +147,13 @@ impl Model {
             }
             if captures { state.capture_noise() } else { Ok(()) }
         })?;
-        self.attempt(ErrorKind::Run, || {
+        attempt(ErrorKind::Run, || {
+            Controls { limit: self.0.options.limit, stop }.install(state.simple_state()?);
             let values = multithread_tract_scope(self.0.threads.executor()?, || {
-                stop::with_condition(stop, || guarded(|| state.run(inputs)))
+                guarded(|| state.run(inputs))
             })?;
+            // The state may be kept, and must not keep the caller's condition alive.
+            Controls::default().install(state.simple_state()?);
             if is_noiseless {
                 set_noise(state.simple_state()?, true)?;
             }

@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use tract_nnef::internal::*;
-pub(crate) use tract_random_engine_onnx::Unsupported;
-use tract_random_engine_onnx::{Origin, Refusal, subgraphs};
+use tract_random_engine::errors::Dim;
+use tract_random_engine_onnx::{Origin, subgraphs};
 use tract_random_onnx::LoadOptions;
+use tract_random_onnx::internal::load_decoded;
 use tract_random_onnx::prelude::*;
 use tract_random_onnx::tract_onnx::pb::tensor_shape_proto::dimension::Value as Dimension;
 use tract_random_onnx::tract_onnx::pb::{GraphProto, ValueInfoProto, type_proto};
 
-use crate::description::{Declared, Dim};
+use crate::description::Declared;
 use crate::files::Files;
 use crate::options::Options;
 use crate::source::{Place, Source};
@@ -35,7 +36,7 @@ pub(crate) fn read(source: &Source, options: &Options) -> TractResult<(TypedMode
     }
     let symbols = options.symbols.iter();
     let loading = symbols.fold(LoadOptions::default(), |all, (name, value)| all.set(name, *value));
-    Ok((loading.load_decoded(&onnx, proto, origin, true)?, declared))
+    Ok((load_decoded(&loading, &onnx, proto, origin)?, declared))
 }
 
 /// Collects the names of the files that hold a graph's tensors.
@@ -67,10 +68,4 @@ fn declared(graph: &GraphProto) -> Declared {
         ],
         files: Files::default(),
     }
-}
-
-/// The text of the refusal in an error, if it has one.
-pub(crate) fn refusal(error: &TractError) -> Option<String> {
-    let unsupported = || error.downcast_ref::<Unsupported>().map(ToString::to_string);
-    error.downcast_ref::<Refusal>().map(ToString::to_string).or_else(unsupported)
 }

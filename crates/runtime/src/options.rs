@@ -1,12 +1,13 @@
 //! How a model is loaded, and the order of its transforms.
 
 use tract_nnef::internal::*;
+use tract_random::Generator;
+use tract_random::internal::{seal_from, set_carry};
 use tract_random::transforms::{
-    F32ToF16, NoNoise, SeedInput, set_carry, set_generator, set_no_carry, set_time_axis,
+    F32ToF16, NoNoise, SeedInput, set_generator, set_no_carry, set_time_axis,
 };
-use tract_random::{Generator, seal_from};
 use tract_random_compat::{Imitation, imitate, restore};
-use tract_random_engine::limit::with_max_tensor_bytes;
+use tract_random_engine::limit::Limit;
 use tract_random_engine::recurrence::is_pulsed;
 use tract_random_engine::rewrites::simplify;
 
@@ -31,7 +32,7 @@ pub struct Options {
     pub(crate) no_workarounds: bool,
     pub(crate) optimizes: bool,
     pub(crate) threads: usize,
-    max_tensor_bytes: Option<u64>,
+    pub(crate) limit: Option<Limit>,
 }
 
 impl Default for Options {
@@ -47,7 +48,7 @@ impl Default for Options {
             no_workarounds: false,
             optimizes: true,
             threads: 1,
-            max_tensor_bytes: None,
+            limit: None,
         }
     }
 }
@@ -123,16 +124,12 @@ impl Options {
     /// The size above which an op may not make a tensor that is larger than its inputs. The default is
     /// the process's, which is 4 GiB unless `tract_random::set_max_tensor_bytes` has changed it.
     pub fn max_tensor_bytes(self, bytes: u64) -> Self {
-        Options { max_tensor_bytes: Some(bytes), ..self }
+        Options { limit: Some(Limit(bytes)), ..self }
     }
 
-    /// Does `work` within the limit, and turns its panic into an error.
-    pub(crate) fn attempt<T>(
-        &self,
-        kind: ErrorKind,
-        work: impl FnOnce() -> TractResult<T>,
-    ) -> Result<T> {
-        with_max_tensor_bytes(self.max_tensor_bytes, || attempt(kind, work))
+    /// Does the work of loading within the limit, and turns its panic into an error.
+    pub(crate) fn load<T>(&self, work: impl FnOnce() -> TractResult<T>) -> Result<T> {
+        Limit::while_loading(self.limit, || attempt(ErrorKind::Model, work))
     }
 
     pub(crate) fn carries_state(&self, model: &TypedModel) -> bool {

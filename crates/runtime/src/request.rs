@@ -5,7 +5,7 @@ use std::ops::Index;
 
 use tract_nnef::internal::*;
 use tract_random::kernels::keys::bytes_hash;
-use tract_random_engine::stop::Condition;
+use tract_random_engine::controls::Condition;
 
 /// The seed of a request or a session, made by `into()` from a `u64` or from several.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -68,12 +68,6 @@ impl Request {
     pub fn input(mut self, name: impl Into<String>, tensor: impl IntoArcTensor) -> Self {
         self.inputs.push((name.into(), tensor.into_arc_tensor()));
         self
-    }
-
-    /// Makes up the inputs that are not given: floats in [0, 1), others 0 or 1, whatever the seed.
-    #[doc(hidden)]
-    pub fn make_up_inputs(self, make_up: bool) -> Self {
-        Request { makes_up_inputs: make_up, ..self }
     }
 
     /// Gives the request a seed of its own, which wins over the nodes' seeds. If the model takes its

@@ -10,10 +10,12 @@ use std::time::Duration;
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::runtime::State;
-use tract_random::{RandomSession, SavedState, renew_entropy};
-use tract_random_engine::{fork, stop};
+use tract_random::internal::{HoldsStreams, renew_entropy};
+use tract_random::{RandomSession, SavedState};
+use tract_random_engine::controls::Controls;
+use tract_random_engine::fork;
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result, attempt};
 use crate::model::Model;
 use crate::request::{Outputs, Request, Seed};
 
@@ -45,7 +47,6 @@ struct Current {
 }
 
 /// A request that has been answered, and that counts only once it is committed.
-#[doc(hidden)]
 #[must_use]
 pub struct Turn<'s> {
     session: &'s Session,
@@ -80,8 +81,15 @@ impl Drop for Turn<'_> {
     }
 }
 
+impl Model {
+    /// Starts a session, whose noise comes from the system's entropy until it is seeded.
+    pub fn session(&self) -> Result<Session> {
+        Session::new(self.clone())
+    }
+}
+
 impl Session {
-    pub(crate) fn new(model: Model) -> Result<Session> {
+    fn new(model: Model) -> Result<Session> {
         let has_own_seeds = model.description().random_nodes.iter().any(|node| node.seed.is_some());
         let current = Current {
             state: model.spawn(None)?,
@@ -110,14 +118,13 @@ impl Session {
     }
 
     /// [`run`](Self::run), for a caller that may still fail before it hands the outputs on.
-    #[doc(hidden)]
-    pub fn run_uncommitted(&self, mut request: Request) -> Result<(Outputs, Turn<'_>)> {
+    pub(crate) fn run_uncommitted(&self, mut request: Request) -> Result<(Outputs, Turn<'_>)> {
         let has_own_seed =
             request.seed.is_some() && self.model.description().seed_input().is_none();
         let mut turn = Turn { session: self, taken: None };
         if !has_own_seed {
-            let wait = || stop::with_condition(request.stop.clone(), || self.take_turn());
-            turn.taken = self.model.attempt(ErrorKind::Request, wait)?;
+            let wait = || self.take_turn(&Controls { limit: None, stop: request.stop.clone() });
+            turn.taken = attempt(ErrorKind::Request, wait)?;
         }
         let outputs = match &mut turn.taken {
             Some((_, state)) => {
@@ -131,7 +138,7 @@ impl Session {
 
     /// Waits for the running request. If nobody can tell the order of the two, it gives `None` at
     /// once, since fresh entropy is then as good as the session's.
-    fn take_turn(&self) -> TractResult<Option<(u64, Box<dyn State>)>> {
+    fn take_turn(&self, controls: &Controls) -> TractResult<Option<(u64, Box<dyn State>)>> {
         const BETWEEN_CHECKS: Duration = Duration::from_millis(5);
         let thread = std::thread::current().id();
         loop {
@@ -151,7 +158,7 @@ impl Session {
             current.waiting += 1;
             let woken = self.turn_ended.wait_timeout(current, BETWEEN_CHECKS);
             woken.unwrap_or_else(PoisonError::into_inner).0.waiting -= 1;
-            stop::check()?;
+            controls.check_stop()?;
         }
     }
 
@@ -192,7 +199,7 @@ impl Session {
 
     /// Does something after which the order of the requests can be seen.
     fn in_order<T>(&self, work: impl FnOnce(&mut Current) -> TractResult<T>) -> Result<T> {
-        self.model.attempt(ErrorKind::Request, || {
+        attempt(ErrorKind::Request, || {
             let mut current = self.lock()?;
             current.is_ordered |= !self.model.description().random_nodes.is_empty();
             work(&mut current)

@@ -1,9 +1,8 @@
 //! Sampling without a graph.
 
+use anyhow::Result;
 use js_sys::Array;
-use tract_nnef::internal::*;
-use tract_random::kernels::{Sampler, Stream};
-use tract_random::{RandomTensor, datum_type, parameter};
+use tract_random_runtime::internal::{Sample, Value, dtype};
 use wasm_bindgen::prelude::*;
 
 use crate::refusal;
@@ -21,16 +20,16 @@ pub fn sample(
     generator: &str,
 ) -> Result<Array, String> {
     let work = || {
-        let tensors = parameters.iter().map(unpack).collect::<TractResult<Vec<_>>>()?;
-        let named = tensors.iter().map(|(name, tensor)| Ok((&**name, parameter(tensor)?)));
-        let sampler = Sampler::named(distribution, named.collect::<TractResult<Vec<_>>>()?)?;
-        let of_data = || sampler.parameters().first()?.dtype();
-        let chosen = match (type_name, sampler.distribution().default_dtype().or_else(of_data)) {
-            (Some(name), _) => type_named(&name)?,
-            (None, default) => datum_type(default.context("give a type")?)?,
-        };
-        let stream = Stream::new(seed).with_draw(draw).with_generator(generator.parse()?);
-        pack(distribution, &Tensor::random(dims, &sampler, chosen, stream)?)
+        let value =
+            |packed| unpack(packed).map(|(name, tensor)| (name, Value::Tensor(tensor.into())));
+        let values = parameters.iter().map(value).collect::<Result<Vec<_>>>()?;
+        let sample = Sample::new(distribution, &values, [seed, draw], Some(generator))?;
+        let chosen =
+            type_name.map_or_else(|| sample.default_dtype(), |name| dtype(type_named(&name)?))?;
+        pack(
+            distribution,
+            &sample.tensor(&Vec::from_iter(dims.iter().map(|&len| len as i64)), chosen, 1)?,
+        )
     };
     work().map_err(refusal)
 }

@@ -1,15 +1,18 @@
 //! The runtime crate's session.
 
+use std::sync::Arc;
+
+use anyhow::Result;
 use js_sys::Array;
 use serde_json::{Value, json};
-use tract_nnef::internal::*;
+use tract_random_runtime::internal::make_up_inputs;
 use tract_random_runtime::{
-    self as runtime, Dim, Model, Options, Request, SavedState, Seed, TensorInfo,
+    self as runtime, Dim, Model, Options, Request, SavedState, Seed, Tensor, TensorInfo,
 };
 use wasm_bindgen::prelude::*;
 
 use crate::tensors::{Packed, pack, type_name, unpack};
-use crate::{MAX_TENSOR_BYTES, refusal};
+use crate::{refusal, worded};
 
 /// A model, with streams that go on from run to run.
 #[wasm_bindgen]
@@ -41,7 +44,7 @@ impl Session {
         values: &[u32],
         generator: Option<String>,
     ) -> Result<Session, String> {
-        let mut options = Options::new().max_tensor_bytes(MAX_TENSOR_BYTES);
+        let mut options = Options::new();
         for (symbol, &value) in symbols.into_iter().zip(values) {
             options = options.set(symbol, value);
         }
@@ -55,10 +58,11 @@ impl Session {
     /// The model's inputs, outputs and warnings, as JSON.
     pub fn describe(&self) -> String {
         let (model, description) = (self.0.model(), self.0.model().description());
+        let warnings = description.warnings.iter();
         json!({
             "inputs": Vec::from_iter(description.inputs.iter().map(describe)),
             "outputs": Vec::from_iter(description.outputs.iter().map(describe)),
-            "warnings": description.warnings,
+            "warnings": Vec::from_iter(warnings.map(|warning| worded(&warning.problem, warning.remedy.as_ref()))),
 
             "hasOwnSeeds": description.random_nodes.iter().any(|node| node.seed.is_some()),
             "carriesState": model.carries_state(),
@@ -92,11 +96,9 @@ impl Session {
         captures: bool,
         makes_up_inputs: bool,
     ) -> Result<Array, String> {
-        let work = || -> TractResult<Array> {
-            let mut request = Request::new()
-                .noise(has_noise)
-                .capture_noise(captures)
-                .make_up_inputs(makes_up_inputs);
+        let work = || -> Result<Array> {
+            let request = Request::new().noise(has_noise).capture_noise(captures);
+            let mut request = make_up_inputs(request, makes_up_inputs);
             for input in inputs.iter().map(unpack) {
                 let (name, tensor) = input?;
                 request = request.input(name, tensor);
@@ -105,16 +107,15 @@ impl Session {
             let keyed = |(key, tensor): &(String, Arc<Tensor>)| {
                 Ok(Array::of2(&key.into(), &*pack(key, tensor)?))
             };
-            let noise: Array = outputs.noise().iter().map(keyed).collect::<TractResult<_>>()?;
+            let noise: Array = outputs.noise().iter().map(keyed).collect::<Result<_>>()?;
             let checksum = if captures {
                 format!("{:016x}", outputs.noise_checksum()).into()
             } else {
                 JsValue::NULL
             };
             let named = self.0.model().description().outputs.iter().zip(outputs);
-            let packed: Array = named
-                .map(|(info, tensor)| pack(info.name(), &tensor))
-                .collect::<TractResult<_>>()?;
+            let packed: Array =
+                named.map(|(info, tensor)| pack(info.name(), &tensor)).collect::<Result<_>>()?;
             Ok(Array::of3(&packed, &noise, &checksum))
         };
         work().map_err(refusal)

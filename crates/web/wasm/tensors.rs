@@ -1,7 +1,8 @@
 //! Tensors on their way between JavaScript and tract.
 
+use anyhow::{Context, Result};
 use js_sys::{Array, Uint8Array};
-use tract_nnef::internal::*;
+use tract_random_runtime::{DatumType, Tensor};
 use wasm_bindgen::prelude::*;
 
 /// The names of ONNX Runtime's JavaScript API.
@@ -38,7 +39,7 @@ extern "C" {
     fn bytes(this: &Packed) -> Uint8Array;
 }
 
-pub(crate) fn type_named(name: &str) -> TractResult<DatumType> {
+pub(crate) fn type_named(name: &str) -> Result<DatumType> {
     let found = TYPES.iter().find(|(known, _)| *known == name);
     Ok(found.with_context(|| format!("unknown type {name:?}"))?.1)
 }
@@ -48,7 +49,7 @@ pub(crate) fn type_name(datum_type: DatumType) -> Option<&'static str> {
     TYPES.iter().find(|(_, known)| *known == datum_type.unquantized()).map(|(name, _)| *name)
 }
 
-pub(crate) fn unpack(packed: &Packed) -> TractResult<(String, Tensor)> {
+pub(crate) fn unpack(packed: &Packed) -> Result<(String, Tensor)> {
     let datum_type = type_named(&packed.type_name())?;
     let mut tensor = Tensor::zero_dt(datum_type, &packed.dims())?;
     if tensor.len() > 0 {
@@ -62,7 +63,7 @@ pub(crate) fn unpack(packed: &Packed) -> TractResult<(String, Tensor)> {
 }
 
 /// `[type, dims, bytes]`, as a copy that outlives the module's memory.
-pub(crate) fn pack(name: &str, tensor: &Tensor) -> TractResult<Array> {
+pub(crate) fn pack(name: &str, tensor: &Tensor) -> Result<Array> {
     let datum_type = tensor.datum_type();
     let type_name = type_name(datum_type).with_context(|| {
         format!("{name:?} has the type {datum_type:?}, which no typed array holds")

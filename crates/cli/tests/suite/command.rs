@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::{Command, Stdio};
 
-use crate::support::folder::{BINARY, Folder};
-use crate::support::*;
+use crate::folder::{BINARY, Folder};
+use tract_random_suite::*;
 
 const INPUT: &str = "--input-from-npz plain.npz";
 
@@ -268,7 +268,7 @@ fn the_checksum_is_that_of_the_noise() {
     let folder = Folder::new();
     let line = "m.onnx --set N=2 --allow-random-input --seed 7";
     let bytes = folder.run(line)["y"].iter().flat_map(|y| y.to_le_bytes()).collect::<Vec<_>>();
-    let checksum = tract_random_kernels::keys::bytes_hash(bytes.into_iter());
+    let checksum = tract_random::kernels::keys::bytes_hash(bytes.into_iter());
     folder.expect(
         &format!("run {line} --checksum"),
         0,

@@ -3,8 +3,8 @@
 use std::fs;
 use std::io::Write;
 
-use crate::support::folder::Folder;
-use crate::support::*;
+use crate::folder::Folder;
+use tract_random_suite::*;
 
 const RUN: &str = "run m.onnx --input-from-npz plain.npz";
 
@@ -169,7 +169,7 @@ fn an_interrupted_write_leaves_no_temporary_file() {
     use std::process::Command;
     let folder = Folder::new();
     fs::create_dir(folder.path("out")).unwrap();
-    let mut command = Command::new(crate::support::folder::BINARY);
+    let mut command = Command::new(crate::folder::BINARY);
     command.args("sample bernoulli --dtype bool --shape 200000000 --output y.npy".split(' '));
     let mut child = command.current_dir(folder.path("out")).spawn().unwrap();
     while names_in(&folder, "out").is_empty() {

@@ -1,29 +1,7 @@
-//! The whole extension, through ONNX, NNEF and the command. It is one binary, since each links tract.
+//! The command, run as a user runs it.
 
-mod arithmetic;
 mod command;
-mod control_flow;
-mod damaged;
-mod engines;
-mod exports;
 mod files;
-mod importer;
-mod interface;
-mod loops;
-mod nnef;
-mod nnef_cases;
-mod nnef_text;
-mod no_noise;
-mod noise;
-mod onnx_ops;
-mod optimiser;
-mod precision;
-mod recurrence;
+mod folder;
+mod models;
 mod refusals;
-mod rows;
-mod runtime;
-mod sealed;
-mod sessions;
-mod streaming;
-mod support;
-mod vectors;

@@ -1,6 +1,7 @@
 //! How PyTorch's `bernoulli`, `dropout`, `multinomial` and `randperm` use its generator.
 
 use tract_nnef::internal::*;
+use tract_random::internal::DrawInternals;
 use tract_random::kernels::Sampler;
 use tract_random::kernels::rand_distr::num_traits::Float;
 use tract_random::{Argument, Draw, RandomTensor, parameter};

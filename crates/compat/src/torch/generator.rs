@@ -1,7 +1,7 @@
 //! PyTorch's CPU generator: MT19937, and the way `uniform_` and `normal_` use its words.
 
 use rand_mt::Mt;
-use tract_random::engine::BasicLaw;
+use tract_random::internal::BasicLaw;
 use tract_random::kernels::rand_distr::num_traits::{Float, FloatConst, cast};
 
 /// The size of MT19937's state: this many outputs determine all later ones.

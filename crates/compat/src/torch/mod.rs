@@ -11,8 +11,8 @@ mod rewrites;
 use std::sync::{Mutex, MutexGuard, PoisonError, Weak};
 
 use tract_nnef::internal::*;
-use tract_random::engine::{Engine, EngineState, SessionSeed};
-use tract_random::{Draw, Order, StreamInfo, streams};
+use tract_random::internal::{DrawInternals, Order, Sequential, SequentialState, SessionSeed};
+use tract_random::{Draw, StreamInfo, streams};
 
 pub use keep::tract_random_torch_registry;
 pub use rewrites::torch_warnings;
@@ -24,7 +24,9 @@ use generator::Generator;
 fn in_order(model: &TypedModel) -> TractResult<Vec<StreamInfo<'_>>> {
     let mut streams = streams(model)?;
     // A Dropout's `order` counts the other random nodes before it.
-    let place = |draw: &Draw| (draw.order(), !draw.is_dropout(), draw.dropout_index());
+    let place = |draw: &Draw| {
+        (draw.provenance().order, !draw.is_dropout(), draw.provenance().dropout_index)
+    };
     streams.sort_by_key(|info| place(info.draw));
     let counted = streams.iter().filter(|info| !info.draw.is_dropout()).count();
     let mut position = 0;
@@ -35,7 +37,8 @@ fn in_order(model: &TypedModel) -> TractResult<Vec<StreamInfo<'_>>> {
             "{draw} stands in a Scan or an If, where the generator torch cannot follow PyTorch's order"
         );
         let Order { index, count } = draw
-            .order()
+            .provenance()
+            .order
             .with_context(|| format!("{draw} has no `order`, which the generator torch needs"))?;
         ensure!(
             (index as usize, count as usize) == (position, counted),
@@ -68,7 +71,10 @@ pub(crate) fn apply(model: &mut TypedModel) -> TractResult<()> {
     for (position, &id) in chain.iter().enumerate() {
         let draw = Draw::of(model.node(id).op()).context("not a random node")?.clone();
         model.node_mut(id).op = draw
-            .with_engine(Arc::new(Torch { leaders: Arc::clone(&leaders), leads: position == 0 }))
+            .with_sequential(Arc::new(Torch {
+                leaders: Arc::clone(&leaders),
+                leads: position == 0,
+            }))
             .into_op();
         if let Some(&before) = chain[..position].last() {
             model.add_edge(before.into(), InletId::new(id, model.node(id).inputs.len()))?;
@@ -93,12 +99,12 @@ struct Torch {
     leads: bool,
 }
 
-impl Engine for Torch {
+impl Sequential for Torch {
     fn name(&self) -> &str {
         Imitation::Torch.name()
     }
 
-    fn start(&self, _: &Draw, seed: &SessionSeed) -> TractResult<Option<Box<dyn EngineState>>> {
+    fn start(&self, _: &Draw, seed: &SessionSeed) -> TractResult<Option<Box<dyn SequentialState>>> {
         let own = self
             .leads
             .then(|| seed.given_or_entropy().map(|seed| Arc::new(Mutex::new(Generator::new(seed)))))
@@ -124,12 +130,8 @@ impl Clone for Node {
     }
 }
 
-impl EngineState for Node {
-    fn fill(&mut self, session: SessionId, draw: &Draw, out: &mut Tensor) -> TractResult<()> {
-        self.fill_from(session, draw, &[], out)
-    }
-
-    fn fill_from(
+impl SequentialState for Node {
+    fn fill(
         &mut self,
         session: SessionId,
         draw: &Draw,

@@ -4,9 +4,12 @@
 //! have been written like that, so all that can be given is a warning.
 
 use tract_nnef::internal::*;
+use tract_nnef::tract_core::ops::cast::Cast;
+use tract_nnef::tract_core::ops::logic::{CompGTE, CompLT, Iff};
+use tract_nnef::tract_core::ops::math::{Add, Div, Floor, Ln, Mul, Neg, Sub, Tan};
 use tract_random::Draw;
-use tract_random::engine::BasicLaw;
-use tract_random_engine::ops::{Assume, Barrier, Fit, Hint, moves_elements};
+use tract_random::internal::BasicLaw;
+use tract_random_engine::ops::{Assume, Barrier, Fit, Hint, is_binary, is_unary, moves_elements};
 use tract_random_engine::sealed::Inner;
 
 use crate::Imitation;
@@ -33,8 +36,10 @@ fn origin(model: &TypedModel, draw: &TypedNode, has_own_bounds: bool) -> Option<
             node.outputs[0].successors.iter().map(|inlet| (model.node(inlet.node), inlet.slot)),
         )
     };
-    let is_read_by =
-        |node: &TypedNode, op: &str| readers(node).iter().any(|(reader, _)| reader.op.name() == op);
+    let is_read_by = |node: &TypedNode, is_op: fn(&dyn TypedOp) -> bool| {
+        readers(node).iter().any(|(reader, _)| is_op(reader.original()))
+    };
+    let is_cast = |op: &dyn TypedOp| op.is::<Cast>();
     let gives_floats = |node: &TypedNode| node.outputs[0].fact.datum_type.is_float();
     let is_widened = |node: &TypedNode| {
         [draw, node].map(|node| node.outputs[0].fact.datum_type) == [DatumType::F32, DatumType::F64]
@@ -56,26 +61,40 @@ fn origin(model: &TypedModel, draw: &TypedNode, has_own_bounds: bool) -> Option<
                     && (reader.op_is::<Fit>()
                         || reader.op_is::<Assume>()
                         || reader.op_is::<Hint>());
-            match &*reader.op.name() {
+            match reader.original() {
                 _ if only_forwards => values.push((reader, is_negated)),
-                "Cast" if is_widened(reader) && is_read_by(reader, "LT") => {
+                op if is_cast(op)
+                    && is_widened(reader)
+                    && is_read_by(reader, is_binary::<CompLT>) =>
+                {
                     return Some("bernoulli_ with an f64 tensor");
                 }
-                "Cast" if gives_floats(reader) => values.push((reader, is_negated)),
-                "Neg" => values.push((reader, !is_negated)),
-                "Add" | "Mul" | "Div" if with_scalar() => values.push((reader, is_negated)),
-                "Sub" if with_scalar() => values.push((reader, is_negated != (slot == 1))),
-                "Floor" | "Cast" => return Some("randint or random_"),
-                "Ln" if is_negated || is_read_by(value, "GTE") => {
+                op if is_cast(op) && gives_floats(reader) => values.push((reader, is_negated)),
+                op if is_unary::<Neg>(op) => values.push((reader, !is_negated)),
+                op if (is_binary::<Add>(op) || is_binary::<Mul>(op) || is_binary::<Div>(op))
+                    && with_scalar() =>
+                {
+                    values.push((reader, is_negated))
+                }
+                op if is_binary::<Sub>(op) && with_scalar() => {
+                    values.push((reader, is_negated != (slot == 1)))
+                }
+                op if is_unary::<Floor>(op) || is_cast(op) => return Some("randint or random_"),
+                op if is_unary::<Ln>(op)
+                    && (is_negated || is_read_by(value, is_binary::<CompGTE>)) =>
+                {
                     return Some("exponential_, geometric_ or gumbel_softmax");
                 }
-                "Tan" => return Some("cauchy_"),
-                "LT" if with_scalar()
-                    && readers(reader).iter().any(|(next, _)| next.op.name() == "Cast") =>
-                {
+                op if is_unary::<Tan>(op) => return Some("cauchy_"),
+                op if is_binary::<CompLT>(op) && with_scalar() && is_read_by(reader, is_cast) => {
                     return Some("bernoulli_ with a number, or of a Dropout of whole channels");
                 }
-                "Mul" if has_own_bounds && is_read_by(reader, "Iff") => return Some("rrelu"),
+                op if is_binary::<Mul>(op)
+                    && has_own_bounds
+                    && is_read_by(reader, |op| op.is::<Iff>()) =>
+                {
+                    return Some("rrelu");
+                }
                 _ => (),
             }
         }

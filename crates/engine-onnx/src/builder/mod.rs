@@ -18,7 +18,7 @@ use tract_random_engine::sealed::seal;
 
 pub use body::Body;
 pub(crate) use body::finish;
-pub use shapes::Extent;
+pub use shapes::{Extent, input_symbols};
 
 /// Wires the ops of one ONNX node.
 ///

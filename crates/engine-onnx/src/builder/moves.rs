@@ -1,10 +1,10 @@
-//! Reshapes, slices and expansions: tract's op where the shapes prove it right, and else a kernel.
+//! Reshapes, slices and expansions: tract's op where the shapes prove it right, and else a computation.
 
 use tract_onnx::tract_core::ops::array::{MultiBroadcastTo, Slice, TypedConcat};
 use tract_onnx::tract_core::ops::change_axes::{perm_to_ops, to_axis_ops_with_onnx_rules};
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::computations::Computation;
 use tract_random_engine::dims;
-use tract_random_engine::kernels::Kernel;
 use tract_random_engine::limit::check_shape;
 use tract_random_engine::ops::Fitting;
 
@@ -57,7 +57,7 @@ impl Builder<'_> {
         }
         let target = self.dims(to)?;
         self.compute(
-            Kernel::Reshape { allow_zero: true },
+            Computation::Reshape { allow_zero: true },
             &[value, target],
             to.iter().cloned().map(Some),
         )
@@ -130,7 +130,7 @@ impl Builder<'_> {
     pub fn positions(&mut self, len: &TDim) -> TractResult<OutletId> {
         let [start, limit, step] =
             [&0.into(), len, &1.into()].map(|bound| self.dim_as(bound, DatumType::I64));
-        self.compute(Kernel::Range, &[start?, limit?, step?], [Some(len.clone())])
+        self.compute(Computation::Range, &[start?, limit?, step?], [Some(len.clone())])
     }
 
     /// The part of an axis from `start` to `end`, where `0 <= start <= end <= length`.
@@ -154,14 +154,14 @@ impl Builder<'_> {
             [start, end, axis.into(), 1.into()].map(|dim| self.dims(&[dim]));
         let mut shape: TVec<_> = self.shape(value).into_iter().map(Some).collect();
         shape[axis] = len;
-        self.compute(Kernel::Slice, &[value, start?, end?, axes?, step?], shape)
+        self.compute(Computation::Slice, &[value, start?, end?, axes?, step?], shape)
     }
 
     /// An axis in reverse order.
     pub fn flip(&mut self, value: OutletId, axis: usize) -> TractResult<OutletId> {
         let [start, end, axes, step] =
             [-1, i64::MIN, axis as i64, -1].map(|number| self.constant(tensor1(&[number])));
-        self.compute_like(Kernel::Slice, &[value, start?, end?, axes?, step?])
+        self.compute_like(Computation::Slice, &[value, start?, end?, axes?, step?])
     }
 
     /// Joins values along one axis. Their other axes must agree.

@@ -1,14 +1,16 @@
 //! Dimensions that only the run will tell, or that only the run can prove equal.
 
+use std::collections::HashSet;
+
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::computations::Computation;
 use tract_random_engine::dims;
-use tract_random_engine::kernels::Kernel;
-use tract_random_engine::limit::check_shape;
+use tract_random_engine::limit::{Limit, check_shape};
 use tract_random_engine::ops::{Barrier, Computed, Fit, Fitting};
 
 use super::Builder;
 
-/// A dimension of a kernel's result: an expression, or `None` for one that gets a new symbol.
+/// A dimension of a computation's result: an expression, or `None` for one that gets a new symbol.
 pub type Extent = Option<TDim>;
 
 impl Builder<'_> {
@@ -91,7 +93,7 @@ impl Builder<'_> {
     /// A symbol takes its value from a shape, so a tensor of the listed length is made.
     fn measure(&mut self, list: OutletId) -> TractResult<TDim> {
         let flag = self.constant(tensor0(false))?;
-        let holder = self.compute(Kernel::Expand, &[flag, list], [None])?;
+        let holder = self.compute(Computation::Expand, &[flag, list], [None])?;
         self.dim(holder, 0)
     }
 
@@ -235,27 +237,27 @@ impl Builder<'_> {
         self.with_new_symbols(value, |_, dim| !dims::is_small(dim))
     }
 
-    /// Adds a kernel whose one result has this shape.
+    /// Adds a computation whose one result has this shape.
     pub fn compute(
         &mut self,
-        kernel: Kernel,
+        computation: Computation,
         inputs: &[OutletId],
         shape: impl IntoIterator<Item = Extent>,
     ) -> TractResult<OutletId> {
         let shape: TVec<_> = shape.into_iter().collect();
-        Ok(self.compute_all(kernel, inputs, |new| {
+        Ok(self.compute_all(computation, inputs, |new| {
             tvec![shape.into_iter().map(|dim| dim.unwrap_or_else(&mut *new)).collect()]
         })?[0])
     }
 
-    /// Adds a kernel. `shapes` gives its results' shapes, and gets a function that makes new symbols.
+    /// Adds a computation. `shapes` gives its results' shapes, and gets a function that makes new symbols.
     pub(crate) fn compute_all(
         &mut self,
-        kernel: Kernel,
+        computation: Computation,
         inputs: &[OutletId],
         shapes: impl FnOnce(&mut dyn FnMut() -> TDim) -> TVec<TVec<TDim>>,
     ) -> TractResult<TVec<OutletId>> {
-        let types = kernel
+        let types = computation
             .output_types(&inputs.iter().map(|&input| self.fact(input)).collect::<TVec<_>>())?;
         let mut defines = false;
         let shapes = shapes(&mut || {
@@ -263,8 +265,8 @@ impl Builder<'_> {
             self.new_symbol()
         });
         if let Some(tensors) = self.small_constants(inputs).filter(|_| defines) {
-            return kernel
-                .eval(tensors)?
+            return computation
+                .eval(tensors, Limit::current())?
                 .into_iter()
                 .map(|tensor| self.constant(tensor.into_arc_tensor()))
                 .collect();
@@ -273,15 +275,22 @@ impl Builder<'_> {
             .iter()
             .zip(&shapes)
             .try_for_each(|(&datum_type, shape)| check_shape(datum_type, shape))?;
-        self.wire_all(Computed { kernel, shapes, defines }, inputs)
+        self.wire_all(Computed { computation, shapes, defines }, inputs)
     }
 
-    /// Adds a kernel whose result has its first input's shape.
+    /// Adds a computation whose result has its first input's shape.
     pub(crate) fn compute_like(
         &mut self,
-        kernel: Kernel,
+        computation: Computation,
         inputs: &[OutletId],
     ) -> TractResult<OutletId> {
-        self.compute(kernel, inputs, self.shape(inputs[0]).into_iter().map(Some))
+        self.compute(computation, inputs, self.shape(inputs[0]).into_iter().map(Some))
     }
+}
+
+/// The symbols in the shapes of a model's inputs.
+pub fn input_symbols(model: &TypedModel) -> HashSet<Symbol> {
+    let shapes =
+        model.inputs.iter().map(|input| &model.node(input.node).outputs[input.slot].fact.shape);
+    shapes.flat_map(|shape| shape.iter()).flat_map(TDim::symbols).collect()
 }

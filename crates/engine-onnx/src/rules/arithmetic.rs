@@ -4,7 +4,7 @@ use tract_onnx::tract_core::ops::binary::BinMiniOp;
 use tract_onnx::tract_core::ops::element_wise::ElementWiseOp;
 use tract_onnx::tract_core::ops::{logic, math};
 use tract_onnx::tract_hir::internal::*;
-use tract_random_engine::kernels::{Function, Kernel};
+use tract_random_engine::computations::{Computation, Function};
 use tract_random_engine::ops::arithmetic::{Modulo, Power, Remainder, ShiftLeft, ShiftRight};
 
 use super::Rule::{AroundStock, One};
@@ -46,11 +46,15 @@ pub(super) const RULES: Rules = &[
     ("Log", One(|b, call| b.wire(math::ln(), &[call.input(0)?]))),
     (
         "Expm1",
-        One(|b, call| b.compute_like(Kernel::Map { function: Function::Expm1 }, &[call.input(0)?])),
+        One(|b, call| {
+            b.compute_like(Computation::Map { function: Function::Expm1 }, &[call.input(0)?])
+        }),
     ),
     (
         "Log1p",
-        One(|b, call| b.compute_like(Kernel::Map { function: Function::Log1p }, &[call.input(0)?])),
+        One(|b, call| {
+            b.compute_like(Computation::Map { function: Function::Log1p }, &[call.input(0)?])
+        }),
     ),
     ("Erf", One(|b, call| erf(b, call.input(0)?))),
     ("Floor", One(|b, call| b.wire(math::floor(), &[call.input(0)?]))),
@@ -158,14 +162,14 @@ fn shift(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
 pub(super) fn erf(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
     match b.datum_type(x) {
         DatumType::F16 | DatumType::F32 => b.wire(math::erf(), &[x]),
-        _ => b.compute_like(Kernel::Map { function: Function::Erf }, &[x]),
+        _ => b.compute_like(Computation::Map { function: Function::Erf }, &[x]),
     }
 }
 
 pub(super) fn round(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
     match b.datum_type(x) {
         DatumType::F16 | DatumType::F32 => b.wire(math::round_half_to_even(), &[x]),
-        _ => b.compute_like(Kernel::Map { function: Function::Round }, &[x]),
+        _ => b.compute_like(Computation::Map { function: Function::Round }, &[x]),
     }
 }
 

@@ -3,8 +3,8 @@
 use tract_onnx::tract_core::ops::cnn::{Conv, Deconv, KernelFormat, PaddingSpec, PoolSpec};
 use tract_onnx::tract_core::ops::nn::DataFormat;
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::computations::{Padding, Pool, Pooling};
 use tract_random_engine::dims;
-use tract_random_engine::kernels::{Padding, Pool, Pooling};
 use tract_random_engine::ops::Fitting;
 
 use super::Rule::One;

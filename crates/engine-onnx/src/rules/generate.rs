@@ -1,8 +1,8 @@
 //! Ops that make a tensor from a shape or from a few numbers.
 
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::computations::Computation;
 use tract_random_engine::dims;
-use tract_random_engine::kernels::Kernel;
 
 use super::Rule::One;
 use super::layout::expand;
@@ -48,7 +48,7 @@ fn range(b: &mut Builder, mut bounds: [OutletId; 3]) -> TractResult<OutletId> {
             delta.abs(),
         )
     };
-    b.compute(Kernel::Range, &bounds, [len()])
+    b.compute(Computation::Range, &bounds, [len()])
 }
 
 fn eye_like(b: &mut Builder, call: &Call) -> TractResult<OutletId> {

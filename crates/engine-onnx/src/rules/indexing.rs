@@ -4,8 +4,8 @@ use tract_onnx::tract_core::ops::array::{
     Gather, GatherElements, GatherNd, ScatterElements, ScatterNd, ScatterReduction, Trilu,
 };
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::computations::Computation;
 use tract_random_engine::dims;
-use tract_random_engine::kernels::Kernel;
 use tract_random_engine::ops::CheckIndices;
 
 use super::Rule::{Many, One};
@@ -176,7 +176,7 @@ fn non_zero(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
         let positions = b.positions(len)?;
         return b.with_rank(positions, 2);
     }
-    b.compute(Kernel::NonZero, &[flags], [Some(b.rank(x).max(1).into()), None])
+    b.compute(Computation::NonZero, &[flags], [Some(b.rank(x).max(1).into()), None])
 }
 
 /// The input and the attribute `axis`, or without that the flattened input and its only axis.
@@ -202,16 +202,20 @@ fn top_k(b: &mut Builder, call: &Call) -> Outputs {
     let k = call.optional(1).map_or_else(|| b.dims(&[call.int("k", -1)?.into()]), Ok)?;
     let (axis, mut shape) = (call.axis(-1, b.rank(x))?, b.shape(x));
     let known = b.known(k).and_then(|mut known| known.pop()?);
-    b.compute_all(Kernel::TopK { axis, largest: call.flag("largest", true)? }, &[x, k], |new| {
-        shape[axis] = known.unwrap_or_else(new);
-        tvec![shape; 2]
-    })
+    b.compute_all(
+        Computation::TopK { axis, largest: call.flag("largest", true)? },
+        &[x, k],
+        |new| {
+            shape[axis] = known.unwrap_or_else(new);
+            tvec![shape; 2]
+        },
+    )
 }
 
 fn unique(b: &mut Builder, call: &Call) -> Outputs {
     let (x, axis) = along_optional_axis(b, call)?;
     let mut shape = b.shape(x);
-    b.compute_all(Kernel::Unique { axis, sorted: call.flag("sorted", true)? }, &[x], |new| {
+    b.compute_all(Computation::Unique { axis, sorted: call.flag("sorted", true)? }, &[x], |new| {
         let count = new();
         let len = std::mem::replace(&mut shape[axis], count.clone());
         tvec![shape, tvec![count.clone()], tvec![len], tvec![count]]

@@ -3,9 +3,10 @@
 use tract_onnx::tract_core::ops::array::Tile;
 use tract_onnx::tract_hir::internal::tract_itertools::Itertools;
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::computations::Computation;
 use tract_random_engine::dims;
-use tract_random_engine::kernels::{Kernel, resolve_axis};
 use tract_random_engine::limit::check_shape;
+use tract_random_engine::tensors::resolve_axis;
 
 use super::Rule::One;
 use super::{Rules, sorted_axes};
@@ -76,9 +77,11 @@ fn reshape(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
         // Symbols for the lengths would hide every attention layer's shapes. So a run in which the
         // standard gives another shape to an empty tensor is refused.
         return match copying_shows(&from, &to, &copying, inferred.first().copied()) {
-            true => {
-                b.compute(Kernel::Reshape { allow_zero }, &[x, target], to.into_iter().map(Some))
-            }
+            true => b.compute(
+                Computation::Reshape { allow_zero },
+                &[x, target],
+                to.into_iter().map(Some),
+            ),
             false => Ok(reshaped),
         };
     }
@@ -87,7 +90,7 @@ fn reshape(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     }
     // A dimension that may turn out to be -1 says nothing of the result.
     let shape: Vec<_> = to.into_iter().map(|dim| dim.filter(|dim| b.is_length(dim))).collect();
-    b.compute(Kernel::Reshape { allow_zero }, &[x, target], shape)
+    b.compute(Computation::Reshape { allow_zero }, &[x, target], shape)
 }
 
 /// Whether a 0 on one of the `copying` axes gives a valid shape other than `to`. The volumes of
@@ -147,7 +150,7 @@ fn squeeze(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     if shape.iter().all(|dim| dim.as_i64().is_some() || dims::at_most(&2.into(), dim)) {
         return Ok(squeezed);
     }
-    b.compute_like(Kernel::Squeeze, &[squeezed])
+    b.compute_like(Computation::Squeeze, &[squeezed])
 }
 
 fn unsqueeze(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
@@ -199,7 +202,7 @@ pub(super) fn expand(b: &mut Builder, x: OutletId, target: OutletId) -> TractRes
     if is_proved {
         return b.expand(x, &shape.into_iter().flatten().collect::<Vec<_>>());
     }
-    b.compute(Kernel::Expand, &[x, target], shape)
+    b.compute(Computation::Expand, &[x, target], shape)
 }
 
 fn tile(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
@@ -227,7 +230,7 @@ fn tile(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
             check_shape(b.datum_type(x), &shape)?;
             b.wire(Tile { multipliers }, &[x])
         }
-        _ => b.compute(Kernel::Tile, &[x, repeats], shape),
+        _ => b.compute(Computation::Tile, &[x, repeats], shape),
     }
 }
 
@@ -275,5 +278,5 @@ fn reverse_sequence(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let axis = |name, default| resolve_axis(call.int(name, default)?, b.rank(x));
     let (batch_axis, time_axis) = (axis("batch_axis", 1)?, axis("time_axis", 0)?);
     ensure!(batch_axis != time_axis, "its batch_axis and time_axis are one axis");
-    b.compute_like(Kernel::ReverseSequence { batch_axis, time_axis }, &[x, lengths])
+    b.compute_like(Computation::ReverseSequence { batch_axis, time_axis }, &[x, lengths])
 }

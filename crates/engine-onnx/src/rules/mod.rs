@@ -25,19 +25,7 @@ use std::sync::LazyLock;
 use tract_onnx::tract_hir::internal::*;
 
 use crate::Builder;
-use crate::call::Call;
-
-type Outputs = TractResult<TVec<OutletId>>;
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Rule {
-    /// For an op with one output.
-    One(fn(&mut Builder, &Call) -> TractResult<OutletId>),
-    /// For an op with several, which it gives by position.
-    Many(fn(&mut Builder, &Call) -> Outputs),
-    /// For an op that the rule may hand on to tract's converter, with [`Call::stock`].
-    AroundStock(fn(&mut Builder, &Call) -> Outputs),
-}
+use crate::call::{Outputs, Rule};
 
 /// Each entry names one op, or several with spaces between them.
 type Rules = &'static [(&'static str, Rule)];
@@ -80,7 +68,7 @@ pub(crate) fn ops() -> impl Iterator<Item = &'static str> {
 
 /// Axes that count from the end if negative, in ascending order.
 fn sorted_axes(axes: &[i64], rank: usize) -> TractResult<Vec<usize>> {
-    let resolved = axes.iter().map(|&axis| tract_random_engine::kernels::resolve_axis(axis, rank));
+    let resolved = axes.iter().map(|&axis| tract_random_engine::tensors::resolve_axis(axis, rank));
     let mut resolved = resolved.collect::<TractResult<Vec<_>>>()?;
     resolved.sort();
     resolved.dedup();

@@ -4,8 +4,8 @@ use tract_onnx::tract_core::ops::cnn::{MaxPool, PaddingSpec, SumPool};
 use tract_onnx::tract_core::ops::math;
 use tract_onnx::tract_core::ops::nn::Reducer;
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::computations::{Computation, Padding, Pool, Pooling, RoiAlign};
 use tract_random_engine::dims;
-use tract_random_engine::kernels::{Kernel, Padding, Pool, Pooling, RoiAlign};
 
 use super::Rule::{Many, One};
 use super::convolution::spec;
@@ -141,7 +141,7 @@ fn pool(b: &mut Builder, call: &Call, x: OutletId, pooling: Pooling) -> Outputs 
         .enumerate()
         .map(|(axis, len)| windows(&pool, axis, len, plain[axis]))
         .collect::<TractResult<Vec<_>>>()?;
-    b.compute_all(Kernel::Pool(pool), &[x], |new| {
+    b.compute_all(Computation::Pool(pool), &[x], |new| {
         let shape: TVec<_> = from[..2]
             .iter()
             .cloned()
@@ -174,7 +174,7 @@ fn lp_norm(
 fn per_region(
     b: &mut Builder,
     call: &Call,
-    kernel: Kernel,
+    kernel: Computation,
     [height, width]: [usize; 2],
 ) -> TractResult<OutletId> {
     let shape = [b.dim(call.input(1)?, 0)?, b.dim(call.input(0)?, 1)?, height.into(), width.into()];
@@ -194,10 +194,15 @@ fn roi_align(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
             == "half_pixel",
         largest: call.text("mode", "avg")? == "max",
     };
-    per_region(b, call, Kernel::RoiAlign(align.clone()), align.size)
+    per_region(b, call, Computation::RoiAlign(align.clone()), align.size)
 }
 
 fn max_roi_pool(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let size = call.sizes("pooled_shape", 0, 2).map(|size| [size[0], size[1]])?;
-    per_region(b, call, Kernel::MaxRoiPool { size, scale: call.float("spatial_scale", 1.0)? }, size)
+    per_region(
+        b,
+        call,
+        Computation::MaxRoiPool { size, scale: call.float("spatial_scale", 1.0)? },
+        size,
+    )
 }

@@ -250,3 +250,21 @@ pub(super) fn einsum(
     let result = summed(b, result, |label| output.contains(&label))?;
     arrange(b, &result, &output)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::*;
+
+    #[test]
+    fn gemm_takes_a_bias_in_every_float_type() -> TractResult<()> {
+        for datum_type in [DatumType::F16, DatumType::F32, DatumType::F64] {
+            let filled =
+                |value: f32| tensor2(&[[value; 2]; 2]).cast_to_dt(datum_type).map(Cow::into_owned);
+            let gemm = node("Gemm", &["x", "x", "bias"], &["y"]).float("beta", 0.5);
+            let graph =
+                Graph::of(gemm).input("x", datum_type, "2,2").constant("bias", filled(4.0)?);
+            assert_eq!(first_output(&graph, &[filled(1.0)?])?, filled(4.0)?);
+        }
+        Ok(())
+    }
+}

@@ -2,7 +2,7 @@
 
 use tract_onnx::tract_core::ops::nn::Reducer;
 use tract_onnx::tract_hir::internal::*;
-use tract_random_engine::kernels::resolve_axis;
+use tract_random_engine::tensors::resolve_axis;
 
 use super::Rule::{AroundStock, Many, One};
 use super::arithmetic::round;

@@ -4,8 +4,9 @@ use tract_onnx::tract_core::ops::array::CumSum;
 use tract_onnx::tract_core::ops::math;
 use tract_onnx::tract_core::ops::nn::Reducer;
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::computations::{Accumulation, Computation};
 use tract_random_engine::dims;
-use tract_random_engine::kernels::{Accumulation, Kernel, resolve_axis};
+use tract_random_engine::tensors::resolve_axis;
 
 use super::Rule::One;
 use super::{Rules, sorted_axes};
@@ -23,7 +24,7 @@ pub(super) const RULES: Rules = &[
         "LogCumSumExp",
         One(|b, call| {
             let (x, operation) = (call.input(0)?, Accumulation::LogSumExp);
-            let kernel = Kernel::Accumulate {
+            let kernel = Computation::Accumulate {
                 axis: call.axis(0, b.rank(x))?,
                 operation,
                 exclusive: false,
@@ -131,7 +132,7 @@ fn accumulate(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
         return b.wire(CumSum { axis, exclusive, reverse }, &[x]);
     }
     b.compute_like(
-        Kernel::Accumulate { axis, operation: Accumulation::Product, exclusive, reverse },
+        Computation::Accumulate { axis, operation: Accumulation::Product, exclusive, reverse },
         &[x],
     )
 }

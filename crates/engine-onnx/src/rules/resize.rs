@@ -2,11 +2,12 @@
 
 use tract_onnx::tract_core::ops::nn::NearestUpsample;
 use tract_onnx::tract_hir::internal::*;
-use tract_random_engine::dims;
-use tract_random_engine::kernels::{
-    Aspect, Coordinates, Interpolation, Kernel, Resize, Rounding, resolve_axis,
+use tract_random_engine::computations::{
+    Aspect, Computation, Coordinates, Interpolation, Resize, Rounding,
 };
+use tract_random_engine::dims;
 use tract_random_engine::limit::check_shape;
+use tract_random_engine::tensors::resolve_axis;
 
 use super::Rule::{AroundStock, One};
 use super::Rules;
@@ -121,7 +122,7 @@ fn resize(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
         Some(region) => b.cast(region, DatumType::F64)?,
         None => b.scalar(0.0, DatumType::F64)?,
     };
-    b.compute(Kernel::Resize(op), &[x, target, region], shape)
+    b.compute(Computation::Resize(op), &[x, target, region], shape)
 }
 
 /// How often each pixel is repeated along each axis, if the op does nothing else.

@@ -1,9 +1,9 @@
 //! Sequences. One whose tensors are known on loading is read directly, and needs no op at all.
 
 use tract_onnx::tract_hir::internal::*;
-use tract_random_engine::kernels::resolve_axis;
 use tract_random_engine::ops::Items;
-use tract_random_engine::sequence::{Action, Sequence};
+use tract_random_engine::ops::sequence::{Action, Sequence};
+use tract_random_engine::tensors::resolve_axis;
 
 use super::Rule::One;
 use super::Rules;

@@ -4,8 +4,9 @@ use tract_onnx::tract_core::ops::cnn::{Deconv, KernelFormat, PaddingSpec};
 use tract_onnx::tract_core::ops::fft::{Fft, Stft};
 use tract_onnx::tract_core::ops::math;
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::computations::{Computation, Pooling};
 use tract_random_engine::dims;
-use tract_random_engine::kernels::{Kernel, Pooling, resolve_axis};
+use tract_random_engine::tensors::resolve_axis;
 
 use super::Rule::One;
 use super::indexing::gather;
@@ -151,7 +152,7 @@ fn stft(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
             let bounds = [0.into(), len.clone() - &frame + 1, stride.into()];
             let [first, end, step] = bounds.map(|bound| b.dim_as(&bound, DatumType::I64));
             let frames = dims::div(&(len - &frame), &stride.into()).map(|later| later + 1);
-            let starts = b.compute(Kernel::Range, &[first?, end?, step?], [frames])?;
+            let starts = b.compute(Computation::Range, &[first?, end?, step?], [frames])?;
             let (starts, offsets) = (b.unsqueeze(starts, &[1])?, b.positions(&frame)?);
             let samples = b.add(starts, offsets)?;
             let mut frames = gather(b, x, samples, 1)?;
@@ -215,4 +216,17 @@ fn col2im(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
         y = with_length(b, y, axis + 2, len)?;
     }
     b.reshape(y, &[&[batch, channels], &lengths[..]].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::*;
+
+    #[test]
+    fn a_hamming_window_takes_its_coefficients() -> TractResult<()> {
+        let window = node("HammingWindow", &["len"], &["y"]).float("alpha", 0.7).float("beta", 0.3);
+        let graph = Graph::of(window).input("len", DatumType::I64, "");
+        first_output(&graph, &[tensor0(2i64)])?
+            .close_enough(&tensor1(&[0.4f32, 1.0]), Approximation::Close)
+    }
 }

@@ -3,9 +3,10 @@
 use tract_onnx::tract_core::ops::Downsample;
 use tract_onnx::tract_core::ops::array::{self, Pad};
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::computations::{Computation, PadMode};
 use tract_random_engine::dims;
-use tract_random_engine::kernels::{Kernel, PadMode, resolve_axis};
 use tract_random_engine::limit::check_shape;
+use tract_random_engine::tensors::resolve_axis;
 
 use super::Rule::{Many, One};
 use super::{Outputs, Rules};
@@ -85,7 +86,7 @@ fn slice(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
         let number = |list: &[Extent]| list[index].as_ref().and_then(TDim::as_i64);
         let Some(axis) = number(&axis_list) else {
             return b.compute(
-                Kernel::Slice,
+                Computation::Slice,
                 &[x, starts, ends, axes, steps],
                 vec![None; from.len()],
             );
@@ -109,7 +110,7 @@ fn slice(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
             .map(|(plan, part)| [plan, vec![part]].concat());
     }
     let Some(plan) = plan else {
-        return b.compute(Kernel::Slice, &[x, starts, ends, axes, steps], shape);
+        return b.compute(Computation::Slice, &[x, starts, ends, axes, steps], shape);
     };
     plan.into_iter().try_fold(x, |x, (axis, low, high, step)| {
         let part = b.slice(x, axis, low, high)?;
@@ -151,7 +152,7 @@ pub(super) fn split_by(
         return bounds.windows(2).map(|bounds| b.slice(x, axis, &bounds[0], &bounds[1])).collect();
     }
     let from = b.shape(x);
-    b.compute_all(Kernel::Split { axis, parts }, &[x, sizes], |new| {
+    b.compute_all(Computation::Split { axis, parts }, &[x, sizes], |new| {
         let shape = |len: Extent| {
             [&from[..axis], &[len.unwrap_or_else(&mut *new)], &from[axis + 1..]].concat().into()
         };
@@ -230,7 +231,7 @@ fn pad_axes(
         (from.iter().cloned().map(Some).collect(), Some(vec![(0, 0); from.len()]));
     for (index, axis) in axis_list.iter().enumerate() {
         let Some(axis) = axis.as_ref().and_then(TDim::as_i64) else {
-            return b.compute(Kernel::Pad { mode }, &inputs, vec![None; from.len()]);
+            return b.compute(Computation::Pad { mode }, &inputs, vec![None; from.len()]);
         };
         let axis = resolve_axis(axis, from.len())?;
         let pair = amount_list[index].as_ref().zip(amount_list[index + axis_list.len()].as_ref());
@@ -258,6 +259,6 @@ fn pad_axes(
             check_shape(b.datum_type(x), &shape)?;
             b.wire(Pad { pads, mode: array::PadMode::Constant(value) }, &[x])
         }
-        _ => b.compute(Kernel::Pad { mode }, &inputs, shape),
+        _ => b.compute(Computation::Pad { mode }, &inputs, shape),
     }
 }

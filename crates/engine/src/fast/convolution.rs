@@ -1,9 +1,10 @@
-//! Convolution and transposed convolution at any length, tile by tile.
+//! Convolution and transposed convolution at any length, strip by strip.
 //!
 //! A transposed convolution of stride `s` is a plain one with `s` times the output channels, whose
 //! results are interleaved.
 #![allow(unsafe_code)]
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use tract_linalg::multithread::current_executor_threads;
@@ -13,15 +14,15 @@ use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
 use tract_nnef::tract_core::ops::nn::{DataShape, LeakyRelu};
 
 use super::elementwise::spread;
-use super::output::{Shared, filled, share};
-use super::tiles::{Weights, Workspace};
+use super::views::{Weights, Workspace};
 use super::window::{Slab, Window};
 use super::{Inner, Method, Replacement, are_f32, elements};
-use crate::limit::check_scratch;
+use crate::limit::Limit;
+use crate::output::{Shared, filled, share};
 
-/// The floats of input and result in a tile, so that both stay in the second cache.
-const TILE_ELEMENTS: usize = 48 << 10;
-/// A tile has at least this many places if it can, so that it fills the kernels' panels.
+/// The floats of input and result in a strip, so that both stay in the second cache.
+const STRIP_ELEMENTS: usize = 48 << 10;
+/// A strip has at least this many places if it can, so that it fills the kernels' panels.
 const FEWEST_PLACES: usize = 384;
 
 #[derive(Debug)]
@@ -83,7 +84,8 @@ fn by_phase(weights: &Tensor, strides: &[usize]) -> TractResult<Tensor> {
         weights.shape().split_first_chunk().context("weights have channels")?;
     let padded = window.iter().zip(strides).map(|(len, &stride)| len.next_multiple_of(stride));
     let taps = padded.fold(1usize, usize::saturating_mul);
-    check_scratch(taps, 3 * outputs * inputs * size_of::<f32>() + size_of::<Vec<usize>>())?;
+    Limit::current()
+        .check_scratch(taps, 3 * outputs * inputs * size_of::<f32>() + size_of::<Vec<usize>>())?;
     // For each phase and each new tap, the old tap that it is, if there is one.
     let mut phases = vec![vec![Some(0)]];
     for (&len, &stride) in window.iter().zip(strides) {
@@ -163,7 +165,7 @@ impl Convolution {
 }
 
 impl Method for Convolution {
-    fn eval(&self, _: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor> {
+    fn eval(&self, ctx: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let format = self.spec.data_format;
         let from = format.shape(TVec::from_slice(inputs[0].shape()))?;
         ensure!(*from.c() == self.spec.input_channels, "its input has {} channels", from.c());
@@ -175,7 +177,7 @@ impl Method for Convolution {
         for (axis, window) in windows.iter_mut().enumerate() {
             (window.input[1], window.output[1]) = (from.hw_strides()[axis], to.hw_strides()[axis]);
         }
-        // An axis that does nothing would make the tiles or the runs as short as itself.
+        // An axis that does nothing would make the strips or the runs as short as itself.
         let is_idle = |window: &Window| {
             [window.taps, window.phases, window.places, window.input[0]] == [1; 4]
                 && window.padding == 0
@@ -184,7 +186,7 @@ impl Method for Convolution {
             windows.remove(idle);
         }
 
-        filled(&to.shape, |out| {
+        let fill = |out: &mut [MaybeUninit<f32>]| {
             let (places, line) = (
                 windows[0].places,
                 windows[1..].iter().map(|window| window.places).product::<usize>(),
@@ -193,45 +195,47 @@ impl Method for Convolution {
             let per_place = channels
                 * windows.iter().map(|window| window.stride.min(window.taps)).product::<usize>()
                 + self.weights.rows();
-            let mut tiles =
-                places.div_ceil((TILE_ELEMENTS / per_place).max(FEWEST_PLACES).div_ceil(line));
+            let mut strips =
+                places.div_ceil((STRIP_ELEMENTS / per_place).max(FEWEST_PLACES).div_ceil(line));
             let multiplications =
                 out.len() * channels * windows.iter().map(|window| window.taps).product::<usize>();
             if planes == 1 {
-                tiles = tiles.next_multiple_of(current_executor_threads());
+                strips = strips.next_multiple_of(current_executor_threads());
             }
-            let tile = places
-                .div_ceil(tiles)
+            let strip = places
+                .div_ceil(strips)
                 .next_multiple_of(if line == 1 { self.weights.width() } else { 1 })
                 .min(places);
-            let slab = Slab::new(&windows, tile);
-            let floats = channels * slab.channel_len + self.weights.rows() * slab.positions(tile);
-            check_scratch(floats, size_of::<f32>() * current_executor_threads())?;
+            let slab = Slab::new(&windows, strip);
+            let floats = channels * slab.channel_len + self.weights.rows() * slab.positions(strip);
+            Limit::of(ctx).check_scratch(floats, size_of::<f32>() * current_executor_threads())?;
             let job = Job {
                 convolution: self,
                 windows: &windows,
                 views: slab.views(channels),
                 slab,
-                tile,
+                strip,
                 planes,
                 from: &from,
                 to: &to,
             };
             let (input, out) = (elements(&inputs[0])?, Shared::new(out));
-            share(places.div_ceil(tile) * planes, multiplications, |tasks| {
+            share(places.div_ceil(strip) * planes, multiplications, |tasks| {
                 job.run(tasks, input, &out)
             })
-        })
+        };
+        // SAFETY: the tasks cover every strip of every channel of every image.
+        unsafe { filled(&to.shape, fill) }
     }
 }
 
-/// One evaluation. A task is one tile of one group of one image.
+/// One evaluation. A task is one strip of one group of one image.
 struct Job<'a> {
     convolution: &'a Convolution,
     windows: &'a [Window],
     slab: Slab<'a>,
     views: Vec<usize>,
-    tile: usize,
+    strip: usize,
     /// The images times the groups.
     planes: usize,
     from: &'a DataShape,
@@ -249,22 +253,23 @@ impl Job<'_> {
         } = self;
         let (channels, results, last) =
             (from.c() / groups, to.c() / groups, &self.windows[self.windows.len() - 1]);
-        let row_len = slab.positions(self.tile).next_multiple_of(weights.width());
+        let row_len = slab.positions(self.strip).next_multiple_of(weights.width());
         let rows_per_result: usize = self.windows.iter().map(|window| window.phases).product();
         let mut buffer = vec![0f32; channels * slab.channel_len + weights.width()];
         let (mut sums, mut workspace) =
             (Tensor::zero::<f32>(&[weights.rows(), row_len])?, Workspace::default());
-        for tile in tasks.start / self.planes..tasks.end.div_ceil(self.planes) {
-            let first = tile * self.tile;
+        for strip in tasks.start / self.planes..tasks.end.div_ceil(self.planes) {
+            let first = strip * self.strip;
             let (reads, writes) = (slab.reads(first), slab.writes(first, row_len));
-            let positions = slab.positions(self.tile.min(self.windows[0].places - first));
-            // The padding of this tile may lie where an earlier one had values.
-            if tile * self.planes > tasks.start
+            let positions = slab.positions(self.strip.min(self.windows[0].places - first));
+            // The padding of this strip may lie where an earlier one had values.
+            if strip * self.planes > tasks.start
                 && reads.iter().map(|run| run.len).sum::<usize>() < slab.channel_len
             {
                 buffer.fill(0.0);
             }
-            for task in tasks.start.max(tile * self.planes)..tasks.end.min((tile + 1) * self.planes)
+            for task in
+                tasks.start.max(strip * self.planes)..tasks.end.min((strip + 1) * self.planes)
             {
                 let (image, group) = (task % self.planes / groups, task % groups);
                 let start = |shape: &DataShape, channel: usize| {
@@ -298,7 +303,7 @@ impl Job<'_> {
                     let (start, bias, step) =
                         (start(to, channel), bias[channel], last.phases * last.output[1]);
                     for run in &writes {
-                        // SAFETY: this channel's elements in this tile belong to this task alone.
+                        // SAFETY: this channel's elements in this strip belong to this task alone.
                         unsafe {
                             out.write(
                                 start + run.tensor,

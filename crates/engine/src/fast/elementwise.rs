@@ -1,14 +1,18 @@
 //! Arithmetic, comparison and selection with broadcasting, in place where an operand is free.
+#![allow(unsafe_code)]
 
 use std::fmt;
+use std::mem::MaybeUninit;
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::binary::TypedBinOp;
-use tract_nnef::tract_core::ops::logic::Iff;
+use tract_nnef::tract_core::ops::logic::{CompGT, CompGTE, CompLT, CompLTE, Iff};
+use tract_nnef::tract_core::ops::math;
 
-use super::output::{filled, in_parts};
 use super::walk::Walk;
 use super::{Method, are_f32, elements};
+use crate::ops::arithmetic::Quotient;
+use crate::output::{Place, filled, in_parts};
 
 pub(super) fn method(
     op: &dyn Op,
@@ -22,19 +26,25 @@ pub(super) fn method(
     }
     let TypedBinOp(op, None) = op.downcast_ref().filter(|_| are_f32(inputs))? else { return None };
     let exponent = || inputs[1].uniform.as_ref()?.cast_to_scalar::<f32>().ok();
-    Some(match op.name() {
-        "Add" => Arc::new(Arithmetic(|a, b| a + b)),
-        "Sub" => Arc::new(Arithmetic(|a, b| a - b)),
-        "Mul" => Arc::new(Arithmetic(|a, b| a * b)),
-        "Div" | "Quotient" => Arc::new(Arithmetic(|a, b| a / b)),
-        "Min" => Arc::new(Arithmetic(|a: f32, b| if a < b || a.is_nan() { a } else { b })),
-        "Max" => Arc::new(Arithmetic(|a: f32, b| if a > b || a.is_nan() { a } else { b })),
-        "Pow" if exponent() == Some(2.0) => Arc::new(Arithmetic(|a, _| a * a)),
-        "Pow" if exponent() == Some(3.0) => Arc::new(Arithmetic(|a, _| a * a * a)),
-        "LT" => Arc::new(Comparison(|a, b| a < b)),
-        "GT" => Arc::new(Comparison(|a, b| a > b)),
-        "LTE" => Arc::new(Comparison(|a, b| a <= b)),
-        "GTE" => Arc::new(Comparison(|a, b| a >= b)),
+    Some(match op {
+        _ if op.is::<math::Add>() => Arc::new(Arithmetic(|a, b| a + b)),
+        _ if op.is::<math::Sub>() => Arc::new(Arithmetic(|a, b| a - b)),
+        _ if op.is::<math::Mul>() => Arc::new(Arithmetic(|a, b| a * b)),
+        _ if op.is::<math::Div>() || op.is::<Quotient>() => Arc::new(Arithmetic(|a, b| a / b)),
+        _ if op.is::<math::Min>() => {
+            Arc::new(Arithmetic(|a: f32, b| if a < b || a.is_nan() { a } else { b }))
+        }
+        _ if op.is::<math::Max>() => {
+            Arc::new(Arithmetic(|a: f32, b| if a > b || a.is_nan() { a } else { b }))
+        }
+        _ if op.is::<math::Pow>() && exponent() == Some(2.0) => Arc::new(Arithmetic(|a, _| a * a)),
+        _ if op.is::<math::Pow>() && exponent() == Some(3.0) => {
+            Arc::new(Arithmetic(|a, _| a * a * a))
+        }
+        _ if op.is::<CompLT>() => Arc::new(Comparison(|a, b| a < b)),
+        _ if op.is::<CompGT>() => Arc::new(Comparison(|a, b| a > b)),
+        _ if op.is::<CompLTE>() => Arc::new(Comparison(|a, b| a <= b)),
+        _ if op.is::<CompGTE>() => Arc::new(Comparison(|a, b| a >= b)),
         _ => return None,
     })
 }
@@ -50,8 +60,8 @@ impl<F: Fn(f32, f32) -> f32> fmt::Debug for Arithmetic<F> {
     }
 }
 
-impl<F: Fn(f32, f32) -> f32 + Send + Sync> Method for Arithmetic<F> {
-    fn eval(&self, _: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor> {
+impl<F: Fn(f32, f32) -> f32 + Send + Sync + 'static> Method for Arithmetic<F> {
+    fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let (a, b) = args_2!(inputs);
         // Small tensors would spend longer on finding their walk than on the arithmetic.
         if a.len() <= SMALL && a.is_exclusive() && (b.len() == 1 || a.shape() == b.shape()) {
@@ -71,7 +81,11 @@ impl<F: Fn(f32, f32) -> f32 + Send + Sync> Method for Arithmetic<F> {
         } else if is_free(&b) {
             update(b.into_tensor(), &walk, 0, elements(&a)?, |b, a| self.0(a, b))
         } else {
-            filled(&shape, |out| combine(out, &walk, [elements(&a)?, elements(&b)?], &self.0))
+            let fill = |out: &mut [MaybeUninit<f32>]| {
+                combine(out, &walk, [elements(&a)?, elements(&b)?], &self.0)
+            };
+            // SAFETY: `combine` writes each row of the walk, which covers the shape.
+            unsafe { filled(&shape, fill) }
         }
     }
 }
@@ -94,8 +108,8 @@ fn update(
     Ok(own)
 }
 
-fn combine<T: Send>(
-    out: &mut [T],
+fn combine<T>(
+    out: &mut [impl Place<T> + Send],
     walk: &Walk<2>,
     [a, b]: [&[f32]; 2],
     op: impl Fn(f32, f32) -> T + Sync + Send,
@@ -104,9 +118,9 @@ fn combine<T: Send>(
         walk.rows(first, chunk, |row, [at_a, at_b]| {
             let (row, a, b) = (row.iter_mut(), &a[at_a..], &b[at_b..]);
             match walk.inner().1 {
-                [0, _] => row.zip(b).for_each(|(out, &b)| *out = op(a[0], b)),
-                [_, 0] => row.zip(a).for_each(|(out, &a)| *out = op(a, b[0])),
-                _ => row.zip(a).zip(b).for_each(|((out, &a), &b)| *out = op(a, b)),
+                [0, _] => row.zip(b).for_each(|(out, &b)| out.set(op(a[0], b))),
+                [_, 0] => row.zip(a).for_each(|(out, &a)| out.set(op(a, b[0]))),
+                _ => row.zip(a).zip(b).for_each(|((out, &a), &b)| out.set(op(a, b))),
             }
         });
     })
@@ -120,14 +134,14 @@ impl<F: Fn(f32, f32) -> bool> fmt::Debug for Comparison<F> {
     }
 }
 
-impl<F: Fn(f32, f32) -> bool + Send + Sync> Method for Comparison<F> {
-    fn eval(&self, _: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor> {
+impl<F: Fn(f32, f32) -> bool + Send + Sync + 'static> Method for Comparison<F> {
+    fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let (shape, walk) = Walk::broadcast([&inputs[0], &inputs[1]])?;
         let (mut out, operands) = (
             Tensor::zero_dt(DatumType::Bool, &shape)?,
             [elements(&inputs[0])?, elements(&inputs[1])?],
         );
-        combine(out.try_as_plain_ram_mut()?.as_slice_mut()?, &walk, operands, &self.0)?;
+        combine(out.try_as_plain_ram_mut()?.as_slice_mut::<bool>()?, &walk, operands, &self.0)?;
         Ok(out)
     }
 }
@@ -136,41 +150,48 @@ impl<F: Fn(f32, f32) -> bool + Send + Sync> Method for Comparison<F> {
 struct Select;
 
 impl Method for Select {
-    fn eval(&self, _: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor> {
+    fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let (shape, walk) = Walk::broadcast([&inputs[0], &inputs[1], &inputs[2]])?;
         let (flags, yes, no) =
             (elements::<bool>(&inputs[0])?, elements(&inputs[1])?, elements(&inputs[2])?);
         let pick = |flag: bool, yes: f32, no: f32| if flag { yes } else { no };
-        filled(&shape, |out| {
+        let fill = |out: &mut [MaybeUninit<f32>]| {
             walk.rows(0, out, |row, [at_flag, at_yes, at_no]| {
                 let (flags, yes, no) = (&flags[at_flag..], &yes[at_yes..], &no[at_no..]);
                 let flagged = row.iter_mut().zip(flags);
                 match walk.inner().1 {
                     [0, step, _] if flags[0] => spread(row, yes, step),
                     [0, _, step] => spread(row, no, step),
-                    [_, 0, 0] => flagged.for_each(|(out, &flag)| *out = pick(flag, yes[0], no[0])),
+                    [_, 0, 0] => {
+                        flagged.for_each(|(out, &flag)| out.set(pick(flag, yes[0], no[0])))
+                    }
                     [_, 0, _] => flagged
                         .zip(no)
-                        .for_each(|((out, &flag), &no)| *out = pick(flag, yes[0], no)),
+                        .for_each(|((out, &flag), &no)| out.set(pick(flag, yes[0], no))),
                     [_, _, 0] => flagged
                         .zip(yes)
-                        .for_each(|((out, &flag), &yes)| *out = pick(flag, yes, no[0])),
+                        .for_each(|((out, &flag), &yes)| out.set(pick(flag, yes, no[0]))),
                     _ => flagged
                         .zip(yes.iter().zip(no))
-                        .for_each(|((out, &flag), (&yes, &no))| *out = pick(flag, yes, no)),
+                        .for_each(|((out, &flag), (&yes, &no))| out.set(pick(flag, yes, no))),
                 }
             });
             Ok(())
-        })
+        };
+        // SAFETY: each arm writes a whole row, and the rows cover the shape.
+        unsafe { filled(&shape, fill) }
     }
 }
 
 /// Fills `out` with the values that lie `step` apart.
 #[inline(always)]
-pub(super) fn spread(out: &mut [f32], values: &[f32], step: usize) {
+pub(super) fn spread<P: Place<f32>>(out: &mut [P], values: &[f32], step: usize) {
     match step {
-        0 => out.fill(values[0]),
-        1 => out.copy_from_slice(&values[..out.len()]),
-        _ => out.iter_mut().zip(values.chunks(step)).for_each(|(out, from)| *out = from[0]),
+        0 => out.iter_mut().for_each(|out| out.set(values[0])),
+        1 => P::copy(out, &values[..out.len()]),
+        _ => {
+            assert!(out.len() <= values.len().div_ceil(step));
+            out.iter_mut().zip(values.chunks(step)).for_each(|(out, from)| out.set(from[0]))
+        }
     }
 }

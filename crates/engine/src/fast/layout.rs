@@ -1,12 +1,16 @@
 //! Ops that only rearrange.
+#![allow(unsafe_code)]
+
+use std::any::Any;
+use std::mem::MaybeUninit;
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::array::Gather;
 
 use super::elementwise::spread;
-use super::output::filled;
 use super::walk::Walk;
 use super::{Fast, Inner, Method, Replacement, are_f32, elements, has_one_reader};
+use crate::output::filled;
 
 pub(super) fn method(
     op: &dyn Op,
@@ -32,7 +36,7 @@ struct Splice {
 
 /// Changes of shape in a row, which keep the order of the elements.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Reshape(Vec<Splice>);
+struct Reshape(Vec<Splice>);
 
 /// The method of a node that changes a shape. It takes in those that come just before it.
 pub(super) fn reshaping(model: &TypedModel, node: &TypedNode) -> Option<Replacement> {
@@ -43,7 +47,8 @@ pub(super) fn reshaping(model: &TypedModel, node: &TypedNode) -> Option<Replacem
         AxisOp::Move(..) => return None,
     };
     let before = model.node(node.inputs[0].node);
-    let earlier = before.op_as::<Fast>().and_then(|op| op.method.as_reshape());
+    let earlier =
+        before.op_as::<Fast>().and_then(|op| (&*op.method as &dyn Any).downcast_ref::<Reshape>());
     let (mut all, inputs) = match earlier.filter(|_| has_one_reader(model, node.inputs[0])) {
         Some(earlier) => (earlier.clone(), &before.inputs),
         None => (Reshape::default(), &node.inputs),
@@ -53,7 +58,7 @@ pub(super) fn reshaping(model: &TypedModel, node: &TypedNode) -> Option<Replacem
 }
 
 impl Method for Reshape {
-    fn eval(&self, symbols: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor> {
+    fn eval(&self, ctx: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let x = args_1!(inputs);
         let mut shape = TVec::from_slice(x.shape());
         for Splice { at, removed, added } in &self.0 {
@@ -64,7 +69,7 @@ impl Method for Reshape {
                 next.push(if added.len() == 1 && *removed > 0 {
                     volume
                 } else {
-                    usize::try_from(dim.eval_to_i64(symbols)?)?
+                    usize::try_from(dim.eval_to_i64(ctx.symbols)?)?
                 });
             }
             let new = &next[*at..];
@@ -81,8 +86,8 @@ impl Method for Reshape {
         self.0.iter().flat_map(|splice| &splice.added).flat_map(TDim::symbols).collect()
     }
 
-    fn as_reshape(&self) -> Option<&Reshape> {
-        Some(self)
+    fn only_reshapes(&self) -> bool {
+        true
     }
 }
 
@@ -93,7 +98,7 @@ struct MoveAxis {
 }
 
 impl Method for MoveAxis {
-    fn eval(&self, _: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor> {
+    fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
         /// Beyond the first cache, tract's transposition in blocks is the faster.
         const LARGEST: usize = 8192;
         let x = args_1!(inputs);
@@ -107,10 +112,12 @@ impl Method for MoveAxis {
             return x.into_tensor().move_axis(self.from, self.to);
         }
         let values = elements(&x)?;
-        filled(&shape, |out| {
+        let fill = |out: &mut [MaybeUninit<f32>]| {
             walk.rows(0, out, |row, [at]| spread(row, &values[at..], step));
             Ok(())
-        })
+        };
+        // SAFETY: the rows of the walk cover the shape.
+        unsafe { filled(&shape, fill) }
     }
 }
 
@@ -121,7 +128,7 @@ struct Take {
 }
 
 impl Method for Take {
-    fn eval(&self, _: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor> {
+    fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let (values, indices) = (elements::<f32>(&inputs[0])?, elements::<i64>(&inputs[1])?);
         let (before, rest) = inputs[0].shape().split_at(self.axis);
         let (len, after) = (rest[0] as i64, &rest[1..]);
@@ -131,16 +138,18 @@ impl Method for Take {
         let shape: TVec<usize> =
             before.iter().chain(inputs[1].shape()).chain(after).copied().collect();
         let slice: usize = after.iter().product();
-        filled(&shape, |out| {
+        let fill = |out: &mut [MaybeUninit<f32>]| {
             for (out, values) in
                 out.chunks_mut(indices.len() * slice).zip(values.chunks(len as usize * slice))
             {
                 for (out, &index) in out.chunks_mut(slice).zip(indices) {
                     let index = if index < 0 { index + len } else { index };
-                    out.copy_from_slice(&values[index as usize * slice..][..slice]);
+                    out.write_copy_of_slice(&values[index as usize * slice..][..slice]);
                 }
             }
             Ok(())
-        })
+        };
+        // SAFETY: there is one slice for each index, in each block before the axis.
+        unsafe { filled(&shape, fill) }
     }
 }

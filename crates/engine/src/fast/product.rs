@@ -4,6 +4,7 @@
 //! read where it lies. tract would first move and merge axes, and pack both.
 #![allow(unsafe_code)]
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -11,10 +12,10 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::einsum::EinSum;
 
 use super::elementwise::spread;
-use super::output::{Shared, filled, share};
-use super::simd::{Lanes, Loop, is_wide, vectorised};
 use super::walk::{Axis, Walk, locate};
 use super::{Method, are_f32, elements};
+use crate::output::{Place, Shared, filled, share};
+use crate::simd::{Lanes, Loop, Simd, is_wide, vectorised};
 
 /// The elements of a constant from which on tract's kernels are better, if it gives the rows or the
 /// columns. A large one that gives the columns often meets a single row, for which they have a kernel.
@@ -83,7 +84,7 @@ pub(super) fn method(
 }
 
 impl Method for Product {
-    fn eval(&self, _: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor> {
+    fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let operands = [&*inputs[1 - self.of_columns], &*inputs[self.of_columns]];
         // The length and the operands' strides of an axis, along which either may be broadcast.
         let measure = |places: [Option<usize>; 2]| {
@@ -106,7 +107,7 @@ impl Method for Product {
         if depth.0 == 0 {
             return Tensor::zero::<f32>(&shape);
         }
-        filled(&shape, |out| {
+        let fill = |out: &mut [MaybeUninit<f32>]| {
             let [mut batch, mut rows, mut columns] = [(); 3].map(|()| Walk::default());
             let mut stride = out.len();
             for (places, &(len, [a, b])) in self.places.iter().zip(&axes) {
@@ -127,7 +128,9 @@ impl Method for Product {
                 true => self.multiply::<WIDEST>(sizes, &outer, operands, Shared::new(out)),
                 false => self.multiply::<16>(sizes, &outer, operands, Shared::new(out)),
             }
-        })
+        };
+        // SAFETY: the tasks cover every row and column of every matrix.
+        unsafe { filled(&shape, fill) }
     }
 }
 
@@ -141,7 +144,7 @@ struct Sizes {
 
 impl Sizes {
     /// Packs a matrix as `[panel][depth][W]`, with zeros after its last column.
-    fn pack<const W: usize>(self, matrix: &[f32], panels: &mut [f32]) {
+    fn pack<const W: usize>(self, matrix: &[f32], panels: &mut [impl Place<f32>]) {
         let ((columns, [_, column_step, _]), (depth, [_, depth_step])) = (self.columns, self.depth);
         for (panel, lines) in panels.as_chunks_mut::<W>().0.chunks_mut(depth).enumerate() {
             let width = W.min(columns - panel * W);
@@ -150,8 +153,8 @@ impl Sizes {
                 if width == W {
                     spread(line, values, column_step);
                 } else {
-                    *line = [0.0; W];
-                    (0..width).for_each(|column| line[column] = values[column * column_step]);
+                    spread(&mut line[..width], values, column_step);
+                    spread(&mut line[width..], &[0.0], 0);
                 }
             }
         }
@@ -168,10 +171,12 @@ impl Product {
     ) -> TractResult<()> {
         let (rows, panels, depth) = (sizes.rows.0, sizes.columns.0.div_ceil(W), sizes.depth.0);
         let packing = |matrix: &[f32]| {
-            filled(&[panels * depth * W], |packed| {
+            let fill = |packed: &mut [MaybeUninit<f32>]| {
                 sizes.pack::<W>(matrix, packed);
                 Ok(())
-            })
+            };
+            // SAFETY: `pack` writes whole panels, with zeros after the last column.
+            unsafe { filled(&[panels * depth * W], fill) }
         };
         let constant = match &self.packed {
             Some(cell) if cell.get().is_none() => {
@@ -191,7 +196,7 @@ impl Product {
                         if std::mem::replace(at, at_b) != at_b {
                             sizes.pack::<W>(
                                 &b[at_b..],
-                                packed.try_as_plain_ram_mut()?.as_slice_mut()?,
+                                packed.try_as_plain_ram_mut()?.as_slice_mut::<f32>()?,
                             );
                         }
                         packed
@@ -220,7 +225,7 @@ struct Matrix<'a, const W: usize> {
 
 impl<const W: usize> Loop for Matrix<'_, W> {
     #[inline(always)]
-    fn run<V: Lanes>(self) {
+    fn run<S: Simd>(self, simd: S) {
         let panels = self.sizes.columns.0.div_ceil(W);
         for task in self.tasks.clone() {
             let (mut row, panel) = (task / panels * BLOCK, task % panels);
@@ -228,10 +233,14 @@ impl<const W: usize> Loop for Matrix<'_, W> {
             while row < end {
                 row += match end - row {
                     // In wasm, the sums of more than two rows do not stay in registers.
-                    6.. if !cfg!(target_arch = "wasm32") => self.tile::<6, V>(row, panel),
-                    3.. if !cfg!(target_arch = "wasm32") => self.tile::<3, V>(row, panel),
-                    2.. => self.tile::<2, V>(row, panel),
-                    _ => self.tile::<1, V>(row, panel),
+                    6.. if !cfg!(target_arch = "wasm32") => {
+                        self.in_registers::<6>(simd, row, panel)
+                    }
+                    3.. if !cfg!(target_arch = "wasm32") => {
+                        self.in_registers::<3>(simd, row, panel)
+                    }
+                    2.. => self.in_registers::<2>(simd, row, panel),
+                    _ => self.in_registers::<1>(simd, row, panel),
                 };
             }
         }
@@ -241,21 +250,21 @@ impl<const W: usize> Loop for Matrix<'_, W> {
 impl<const W: usize> Matrix<'_, W> {
     /// Computes `R` rows of a panel in registers, and returns `R`.
     #[inline(always)]
-    fn tile<const R: usize, V: Lanes>(&self, row: usize, panel: usize) -> usize {
+    fn in_registers<const R: usize>(&self, simd: impl Simd, row: usize, panel: usize) -> usize {
         let Sizes {
             rows: (_, [row_step, _, out_row]),
             columns: (columns, [_, _, out_column]),
             depth: (depth, [depth_step, _]),
         } = self.sizes;
         let a = &self.a[row * row_step..][..=(R - 1) * row_step + (depth - 1) * depth_step];
-        let mut sums = [[V::load([0.0; 16]); WIDEST / 16]; R];
+        let mut sums = [[simd.load([0.0; 16]); WIDEST / 16]; R];
         for (level, line) in self.panels[panel * depth..][..depth].iter().enumerate() {
             for r in 0..R {
                 // SAFETY: `a` ends with the last row's last level.
                 let factor = unsafe { *a.get_unchecked(r * row_step + level * depth_step) };
                 for part in 0..W / 16 {
                     sums[r][part] =
-                        sums[r][part].add_scaled(factor, V::load(line.as_chunks().0[part]));
+                        sums[r][part].add_scaled(factor, simd.load(line.as_chunks().0[part]));
                 }
             }
         }

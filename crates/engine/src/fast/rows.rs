@@ -1,12 +1,15 @@
 //! Totals, softmax and normalisation along the last axes.
+#![allow(unsafe_code)]
 
-use tract_linalg::multithread::par_chunks_mut;
+use std::mem::MaybeUninit;
+
+use rten_vecmath::Exp;
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::nn::{self, Reduce, Reducer, SoftmaxKind};
 
-use super::output::filled;
-use super::simd::{Lanes, Loop, mul_add, vectorised};
 use super::{Method, are_f32, elements};
+use crate::output::{filled, in_rows};
+use crate::simd::{Loop, Map, Simd, vectorised};
 
 pub(super) fn method(
     op: &dyn Op,
@@ -80,16 +83,18 @@ struct Totals {
 }
 
 impl Method for Totals {
-    fn eval(&self, _: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor> {
+    fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let (values, mut shape) = (elements(&inputs[0])?, TVec::from_slice(inputs[0].shape()));
         let len: usize = shape[self.from..].iter().product();
         shape[self.from..].fill(1);
-        filled(&shape, |out| {
+        let fill = |out: &mut [MaybeUninit<f32>]| {
             for (row, total) in out.iter_mut().enumerate() {
-                *total = (self.total)(&values[row * len..][..len]);
+                total.write((self.total)(&values[row * len..][..len]));
             }
             Ok(())
-        })
+        };
+        // SAFETY: the loop writes every total.
+        unsafe { filled(&shape, fill) }
     }
 }
 
@@ -108,14 +113,13 @@ struct InPlace {
 }
 
 impl Method for InPlace {
-    fn eval(&self, _: &SymbolValues, inputs: TVec<TValue>) -> TractResult<Tensor> {
+    fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let mut x = args_1!(inputs).into_tensor();
         let (total, len) =
             (x.len(), x.shape()[self.from..].iter().product::<usize>() / self.groups);
         if total > 0 {
-            par_chunks_mut(x.try_as_plain_ram_mut()?.as_slice_mut()?, len, total, |_, values| {
-                vectorised(Rows { values, len, change: self.change });
-                Ok(())
+            in_rows(x.try_as_plain_ram_mut()?.as_slice_mut()?, len, |_, values| {
+                vectorised(Rows { values, len, change: self.change })
             })?;
         }
         Ok(x)
@@ -130,7 +134,7 @@ struct Rows<'a> {
 
 impl Loop for Rows<'_> {
     #[inline(always)]
-    fn run<V: Lanes>(self) {
+    fn run<S: Simd>(self, simd: S) {
         let Rows { values, len, change } = self;
         if let Change::Normalise { epsilon } = change {
             for row in values.chunks_mut(len) {
@@ -148,55 +152,11 @@ impl Loop for Rows<'_> {
                     fold(row, f32::NEG_INFINITY, |value| value, |a, b| if a > b { a } else { b });
                 row.iter_mut().for_each(|value| *value -= largest);
             }
-            for value in &mut *rows {
-                *value = exp::<V>(*value);
-            }
+            Map(Exp {}, rows).run(simd);
             for row in rows.chunks_mut(len) {
                 let total = sum(row, |value| value);
                 row.iter_mut().for_each(|value| *value /= total);
             }
         }
-    }
-}
-
-/// `exp(x)` for `x <= 0` or NaN, within 2 ULP. A result below 2^-125 is 0.
-#[inline(always)]
-fn exp<V: Lanes>(x: f32) -> f32 {
-    /// Adding this rounds to a whole number, which then stands in the low bits.
-    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
-    /// ln 2 in two parts, of which the first has so few bits that its multiples are exact.
-    const LN_2: [f32; 2] = [355.0 / 512.0, (std::f64::consts::LN_2 - 355.0 / 512.0) as f32];
-    let rounded = mul_add::<V>(x, std::f32::consts::LOG2_E, ROUNDER);
-    let twos = rounded - ROUNDER;
-    let rest = mul_add::<V>(-twos, LN_2[1], mul_add::<V>(-twos, LN_2[0], x));
-    let mut series = 1.0 / 5040.0;
-    for factorial in [720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
-        series = mul_add::<V>(series, rest, 1.0 / factorial);
-    }
-    let power = f32::from_bits((rounded.to_bits() << 23).wrapping_add(1f32.to_bits()));
-    if x < -86.7 { 0.0 } else { series * power }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::super::simd::Baseline;
-    use super::*;
-
-    struct Sweep;
-
-    impl Loop for Sweep {
-        fn run<V: Lanes>(self) {
-            for x in (0..200_000).map(|step| step as f32 * (-86.7 / 200_000.0)) {
-                let (got, exact) = (exp::<V>(x), f64::from(x).exp() as f32);
-                assert!(got.to_bits().abs_diff(exact.to_bits()) <= 2, "exp({x}) = {got}");
-            }
-            assert!(exp::<V>(f32::NEG_INFINITY) == 0.0 && exp::<V>(f32::NAN).is_nan());
-        }
-    }
-
-    #[test]
-    fn the_exponential_is_within_two_ulp() {
-        vectorised(Sweep);
-        Sweep.run::<Baseline>();
     }
 }

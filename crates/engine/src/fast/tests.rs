@@ -14,7 +14,7 @@ use tract_nnef::tract_core::ops::{binary::TypedBinOp, logic, math};
 use super::Fast;
 use crate::rewrites::optimize;
 use crate::schedule::Schedule;
-use crate::sealed::seal_node;
+use crate::sealing::seal_node;
 
 fn accelerate(model: &mut TypedModel) -> TractResult<()> {
     (0..model.nodes.len()).try_for_each(|id| seal_node(model, id))?;
@@ -82,7 +82,7 @@ fn check(op: impl TypedOp, inputs: &[Tensor], constants: &[Tensor], level: Appro
 fn convolutions_of_any_geometry() {
     let mut dice = Dice(1);
     for case in 0..300 {
-        // A few long ones have several tiles.
+        // A few long ones have several strips.
         let (is_long, is_transposed) = (case % 25 < 2, case % 2 == 1);
         let rank = if is_long { 1 + case / 25 % 2 } else { dice.pick(&[1, 1, 2, 2, 3]) };
         let format =

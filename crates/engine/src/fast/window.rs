@@ -1,6 +1,6 @@
 //! Lays out a convolution's input so that each tap of its window is one shifted view.
 //!
-//! A *slab* holds what a tile of the result reads, with its padding. A stride splits an axis into
+//! A *slab* holds what a strip of the result reads, with its padding. A stride splits an axis into
 //! *planes*, each with every so-manyth element. A channel's planes are stored flat, so the positions
 //! of a view run on past the end of each line; what is computed there is dropped.
 
@@ -38,7 +38,7 @@ struct Planes {
     starts: TVec<usize>,
     /// Each tap's plane, and how far it is shifted there.
     taps: TVec<[usize; 2]>,
-    /// The places in a tile.
+    /// The places in a strip.
     places: usize,
     /// A plane's length, and the slab's strides along it and from plane to plane.
     len: usize,
@@ -46,7 +46,7 @@ struct Planes {
     plane_step: usize,
 }
 
-/// The slab of a tile, which is cut from the first axis.
+/// The slab of a strip, which is cut from the first axis.
 pub(super) struct Slab<'w> {
     windows: &'w [Window],
     axes: Vec<Planes>,
@@ -55,10 +55,10 @@ pub(super) struct Slab<'w> {
 }
 
 impl<'w> Slab<'w> {
-    pub(super) fn new(windows: &'w [Window], tile: usize) -> Self {
+    pub(super) fn new(windows: &'w [Window], strip: usize) -> Self {
         let planes = |(axis, window): (usize, &Window)| {
-            let places = if axis == 0 { tile } else { window.places };
-            // Taps that lie further apart than the tile is long have nothing to share.
+            let places = if axis == 0 { strip } else { window.places };
+            // Taps that lie further apart than the strip is long have nothing to share.
             let shares = window.dilation / window.stride <= places;
             let (mut starts, mut taps) = (TVec::new(), TVec::new());
             for reach in (0..window.taps).map(|tap| tap * window.dilation) {
@@ -103,13 +103,13 @@ impl<'w> Slab<'w> {
         starts
     }
 
-    /// The positions of a view, up to the last that counts, in a tile of this length.
-    pub(super) fn positions(&self, tile: usize) -> usize {
+    /// The positions of a view, up to the last that counts, in a strip of this length.
+    pub(super) fn positions(&self, strip: usize) -> usize {
         let inner = self.axes[1..].iter().map(|axis| (axis.places - 1) * axis.step);
-        (tile - 1) * self.axes[0].step + inner.sum::<usize>() + 1
+        (strip - 1) * self.axes[0].step + inner.sum::<usize>() + 1
     }
 
-    /// How one channel of the input fills the slab of the tile that starts at `first`.
+    /// How one channel of the input fills the slab of the strip that starts at `first`.
     pub(super) fn reads(&self, first: usize) -> Vec<Run> {
         self.runs(|index, window, axis| {
             let (skipped, [len, stride]) =

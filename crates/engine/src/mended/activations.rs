@@ -10,7 +10,9 @@ use tract_nnef::tract_core::ops::gru_cell::GruEpilogue;
 use tract_nnef::tract_core::ops::lstm_cell::LstmEpilogue;
 use tract_nnef::tract_core::ops::{math, nn};
 
-use crate::fast::{elements, in_parts};
+use crate::output::in_parts;
+use crate::simd::map;
+use crate::tensors::elements;
 
 /// rten's tanh, which gives -0 for 0, with the sign of a zero kept.
 struct Tanh;
@@ -27,11 +29,11 @@ impl SimdUnaryOp<f32> for Tanh {
 pub(super) fn of(op: &ElementWiseOp) -> Option<fn(&mut [f32])> {
     let ElementWiseOp(op, None) = op else { return None };
     Some(match op {
-        _ if op.is::<nn::Sigmoid>() => |values| Sigmoid {}.map_mut(values),
-        _ if op.is::<math::Tanh>() => |values| Tanh.map_mut(values),
-        _ if op.is::<nn::Silu>() => |values| Silu {}.map_mut(values),
+        _ if op.is::<nn::Sigmoid>() => |values| map(Sigmoid {}, values),
+        _ if op.is::<math::Tanh>() => |values| map(Tanh, values),
+        _ if op.is::<nn::Silu>() => |values| map(Silu {}, values),
         _ if matches!(op.downcast_ref(), Some(nn::GeluApproximate { fast_impl: false })) => {
-            |values| ApproxGelu {}.map_mut(values)
+            |values| map(ApproxGelu {}, values)
         }
         _ => return None,
     })
@@ -65,15 +67,15 @@ pub(super) fn lstm_cell(
     let rows = floats(&mut sums)?.chunks_exact_mut(4 * hidden);
     for (row, cell) in rows.zip(floats(&mut cell)?.chunks_exact_mut(hidden)) {
         let (gates, candidate) = row.split_at_mut(3 * hidden);
-        Sigmoid {}.map_mut(gates);
-        Tanh.map_mut(candidate);
+        map(Sigmoid {}, gates);
+        map(Tanh, candidate);
         let (input, forget) = (&gates[..hidden], &gates[2 * hidden..]);
         for unit in 0..hidden {
             cell[unit] = forget[unit] * cell[unit] + input[unit] * candidate[unit];
         }
     }
     let mut state = cell.clone();
-    Tanh.map_mut(floats(&mut state)?);
+    map(Tanh, floats(&mut state)?);
     let rows = elements::<f32>(&sums)?.chunks_exact(4 * hidden);
     for (row, state) in rows.zip(floats(&mut state)?.chunks_exact_mut(hidden)) {
         state.iter_mut().zip(&row[hidden..]).for_each(|(state, output)| *state *= output);
@@ -98,10 +100,10 @@ pub(super) fn gru_cell(
     for ((row, of_state), state) in rows.zip(floats(&mut state)?.chunks_exact_mut(hidden)) {
         let (gates, candidate) = row.split_at_mut(2 * hidden);
         gates.iter_mut().zip(of_state).for_each(|(gate, share)| *gate += share);
-        Sigmoid {}.map_mut(gates);
+        map(Sigmoid {}, gates);
         let ((update, reset), share) = (gates.split_at(hidden), &of_state[2 * hidden..]);
         (0..hidden).for_each(|unit| candidate[unit] += reset[unit] * share[unit]);
-        Tanh.map_mut(candidate);
+        map(Tanh, candidate);
         for unit in 0..hidden {
             state[unit] = (1.0 - update[unit]) * candidate[unit] + update[unit] * state[unit];
         }

@@ -16,6 +16,7 @@ use tract_nnef::tract_core::ops::math::{Div, Max, Min, Rem};
 use tract_nnef::tract_core::ops::matmul::pack::OptMatMulPack;
 use tract_nnef::tract_core::ops::nn::{GridSample, GroupNorm, LayerNorm, Reduce, RmsNorm, Softmax};
 
+use crate::limit::Limit;
 use crate::ops::arithmetic::{Greatest, Least, Quotient, Remainder};
 
 /// The outputs of an op, or `None` if tract's own evaluation is right for these inputs.
@@ -73,7 +74,7 @@ impl Mended {
             return if gives_f32 && !took_f32 { Ok(outputs) } else { narrowed(outputs) };
         }
         if inputs.iter().any(|input| input.len() == 0)
-            && let Some(outputs) = without_work(op, &inputs)?
+            && let Some(outputs) = without_work(op, &inputs, Limit::of(ctx))?
         {
             return Ok(outputs);
         }
@@ -144,14 +145,18 @@ pub(crate) fn result_facts(
 }
 
 /// The outputs, if they are empty or are sums of no products. Many of tract's ops panic on those.
-fn without_work(op: &dyn TypedOp, inputs: &[TValue]) -> TractResult<Option<TVec<TValue>>> {
+fn without_work(
+    op: &dyn TypedOp,
+    inputs: &[TValue],
+    limit: Limit,
+) -> TractResult<Option<TVec<TValue>>> {
     rule_if_some!(facts = result_facts(op, inputs)?);
     let is_product = op.downcast_ref::<EinSum>().is_some_and(|op| op.q_params.is_none());
     let mut outputs = tvec![];
     for fact in &facts {
         rule_if_some!(shape = fact.shape.as_concrete().filter(|_| fact.is_plain()));
         rule_if!(is_product || shape.contains(&0));
-        crate::limit::check_room(fact.datum_type, shape)?;
+        limit.check_room(fact.datum_type, shape)?;
         outputs.push(Tensor::zero_dt(fact.datum_type, shape)?.into_tvalue());
     }
     Ok(Some(outputs))

@@ -5,9 +5,9 @@ use num_traits::{Float, NumCast, PrimInt, WrappingAdd, WrappingMul};
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::nn::{Reduce, Reducer};
 
-use crate::fast::elements;
-use crate::kernels::around;
-use crate::limit::check_room;
+use crate::limit::Limit;
+use crate::tensors::around;
+use crate::tensors::elements;
 
 pub(super) fn reduce(
     op: &dyn TypedOp,
@@ -95,7 +95,7 @@ fn fold<T: Datum + Copy>(
     for &axis in axes.iter().rev() {
         let [outer, len, inner] = around(&shape, axis)?;
         shape[axis] = 1;
-        check_room(T::datum_type(), &shape)?;
+        Limit::NONE.check_room(T::datum_type(), &shape)?;
         let mut results = vec![start; outer * inner];
         let blocks = values.chunks((len * inner).max(1));
         for (results, block) in results.chunks_mut(inner.max(1)).zip(blocks) {
@@ -124,8 +124,8 @@ fn place<T: Datum + Copy>(
 ) -> TractResult<Tensor> {
     let ([outer, len, inner], values) = (around(x.shape(), axis)?, elements::<T>(x)?);
     ensure!(len > 0 || outer * inner == 0, "an empty axis has no largest or smallest element");
-    let best = |lane: usize| {
-        let values = values[lane / inner * len * inner + lane % inner..].iter().step_by(inner);
+    let best = |line: usize| {
+        let values = values[line / inner * len * inner + line % inner..].iter().step_by(inner);
         let keep = |best: (usize, T), next: (usize, T)| {
             let wins = if last { !beats(best.1, next.1) } else { beats(next.1, best.1) };
             if wins { next } else { best }

@@ -12,9 +12,9 @@ use tract_nnef::tract_core::ops::nn::{Reduce, Reducer};
 
 use super::{PREFIX, dims, spell_all};
 
-use crate::kernels::Kernel;
+use crate::computations::Computation;
+use crate::ops::sequence::{Action, SEQUENCE, Sequence};
 use crate::ops::{Assume, Barrier, CheckIndices, Computed, Dims, Fit, Hint, Softplus, arithmetic};
-use crate::sequence::{Action, SEQUENCE, Sequence};
 
 const SEQUENCE_GROUP: &str = "sequence_";
 
@@ -60,7 +60,7 @@ pub(super) fn register_dumpers(registry: &mut Registry) {
             ast,
             node,
             "",
-            &op.kernel,
+            &op.computation,
             &[("shapes", array(shapes)), ("defines", logical(op.defines))],
         )
     });
@@ -167,7 +167,7 @@ pub fn register_primitives(registry: &mut Registry) {
             load_sequence,
         );
     }
-    for tag in Kernel::TAGS {
+    for tag in Computation::TAGS {
         let shapes = TypeName::Integer.array().array().named("shapes");
         add(tag, &[shapes, TypeName::Logical.named("defines").default(false)], load_computed);
     }
@@ -207,7 +207,7 @@ fn load_sequence(builder: &mut ModelBuilder, call: &ResolvedInvocation) -> Tract
 
 fn load_computed(builder: &mut ModelBuilder, call: &ResolvedInvocation) -> TractResult<Value> {
     let op = Computed {
-        kernel: variant(call, "")?,
+        computation: variant(call, "")?,
         shapes: call.named_arg_as(builder, "shapes")?,
         defines: call.named_arg_as(builder, "defines")?,
     };

@@ -3,7 +3,7 @@
 use tract_nnef::internal::*;
 use tract_nnef::registry::PrimitiveDecl;
 
-use crate::kernels::Kernel;
+use crate::computations::Computation;
 use crate::ops::{Computed, Dims};
 
 /// Adds the readers to a registry that must come after tract's.
@@ -104,7 +104,7 @@ fn reshape(builder: &mut ModelBuilder, call: &ResolvedInvocation) -> TractResult
     let target = builder.wire_as_outlets(target, &[])?[0];
     builder.wire(
         Computed {
-            kernel: Kernel::Reshape { allow_zero: true },
+            computation: Computation::Reshape { allow_zero: true },
             shapes: tvec![shape.into()],
             defines: false,
         },

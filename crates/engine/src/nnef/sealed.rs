@@ -20,7 +20,9 @@ pub fn register_sealed(registry: &mut Registry) {
         let (inputs, outputs) = ast.model.node_facts(node.id)?;
         let is_empty = |fact: &&TypedFact| fact.shape.contains(&0.into());
         let is_product = op.downcast_ref::<EinSum>().is_some_and(|op| op.q_params.is_none());
-        if is_spelled_otherwise && is_empty(&outputs[0]) || is_product && inputs.iter().any(is_empty) {
+        if is_spelled_otherwise && is_empty(&outputs[0])
+            || is_product && inputs.iter().any(is_empty)
+        {
             return super::overrides::zeros(ast, node);
         }
         match is_spelled_otherwise {

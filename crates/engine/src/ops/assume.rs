@@ -1,5 +1,7 @@
 use tract_nnef::internal::*;
 
+use crate::errors::{Remedy, diagnosed};
+
 /// Gives its first input if the second, a boolean, holds. Otherwise the run is refused.
 ///
 /// A tensor's rank is fixed on loading, so an importer must choose between branches whose ranks
@@ -23,10 +25,10 @@ impl EvalOp for Assume {
     }
 
     fn eval(&self, _: &EvalContext, mut inputs: TVec<TValue>) -> TractResult<TVec<TValue>> {
-        ensure!(
-            inputs[1].cast_to_scalar::<bool>()?,
-            "the branches of this If differ in rank, so one was chosen on loading, and these inputs take the other. Fix the input dimensions on loading (--set)"
-        );
+        if !inputs[1].cast_to_scalar::<bool>()? {
+            let problem = "the branches of this If differ in rank, so one was chosen on loading, and these inputs take the other";
+            return Err(diagnosed(problem, Remedy::SetSymbol(None)));
+        }
         inputs.truncate(1);
         Ok(inputs)
     }

@@ -1,8 +1,9 @@
 use tract_nnef::internal::*;
 
-use crate::kernels::Kernel;
+use crate::computations::Computation;
+use crate::limit::Limit;
 
-/// Runs a [`Kernel`], which finds its outputs' shapes from the tensors themselves.
+/// Runs a [`Computation`], which finds its outputs' shapes from the tensors themselves.
 ///
 /// This is the fallback for every shape that tract cannot derive. The op declares its outputs'
 /// shapes, with a new symbol for each dimension that only the run will tell, and checks all the
@@ -10,7 +11,7 @@ use crate::kernels::Kernel;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Computed {
     /// What it computes.
-    pub kernel: Kernel,
+    pub computation: Computation,
     /// The shape of each output.
     pub shapes: TVec<TVec<TDim>>,
     /// Whether the shapes hold a new symbol, which takes its value from this op's result.
@@ -28,7 +29,7 @@ impl Computed {
 
 impl Op for Computed {
     fn name(&self) -> StaticName {
-        self.kernel.name().into()
+        self.computation.name().into()
     }
 
     fn mints_runtime_symbols(&self) -> bool {
@@ -50,7 +51,7 @@ impl EvalOp for Computed {
     }
 
     fn eval(&self, ctx: &EvalContext, inputs: TVec<TValue>) -> TractResult<TVec<TValue>> {
-        let outputs = self.kernel.eval(inputs)?;
+        let outputs = self.computation.eval(inputs, Limit::of(ctx))?;
         for (output, declared) in outputs.iter().zip(&self.shapes) {
             super::check_declared(declared, output.shape(), ctx.symbols)?;
         }
@@ -60,7 +61,7 @@ impl EvalOp for Computed {
 
 impl TypedOp for Computed {
     fn output_facts(&self, inputs: &[&TypedFact]) -> TractResult<TVec<TypedFact>> {
-        let types = self.kernel.output_types(inputs)?;
+        let types = self.computation.output_types(inputs)?;
         ensure!(types.len() == self.shapes.len(), "it has {} outputs", types.len());
         let negative = self.shapes.iter().flatten().find(|dim| dim.as_i64().is_some_and(|n| n < 0));
         ensure!(negative.is_none(), "a dimension of its result is negative");

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 use tract_nnef::internal::*;
 
-use crate::limit::check_room;
+use crate::limit::Limit;
 
 /// How an axis comes to have the length that [`Fit`] asks for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,7 +73,7 @@ impl EvalOp for Fit {
         if *shape == *given {
             return Ok(inputs);
         }
-        check_room(inputs[0].datum_type(), &shape)?;
+        Limit::of(ctx).check_room(inputs[0].datum_type(), &shape)?;
         Ok(tvec![inputs[0].broadcast_to_shape(&shape)?.into_tvalue()])
     }
 }

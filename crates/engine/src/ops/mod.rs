@@ -5,15 +5,17 @@ mod assume;
 mod barrier;
 mod computed;
 mod dims;
+mod fast;
 mod fit;
 mod hint;
 mod indices;
 
+pub mod sequence;
 mod softplus;
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::array::{MultiBroadcastTo, Slice};
-use tract_nnef::tract_core::ops::binary::TypedBinOp;
+use tract_nnef::tract_core::ops::binary::{BinMiniOp, TypedBinOp};
 use tract_nnef::tract_core::ops::cast::Cast;
 use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
 use tract_nnef::tract_core::ops::logic::Iff;
@@ -22,6 +24,8 @@ pub use assume::Assume;
 pub use barrier::Barrier;
 pub use computed::Computed;
 pub use dims::Dims;
+pub use fast::Fast;
+pub(crate) use fast::Method;
 pub use fit::{Fit, Fitting};
 pub use hint::{Hint, Items};
 pub use indices::CheckIndices;
@@ -37,7 +41,17 @@ pub fn is_ours(op: &dyn TypedOp) -> bool {
         || op.is::<Dims>()
         || op.is::<Fit>()
         || op.is::<Hint>()
-        || op.is::<crate::sequence::Sequence>()
+        || op.is::<sequence::Sequence>()
+}
+
+/// Whether the op is this function of two operands.
+pub fn is_binary<O: BinMiniOp>(op: &dyn TypedOp) -> bool {
+    op.downcast_ref::<TypedBinOp>().is_some_and(|op| op.0.is::<O>())
+}
+
+/// Whether the op is this function of one operand.
+pub fn is_unary<O: ElementWiseMiniOp>(op: &dyn TypedOp) -> bool {
+    op.downcast_ref::<ElementWiseOp>().is_some_and(|op| op.0.is::<O>())
 }
 
 /// Whether each element of the op's output is computed from one element of each input.
@@ -102,7 +116,7 @@ pub fn halve_precision(node: &mut TypedNode) {
     };
     if let Some(op) = node.op_as_mut::<Dims>() {
         halve(&mut op.datum_type);
-    } else if let Some(op) = node.op_as_mut::<crate::sequence::Sequence>() {
+    } else if let Some(op) = node.op_as_mut::<sequence::Sequence>() {
         halve(&mut op.datum_type);
     }
 }

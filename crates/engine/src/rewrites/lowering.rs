@@ -5,7 +5,9 @@ use tract_nnef::tract_core::ops::cnn::{Conv, Deconv, MaxPool, SumPool};
 use tract_nnef::tract_core::ops::einsum::EinSum;
 use tract_nnef::tract_core::ops::konst::Const;
 use tract_nnef::tract_core::ops::scan::Scan;
+use tract_transformers::ops::sdpa::Sdpa;
 
+use crate::errors::AcrossTract;
 use crate::graph::{alone, insert, replace};
 use crate::sealed::{Inner, Sealed};
 
@@ -17,8 +19,7 @@ fn has_kernels(op: &dyn TypedOp) -> bool {
         || op.is::<Deconv>()
         || op.is::<MaxPool>()
         || op.is::<SumPool>()
-        // tract-transformers' attention, whose type this crate cannot name.
-        || op.name() == "SDPA"
+        || op.is::<Sdpa>()
 }
 
 pub(super) fn lower(model: &mut TypedModel, id: usize) -> TractResult<()> {
@@ -38,7 +39,7 @@ pub(super) fn lower(model: &mut TypedModel, id: usize) -> TractResult<()> {
     }
     let op = sealed.unsealed(&model.node_input_facts(id)?)?;
     let (mut lowered, inputs) = alone(model, node, op, |_| true)?;
-    lowered.optimize()?;
+    lowered.optimize().without_wrappers()?;
     let outputs = insert(model, &lowered, &inputs, |op, facts| match op.is::<Const>() {
         true => op,
         false => Box::new(Sealed::new(op, facts).optimised()),

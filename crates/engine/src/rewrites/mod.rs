@@ -12,16 +12,19 @@ mod products;
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::optim::Optimizer;
 
+use crate::errors::AcrossTract;
 use crate::graph::insert;
 pub(crate) use needless::without_needless_op;
 
 /// Folds constants, merges equal nodes, and lets the ops that are not sealed simplify themselves.
 /// The result can be written as NNEF.
 pub fn simplify(model: &mut TypedModel) -> TractResult<()> {
-    const LISTED: [&str; 3] = ["PropConst", "declutter", "PushSplitDown"];
+    /// Where `PropConst`, the ops' own `declutter` and `PushSplitDown` stand among tract's passes,
+    /// whose types are private. A test of our assumptions about tract holds these places.
+    const LISTED: [usize; 3] = [0, 4, 6];
     let mut optimizer = Optimizer::declutter();
-    optimizer.passes.retain(|pass| LISTED.iter().any(|name| format!("{pass:?}").starts_with(name)));
-    optimizer.optimize(model)
+    optimizer.passes = LISTED.map(|place| optimizer.passes[place].clone()).into();
+    optimizer.optimize(model).without_wrappers()
 }
 
 /// Changes one node, and perhaps those before it, if it can.

@@ -1,8 +1,8 @@
 use super::prelude::*;
 use crate::Number;
 use crate::methods::binomial::binomial_counts;
-use crate::methods::table::LARGEST_MEAN;
 use crate::noiseless::binomial_mode;
+use crate::table::LARGEST_MEAN;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "binomial",

@@ -12,11 +12,11 @@ mod prelude {
     pub(super) use crate::method::{Continuous, Discrete, Joint, Method};
     pub(super) use crate::methods::in_doubles::{DoubleLaw, InDoubles};
     pub(super) use crate::methods::long_tail::{ByRand, RandLaw};
-    pub(super) use crate::methods::table::Table;
     pub(super) use crate::parameter_info::Domain;
     pub(super) use crate::proposal::Proposal;
     pub(super) use crate::shape_rule::OutputCore;
     pub(super) use crate::simd::{Float, select};
+    pub(super) use crate::table::Table;
     pub(super) use crate::{
         DType, Distribution, Error, Parameter, ParameterInfo, Result, Role, Sampler, Stream,
         Support,

@@ -1,7 +1,7 @@
 use super::prelude::*;
+use crate::arguments::Precomputed;
 use crate::batch::BATCH;
 use crate::error::try_vec;
-use crate::method::Precomputed;
 use crate::methods::cholesky::{Cholesky, Fault};
 use crate::simd::vectorised;
 
@@ -60,10 +60,10 @@ impl Joint for MultivariateNormal {
         let cov = arguments.parameter(COV);
         let &[.., rows, size] = cov.shape() else { unreachable!("cov has two axes") };
         if rows != size {
-            return Err(Error::Shape(format!(
-                "cov has the shape {:?}, which is not square",
-                cov.shape()
-            )));
+            return Err(Error::ParameterShape {
+                name: "cov",
+                problem: format!("has the shape {:?}, which is not square", cov.shape()),
+            });
         }
         let tolerance = match cov.dtype() {
             Some(DType::F16 | DType::BF16) => 0.05,

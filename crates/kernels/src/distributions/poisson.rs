@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::Number;
 use crate::methods::poisson::poisson_counts;
-use crate::methods::table::LARGEST_MEAN;
+use crate::table::LARGEST_MEAN;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "poisson",

@@ -4,11 +4,11 @@
 //! the sample and the rest, whose least value is always 0.
 
 use super::counts::{NEGLIGIBLE, SMALL_MEAN, poisson_mass};
-use super::table::{LARGEST_MEAN, Table};
 use crate::batch::{Batch, Column, Constants, Lanes, PADDING};
 use crate::math::{Real, ln, round_to_i64};
 use crate::proposal::Proposal;
 use crate::simd::{Float, select, vectorised};
+use crate::table::{LARGEST_MEAN, Table};
 
 /// The number of rare items, of those taken, and of all.
 #[inline(always)]

@@ -5,12 +5,12 @@ use std::marker::PhantomData;
 
 use rand::distr::Distribution;
 
-use super::table::Table;
 use crate::arguments::Arguments;
 use crate::batch::{Batch, Column, Constants};
 use crate::dtype::Output;
 use crate::math::Real;
 use crate::method::{Continuous, Discrete};
+use crate::table::Table;
 use crate::{DType, Result};
 
 /// A `rand_distr` distribution with `N` parameters, whose values are `f64` or `i128`.

@@ -13,4 +13,3 @@ pub(crate) mod long_tail;
 pub(crate) mod marsaglia_tsang;
 pub(crate) mod poisson;
 pub(crate) mod splitting;
-pub(crate) mod table;

@@ -54,6 +54,7 @@ enum Level {
     Avx512,
 }
 
+// `InstructionSet::scope` holds code that it cannot pass an argument to, such as tract's run loop.
 thread_local!(static CHOSEN: Cell<Option<Level>> = const { Cell::new(None) });
 
 impl InstructionSet {
@@ -64,7 +65,8 @@ impl InstructionSet {
         sets
     }
 
-    /// Runs `work` with the calling thread's kernels held to this set, for tests and benchmarks.
+    /// Runs `work` with the calling thread's kernels, and those of the models that it runs, held to
+    /// this set, for tests and benchmarks.
     pub fn scope<R>(self, work: impl FnOnce() -> R) -> R {
         struct Restore(Option<Level>);
         impl Drop for Restore {
@@ -124,6 +126,57 @@ pub(crate) fn vectorised<O: ?Sized, R>(out: &mut O, body: impl FnOnce(&mut O) ->
         // SAFETY: the level was detected.
         #[cfg(target_arch = "x86_64")]
         Level::Avx512 => unsafe { x86::with_avx512(out, body) },
+    }
+}
+
+/// The set that the calling thread's kernels use.
+pub fn current_set() -> InstructionSet {
+    InstructionSet(level())
+}
+
+/// Proof that the processor has AVX2, FMA and F16C.
+#[cfg(target_arch = "x86_64")]
+#[derive(Debug, Clone, Copy)]
+pub struct HasAvx2(());
+
+/// Proof that the processor has AVX-512 F, DQ, BW and VL, and all that [`HasAvx2`] proves.
+#[cfg(target_arch = "x86_64")]
+#[derive(Debug, Clone, Copy)]
+pub struct HasAvx512(());
+
+/// Work that has a form for each instruction set. Its methods must be `#[inline(always)]`.
+#[allow(missing_docs, reason = "each method is the form for the set of its name")]
+pub trait PerSet {
+    fn baseline(self);
+    #[cfg(target_arch = "x86_64")]
+    fn avx2(self, proof: HasAvx2);
+    #[cfg(target_arch = "x86_64")]
+    fn avx512(self, proof: HasAvx512);
+}
+
+/// Runs the form of `work` for the current set, compiled with that set's instructions.
+#[inline]
+pub fn run_on_current_set(work: impl PerSet) {
+    match level() {
+        Level::Baseline => work.baseline(),
+        // SAFETY: the level was detected.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2 => unsafe {
+            x86::with_avx2(
+                &mut (),
+                #[inline(always)]
+                |()| work.avx2(HasAvx2(())),
+            )
+        },
+        // SAFETY: the level was detected.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512 => unsafe {
+            x86::with_avx512(
+                &mut (),
+                #[inline(always)]
+                |()| work.avx512(HasAvx512(())),
+            )
+        },
     }
 }
 

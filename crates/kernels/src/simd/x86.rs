@@ -8,18 +8,18 @@ use half::f16;
 use super::{Level, Vector, VectorKernel, WordSlot};
 
 pub(super) fn detect() -> Vec<Level> {
-    let avx2 = has!("avx2") && has!("bmi1") && has!("bmi2") && has!("popcnt") && has!("f16c");
-    // The compiler takes AVX-512 to imply FMA and F16C.
-    let avx512 = avx2
-        && has!("fma")
-        && has!("avx512f")
-        && has!("avx512dq")
-        && has!("avx512bw")
-        && has!("avx512vl");
+    let avx2 = has!("avx2")
+        && has!("bmi1")
+        && has!("bmi2")
+        && has!("popcnt")
+        && has!("f16c")
+        && has!("fma");
+    let avx512 =
+        avx2 && has!("avx512f") && has!("avx512dq") && has!("avx512bw") && has!("avx512vl");
     avx2.then_some(Level::Avx2).into_iter().chain(avx512.then_some(Level::Avx512)).collect()
 }
 
-#[target_feature(enable = "avx2,bmi1,bmi2,popcnt")]
+#[target_feature(enable = "avx2,fma,f16c,bmi1,bmi2,popcnt")]
 pub(super) fn with_avx2<O: ?Sized, R>(out: &mut O, body: impl FnOnce(&mut O) -> R) -> R {
     body(out)
 }

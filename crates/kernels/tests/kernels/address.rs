@@ -184,9 +184,14 @@ fn memory_that_is_not_initialised_gets_the_same_values() {
     ) {
         let expected = sampler.sample::<T>(stream, shape).unwrap();
         let mut memory = vec![MaybeUninit::new(unwritten); expected.len() - SHAPE[1]];
-        sampler
-            .fill_segment_uninit(stream.with_offset(SHAPE[1] as u64), shape, SHAPE[1], &mut memory)
-            .unwrap();
+        tract_random_kernels::internal::fill_segment(
+            sampler,
+            stream.with_offset(SHAPE[1] as u64),
+            shape,
+            SHAPE[1],
+            &mut memory,
+        )
+        .unwrap();
         // SAFETY: the memory was made of values.
         let values = memory.into_iter().map(|value| unsafe { value.assume_init() });
         assert!(values.eq(expected.into_iter().skip(SHAPE[1])), "{name} {}", T::DTYPE);

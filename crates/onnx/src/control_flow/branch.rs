@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use tract_onnx::model::ParsingContext;
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_hir::internal::*;
-use tract_random::control_flow::carry_nothing;
-use tract_random::{Branch, If};
+use tract_random::internal::{Branch, If, carry_nothing};
 use tract_random_engine::ops::{Assume, Dims, Fitting, Items};
 use tract_random_engine::recurrence::depends_on_values;
 use tract_random_engine_onnx::{

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
 use tract_onnx::tract_hir::internal::*;
-use tract_random::Loop;
+use tract_random::internal::Loop;
 use tract_random_engine::dims;
 use tract_random_engine::limit::check_shape;
 use tract_random_engine::ops::Items;
-use tract_random_engine::sequence::SEQUENCE;
+use tract_random_engine::ops::sequence::SEQUENCE;
 use tract_random_engine_onnx::{Builder, advised};
 
 use super::{constant_flag, outer_dims};

@@ -5,10 +5,10 @@ use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_core::ops::scan::{InputMapping, OutputMapping, Scan, ScanInfo};
 
 use tract_onnx::tract_hir::internal::*;
-use tract_random::control_flow::{carry_nothing, mark_scanned};
+use tract_random::internal::{carry_nothing, mark_scanned};
 
-use tract_random_engine::kernels::resolve_axis;
 use tract_random_engine::recurrence::depends_on_values;
+use tract_random_engine::tensors::resolve_axis;
 
 use tract_random_engine_onnx::{
     Builder, Converted, Graph, Lowering, advised, lowered, refuse_unread,

@@ -81,7 +81,7 @@ impl InferenceOp for RandomIf {
             .and_then(|output| scratch.node(output.node).op_as::<IfThenElse>())
             .context("tract built no If")?;
         let inputs: TVec<_> = node.inputs.iter().map(|input| mapping[input]).collect();
-        target.wire_node(&node.name, tract_random::If::from(built.clone()), &inputs)
+        target.wire_node(&node.name, tract_random::internal::If::from(built.clone()), &inputs)
     }
 
     as_op!();

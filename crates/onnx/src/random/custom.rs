@@ -7,10 +7,12 @@ use tract_onnx::model::{OnnxOpRegister, ParsingContext};
 use tract_onnx::pb::NodeProto;
 use tract_onnx::pb::attribute_proto::AttributeType;
 use tract_onnx::tract_hir::internal::*;
+use tract_random::Argument;
+use tract_random::internal::datum_type;
 use tract_random::kernels::{Distribution, Number};
-use tract_random::{Argument, datum_type};
 use tract_random_engine_onnx::Converted;
 
+use super::identity::NOTE;
 use super::identity::{describe, new_draw};
 use super::node::{RandomNode, Shape, dtype};
 use crate::domains::DOMAIN;
@@ -58,8 +60,10 @@ pub(crate) fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
         distribution.with_context(|| format!("the domain {DOMAIN} has no such op"))?;
     let parameters = distribution.parameters();
     let known: Vec<_> = parameters.iter().map(|info| info.name()).chain(OTHER_ATTRIBUTES).collect();
-    if let Some(unknown) =
-        node.attribute.iter().find(|attribute| !known.contains(&&*attribute.name))
+    if let Some(unknown) = node
+        .attribute
+        .iter()
+        .find(|attribute| !known.contains(&&*attribute.name) && attribute.name != NOTE)
     {
         bail!("unknown attribute {:?}: choose from {known:?}", unknown.name);
     }

@@ -5,7 +5,8 @@ use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_hir::internal::*;
 use tract_onnx::tract_hir::tract_core::ops::array::MultiBroadcastTo;
 use tract_onnx::tract_hir::tract_core::ops::{cast::cast, logic::Iff, logic::and, math::div};
-use tract_random::{Argument, Draw, KeepProbability, RandomLike};
+use tract_random::internal::{DrawInternals, KeepProbability, OnnxOp};
+use tract_random::{Argument, Draw, RandomLike};
 
 use tract_random_engine_onnx::{Builder, Converted, Lowering, is_registered, lowered};
 
@@ -43,9 +44,9 @@ pub(crate) fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
             },
         );
     };
-    let mask = new_draw(ctx, node, "bernoulli", [("p", Argument::Input)])?
-        .with_onnx_op("Dropout")
+    let mut mask = new_draw(ctx, node, "bernoulli", [("p", Argument::Input)])?
         .with_datum_type(DatumType::Bool);
+    mask.provenance_mut().onnx_op = Some(OnnxOp::Dropout);
     let op = Dropout { mask, gives_mask, ratio_input, training_input };
     Ok((
         if is_registered(ctx.framework) { lowered(ctx, node, op) } else { expand(op) },
@@ -100,7 +101,7 @@ impl Lowering for Dropout {
     fn lower(&self, b: &mut Builder, inputs: &[OutletId]) -> TractResult<TVec<OutletId>> {
         let first_new = b.model.nodes.len();
         let outputs = self.wire(b.name(), b.model, inputs)?;
-        tract_random::seal_from(b.model, first_new).map(|()| outputs)
+        tract_random::internal::seal_from(b.model, first_new).map(|()| outputs)
     }
 }
 

@@ -2,7 +2,8 @@
 
 use tract_onnx::pb::{ModelProto, NodeProto};
 use tract_onnx::tract_hir::internal::*;
-use tract_random::{Seed, SeedUse};
+use tract_random::Seed;
+use tract_random::internal::SeedUse;
 
 /// The `seed` attribute: a float in most ops, and an integer in Dropout.
 pub(super) fn seed(node: &NodeProto) -> TractResult<Option<Seed>> {

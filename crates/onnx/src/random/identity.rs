@@ -1,13 +1,13 @@
 //! What a random node takes from its place in the file: its stream name, its order and its anchors.
 
-use std::cell::RefCell;
 use std::collections::HashSet;
 
 use tract_onnx::model::ParsingContext;
-use tract_onnx::pb::{GraphProto, NodeProto};
+use tract_onnx::pb::{AttributeProto, GraphProto, ModelProto, NodeProto};
 use tract_onnx::tract_hir::internal::*;
-use tract_random::{Argument, Draw, Order, SeedUse};
-use tract_random_engine_onnx::subgraphs;
+use tract_random::internal::{DrawInternals, Order, Provenance, SeedUse};
+use tract_random::{Argument, Draw};
+use tract_random_engine_onnx::{subgraphs, subgraphs_mut};
 
 use super::exporters::{seed, seed_uses};
 use crate::domains::is_random;
@@ -25,64 +25,79 @@ pub(crate) fn holds_random_nodes(node: &NodeProto) -> bool {
     subgraphs(node).any(|graph| !random_nodes(graph).is_empty())
 }
 
-struct Identity {
-    stream: String,
-    order: Order,
-    dropout_index: Option<u32>,
-    seed_use: SeedUse,
-}
+/// The attribute in which [`note_identities`] leaves a node's identity for its converter. The standard
+/// leaves names with two underscores to tools.
+pub(super) const NOTE: &str = "__tract_random_identity";
 
-/// The identities of one file's random nodes that have not been converted yet, by pointer to the node.
-struct Identities {
-    /// Tells this reading of a file from another, whose nodes may reuse the same memory.
-    symbols: SymbolScope,
-    by_node: HashMap<*const NodeProto, Identity>,
-}
-
-impl Identities {
-    /// A stream is named after its node's first output. Subgraphs may repeat a name, and the later
-    /// ones are then `NAME~2`, `NAME~3`...
-    fn of(ctx: &ParsingContext) -> Identities {
-        let nodes = ctx.model.graph.as_ref().map(random_nodes).unwrap_or_default();
-        let outputs: HashSet<_> = nodes.iter().filter_map(|node| node.output.first()).collect();
-        let is_counted = |node: &NodeProto| node.op_type != "Dropout";
-        let count = nodes.iter().filter(|node| is_counted(node)).count() as u32;
-        let (mut by_node, mut copies, mut index) = (HashMap::new(), HashMap::new(), 0);
-        let seed_uses = seed_uses(ctx.model, &nodes);
-        for (position, (node, seed_use)) in (0..).zip(nodes.into_iter().zip(seed_uses)) {
-            let order = Order { index, count };
-            let dropout_index = (!is_counted(node)).then_some(position - index);
-            index += u32::from(is_counted(node));
-            let Some(name) = node.output.first() else { continue };
-            let copy = copies.entry(name).or_insert(0);
-            let stream = loop {
-                *copy += 1;
-                match format!("{name}~{copy}") {
-                    _ if *copy == 1 => break name.clone(),
-                    renamed if !outputs.contains(&renamed) => break renamed,
-                    _ => (),
-                }
-            };
-            by_node.insert(
-                std::ptr::from_ref(node),
-                Identity { stream, order, dropout_index, seed_use },
-            );
-        }
-        Identities { symbols: ctx.template.symbols.clone(), by_node }
-    }
-}
-
-/// tract calls a converter for one node at a time, and gives it no state. Walking the whole file for
-/// each node would take quadratic time, so the thread keeps what the first walk found.
-fn identity(ctx: &ParsingContext, node: &NodeProto, output: &str) -> Option<Identity> {
-    thread_local!(static LATEST: RefCell<Option<Identities>> = const { RefCell::new(None) });
-    LATEST.with_borrow_mut(|latest| {
-        let kept = latest.as_mut().filter(|kept| kept.symbols == ctx.template.symbols);
-        let found = kept.and_then(|kept| kept.by_node.remove(&std::ptr::from_ref(node)));
-        found.filter(|identity| identity.stream.starts_with(output)).or_else(|| {
-            latest.insert(Identities::of(ctx)).by_node.remove(&std::ptr::from_ref(node))
-        })
+/// The identity of each of a file's random nodes, in the form of that attribute: the stream's name as
+/// its text, and as its numbers the node's order, its Dropout index or -1, and the use of its seed.
+///
+/// A stream is named after its node's first output. Subgraphs may repeat a name, and the later
+/// ones are then `NAME~2`, `NAME~3`...
+fn identities<'m>(
+    model: &ModelProto,
+    nodes: &'m [&NodeProto],
+) -> impl Iterator<Item = AttributeProto> + use<'m> {
+    let outputs: HashSet<_> =
+        nodes.iter().filter_map(|node| node.output.first().cloned()).collect();
+    let is_counted = |node: &NodeProto| node.op_type != "Dropout";
+    let count = nodes.iter().filter(|node| is_counted(node)).count() as i64;
+    let (mut copies, mut before) = (HashMap::<String, usize>::new(), 0);
+    (0..).zip(nodes.iter().zip(seed_uses(model, nodes))).map(move |(position, (node, seed_use))| {
+        let dropout_index = if is_counted(node) { -1 } else { position - before };
+        let ints = vec![before, count, dropout_index, seed_use as i64];
+        before += i64::from(is_counted(node));
+        let name = node.output.first().cloned().unwrap_or_default();
+        let copy = copies.entry(name.clone()).or_insert(0);
+        let stream = loop {
+            *copy += 1;
+            match format!("{name}~{copy}") {
+                _ if *copy == 1 => break name,
+                renamed if !outputs.contains(&renamed) => break renamed,
+                _ => (),
+            }
+        };
+        AttributeProto { name: NOTE.into(), s: stream.into(), ints, ..AttributeProto::default() }
     })
+}
+
+/// Writes into each random node what it takes from its place in the file. tract calls a converter for one
+/// node at a time, which would otherwise have to walk the whole file.
+pub(crate) fn note_identities(model: &mut ModelProto) {
+    fn note(graph: &mut GraphProto, notes: &mut impl Iterator<Item = AttributeProto>) {
+        for node in &mut graph.node {
+            if is_random(node) {
+                node.attribute.extend(notes.next());
+            }
+            subgraphs_mut(node).for_each(|body| note(body, notes));
+        }
+    }
+    let notes = Vec::from_iter(identities(
+        model,
+        &model.graph.as_ref().map(random_nodes).unwrap_or_default(),
+    ));
+    model.graph.iter_mut().for_each(|graph| note(graph, &mut notes.iter().cloned()));
+}
+
+/// A node's stream name and provenance. Under tract's own loader no note was left, so they are found anew.
+fn identity(ctx: &ParsingContext, node: &NodeProto) -> Option<(String, Provenance)> {
+    let note = node.attribute.last().filter(|attribute| attribute.name == NOTE).cloned().or_else(
+        || {
+            let nodes = random_nodes(ctx.model.graph.as_ref()?);
+            identities(ctx.model, &nodes)
+                .nth(nodes.iter().position(|&own| std::ptr::eq(own, node))?)
+        },
+    )?;
+    let [index, count, dropout_index, seed_use] = note.ints[..] else { return None };
+    let provenance = Provenance {
+        order: Some(Order { index: index.try_into().ok()?, count: count.try_into().ok()? }),
+        dropout_index: dropout_index.try_into().ok(),
+        seed_use: [SeedUse::AsKey, SeedUse::WithName, SeedUse::Ignored]
+            .into_iter()
+            .find(|&known| known as i64 == seed_use)?,
+        ..Provenance::default()
+    };
+    Some((String::from_utf8(note.s).ok()?, provenance))
 }
 
 /// The draw of `node`, with its seed, its stream name and its order.
@@ -92,15 +107,12 @@ pub(super) fn new_draw<'n>(
     distribution: &str,
     arguments: impl IntoIterator<Item = (&'n str, Argument)>,
 ) -> TractResult<Draw> {
-    let output =
-        node.output.first().filter(|name| !name.is_empty()).context("the node has no output")?;
-    let Identity { stream, order, dropout_index, seed_use } =
-        identity(ctx, node, output).context("the node is not in the model's graph")?;
-    Ok(Draw::new(stream, distribution, arguments)?
-        .with_seed(seed(node)?)
-        .with_seed_use(seed_use)
-        .with_order(order)
-        .with_dropout_index(dropout_index))
+    ensure!(node.output.first().is_some_and(|name| !name.is_empty()), "the node has no output");
+    let (stream, provenance) =
+        identity(ctx, node).context("the node is not in the model's graph")?;
+    let mut draw = Draw::new(stream, distribution, arguments)?.with_seed(seed(node)?);
+    *draw.provenance_mut() = provenance;
+    Ok(draw)
 }
 
 /// The inputs of the enclosing bodies, or else of the model. A random node takes them as further,

@@ -10,7 +10,7 @@ mod standard;
 
 use tract_onnx::model::OnnxOpRegister;
 
-pub(crate) use identity::holds_random_nodes;
+pub(crate) use identity::{holds_random_nodes, note_identities};
 
 pub(crate) fn register(register: &mut OnnxOpRegister) {
     custom::register(register);

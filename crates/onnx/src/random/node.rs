@@ -7,8 +7,11 @@ use tract_onnx::pb::NodeProto;
 use tract_onnx::pb::tensor_proto::DataType;
 use tract_onnx::tract_hir::internal::*;
 use tract_random::kernels::{ParameterInfo, Role};
-use tract_random::{Argument, Draw, Random, RandomFrom, RandomLike, check_shape};
+use tract_random::{Argument, Draw, Random, RandomFrom, RandomLike};
+use tract_random_engine::limit::check_shape;
 
+use tract_random::internal::DrawInternals;
+use tract_random_engine::errors::AcrossTract;
 use tract_random_engine_onnx::{
     Builder, Converted, Lowering, input_symbols, is_registered, lowered,
 };
@@ -76,7 +79,7 @@ pub(crate) fn dtype(node: &NodeProto) -> TractResult<Option<DatumType>> {
             .with_context(|| format!("dtype = {number} is no ONNX type"))?;
         let datum_type = DatumType::try_from(known)
             .ok()
-            .filter(|&datum_type| tract_random::dtype(datum_type).is_ok());
+            .filter(|&datum_type| tract_random::internal::dtype(datum_type).is_ok());
         datum_type
             .with_context(|| format!("dtype = {number} ({}) is not supported", known.as_str_name()))
     };
@@ -208,14 +211,15 @@ impl Expansion for RandomNode {
         inputs: &[OutletId],
     ) -> TractResult<TVec<OutletId>> {
         let mut inputs = inputs.to_vec();
-        let op = self.typed(model, &mut inputs)?;
+        let op = self.typed(model, &mut inputs).summed_up()?;
         // `wire_node` would bury the cause of an error under a dump of the op.
         op.output_facts(
             &inputs
                 .iter()
                 .map(|&input| model.outlet_fact(input))
                 .collect::<TractResult<Vec<_>>>()?,
-        )?;
+        )
+        .summed_up()?;
         model.wire_node(name, op, &inputs)
     }
 }

@@ -4,6 +4,7 @@ use tract_onnx::model::{OnnxOpRegister, ParsingContext};
 use tract_onnx::pb::NodeProto;
 use tract_onnx::tract_hir::internal::*;
 use tract_random::Argument;
+use tract_random::internal::{DrawInternals, OnnxOp};
 use tract_random_engine_onnx::{Converted, refuse_calls, refuse_unread};
 
 use super::exporters::reverses_coins;
@@ -43,9 +44,9 @@ fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
         _ if !is_standard(node) => return unsupported(node),
         "Dropout" => return dropout::convert(ctx, node),
         "Bernoulli" => {
-            let draw = new_draw(ctx, node, "bernoulli", [("p", Argument::Input)])?
-                .with_onnx_op("Bernoulli")
-                .reversed(reverses_coins(ctx.model));
+            let mut draw = new_draw(ctx, node, "bernoulli", [("p", Argument::Input)])?;
+            draw.provenance_mut().onnx_op = Some(OnnxOp::Bernoulli);
+            draw.provenance_mut().is_reversed = reverses_coins(ctx.model);
             RandomNode { draw, shape: Shape::OfParameters(None), datum_type: dtype(node)? }
         }
         "Multinomial" => multinomial(ctx, node)?,

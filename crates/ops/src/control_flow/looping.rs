@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use tract_nnef::internal::*;
-use tract_random_engine::limit::{check_room, max_tensor_bytes};
+use tract_random_engine::controls::Controls;
+use tract_random_engine::limit::{Limit, out_of_memory};
 use tract_random_engine::ops::{check_declared, substitute};
-use tract_random_engine::stop;
 
 use super::running::{self, BodyState, Planned, Plans, Stage};
 use super::{Editable, carry_nothing};
@@ -73,9 +73,9 @@ impl Loop {
             values.clone_from(last);
         }
         let mut stacks = vec![Stack::default(); self.shapes.len() - self.carried];
-        let mut iteration = 0;
+        let (mut iteration, limit) = (0, Limit::of(ctx));
         while goes_on && iteration < trip_count {
-            stop::check()?;
+            Controls::of(ctx).map_or(Ok(()), Controls::check_stop)?;
             let step = || {
                 let mut inputs = tvec![tensor0(iteration).into_tvalue()];
                 for value in values {
@@ -86,7 +86,7 @@ impl Loop {
                 outputs
                     .drain(1 + self.carried..)
                     .zip(&mut stacks)
-                    .try_for_each(|(row, stack)| stack.push(&row))?;
+                    .try_for_each(|(row, stack)| stack.push(&row, limit))?;
                 TractResult::Ok((outputs.remove(0).cast_to_scalar::<bool>()?, outputs))
             };
             (goes_on, values) = step().with_context(|| format!("in iteration {iteration}"))?;
@@ -97,9 +97,7 @@ impl Loop {
         }
         for (slot, stack) in (self.carried..).zip(stacks) {
             let datum_type = self.body.output_fact(1 + slot)?.datum_type;
-            values.push(
-                stack.into_tensor(datum_type, &self.shapes[slot][1..], ctx.symbols)?.into_tvalue(),
-            );
+            values.push(stack.into_tensor(datum_type, &self.shapes[slot][1..], ctx)?.into_tvalue());
         }
         for (value, declared) in values.iter().zip(&self.shapes) {
             check_declared(declared, value.shape(), ctx.symbols)
@@ -126,7 +124,7 @@ struct Stack {
 }
 
 impl Stack {
-    fn push(&mut self, row: &Tensor) -> TractResult<()> {
+    fn push(&mut self, row: &Tensor, limit: Limit) -> TractResult<()> {
         let shape = self.row_shape.get_or_insert_with(|| row.shape().into());
         ensure!(
             **shape == *row.shape(),
@@ -134,12 +132,9 @@ impl Stack {
             row.shape()
         );
         let new = if row.len() == 0 { &[] } else { row.as_bytes() };
-        let (bytes, limit) = (self.bytes.len() + new.len(), max_tensor_bytes());
-        ensure!(
-            bytes as u64 <= limit,
-            "a scan output takes {bytes} bytes, above the limit of {limit} bytes for a tensor"
-        );
-        self.bytes.try_reserve(new.len()).context("out of memory for a scan output")?;
+        let bytes = self.bytes.len() + new.len();
+        limit.check_bytes(bytes as u64, format_args!("a scan output"))?;
+        self.bytes.try_reserve(new.len()).map_err(|_| out_of_memory(bytes))?;
         self.bytes.extend_from_slice(new);
         self.rows += 1;
         Ok(())
@@ -150,16 +145,16 @@ impl Stack {
         self,
         datum_type: DatumType,
         declared: &[TDim],
-        symbols: &SymbolValues,
+        ctx: &EvalContext,
     ) -> TractResult<Tensor> {
         let known = || {
             declared
                 .iter()
-                .map(|dim| dim.maybe_eval_to_i64(symbols).map_or(0, |len| len.max(0) as usize))
+                .map(|dim| dim.maybe_eval_to_i64(ctx.symbols).map_or(0, |len| len.max(0) as usize))
                 .collect()
         };
         let shape = [&[self.rows], &*self.row_shape.unwrap_or_else(known)].concat();
-        check_room(datum_type, &shape)?;
+        Limit::of(ctx).check_room(datum_type, &shape)?;
         let mut tensor = Tensor::zero_dt(datum_type, &shape)?;
         if !self.bytes.is_empty() {
             tensor.as_bytes_mut().copy_from_slice(&self.bytes);

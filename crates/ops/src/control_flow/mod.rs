@@ -11,7 +11,8 @@ use tract_nnef::tract_core::ops::logic::IfThenElse;
 use tract_nnef::tract_core::ops::scan::{self, InputMapping, OptScan, Scan};
 use tract_nnef::tract_core::ops::submodel::SubmodelOp;
 use tract_random_engine::recurrence;
-use tract_random_engine::sealed::{Inner, ScanState};
+use tract_random_engine::sealed::Inner;
+use tract_random_engine::sealing::ScanState;
 
 pub use branch::{Branch, If};
 pub use looping::Loop;
@@ -19,8 +20,6 @@ use running::BodyState;
 pub use running::mentioned_symbols;
 
 use crate::draw::Draw;
-use crate::model::holds_draws;
-use crate::ops::NoiseSwitch;
 
 /// An op that holds subgraphs, as seen by what reads them.
 #[derive(Debug, Clone)]
@@ -67,19 +66,6 @@ pub fn subgraphs(node: &TypedNode) -> Subgraphs<'_> {
         (op.downcast_ref::<SubmodelOp>().map(SubmodelOp::model).into_iter().collect(), false)
     };
     Subgraphs { bodies, repeats }
-}
-
-/// Whether a session of this graph is as good as a new one once it is reseeded: its only state is
-/// that of its streams.
-pub fn restarts_by_seed(model: &TypedModel) -> bool {
-    model.nodes().iter().all(|node| {
-        if node.op_is::<If>() || node.op_as::<Loop>().is_some_and(|op| !op.carries_over) {
-            return subgraphs(node).bodies.into_iter().all(restarts_by_seed);
-        }
-        Draw::of(node.op()).is_some()
-            || node.op_is::<NoiseSwitch>()
-            || matches!(node.op.state(&EvalContext::out_of_plan()), Ok(None))
-    })
 }
 
 /// The node's op, for changing its bodies. Random nodes in a body that cannot be changed are refused.
@@ -180,4 +166,20 @@ pub(crate) fn follow_initial_states(model: &mut TypedModel) -> TractResult<()> {
         recurrence::follow_initial_state(model, id);
     }
     Ok(())
+}
+
+/// Whether the node is random, or has a random node in a body.
+pub(crate) fn holds_draws(node: &TypedNode) -> bool {
+    Draw::of(node.op()).is_some_and(|draw| !draw.is_noiseless())
+        || subgraphs(node).bodies.iter().any(|body| body.nodes().iter().any(holds_draws))
+}
+
+/// Undoes `set_no_carry`, for the Scans and recurrent layers whose initial state is constant.
+pub fn set_carry(model: &mut TypedModel) {
+    for id in 0..model.nodes.len() {
+        match model.node_mut(id).op_as_mut::<Loop>() {
+            Some(op) => op.carries_over = op.may_carry_over,
+            None => recurrence::carry_if_constant(model, id),
+        }
+    }
 }

@@ -5,6 +5,7 @@ use tract_nnef::tract_core::broadcast::multi_broadcast;
 use tract_random_engine::limit::check_shape;
 use tract_random_kernels::{Role, Unit};
 
+use super::DrawInternals;
 use super::{Draw, SeedInputs, Shape};
 use crate::tensor::{concrete, datum_type, dtype};
 
@@ -41,30 +42,6 @@ impl Draw {
         };
         let mut shape = self.shape_of_parameters(self.argument_inputs().map(input))?;
         shape.extend(samples.as_ref().map(resolve).transpose()?);
-        Ok(shape)
-    }
-
-    /// The shape of one draw, given the shape of each argument that is an input. As in a NumPy gufunc,
-    /// only the axes before a parameter's core axes are broadcast.
-    #[doc(hidden)]
-    pub fn shape_of_parameters<'s, D: DimLike + 's>(
-        &self,
-        given: impl Iterator<Item = &'s [D]>,
-    ) -> TractResult<TVec<D>> {
-        let (mut shapes, mut vector): (TVec<&[D]>, _) = (tvec![&[][..]], None);
-        for (info, shape) in self.law.input_parameters().zip(given) {
-            let needed = if info.core_axes() > 1 { "two axes" } else { "an axis" };
-            let looped = shape.len().checked_sub(info.core_axes());
-            let (looped, core) = shape.split_at(
-                looped.with_context(|| format!("{} must have {needed} or more", info.name()))?,
-            );
-            shapes.push(looped);
-            vector = vector.or(core.last());
-        }
-        let mut shape = multi_broadcast(&shapes).with_context(|| {
-            format!("the parameters' shapes {:?} do not broadcast", &shapes[1..])
-        })?;
-        shape.extend(vector.filter(|_| self.distribution().has_vector_axis()).cloned());
         Ok(shape)
     }
 

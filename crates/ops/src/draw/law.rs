@@ -5,6 +5,8 @@ use std::fmt;
 use tract_nnef::internal::*;
 use tract_random_kernels::{Distribution, Number, Parameter, ParameterInfo, Role, Sampler};
 
+use super::Draw;
+
 /// Where a parameter's value comes from.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
@@ -87,5 +89,31 @@ impl fmt::Display for Law {
             format!("{} = {value}", info.name())
         });
         write!(f, "{}({})", self.distribution, arguments.collect::<Vec<_>>().join(", "))
+    }
+}
+
+/// The two laws that other engines draw.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[allow(missing_docs, reason = "the fields are the distributions' parameters")]
+pub enum BasicLaw {
+    /// Uniform on [`low`, `high`).
+    Uniform { low: f64, high: f64 },
+    /// Normal.
+    Normal { mean: f64, std: f64 },
+}
+
+impl BasicLaw {
+    /// The law of a uniform or normal draw with constant arguments.
+    pub fn of(draw: &Draw) -> Option<BasicLaw> {
+        let [first, second] = draw
+            .constants()?
+            .try_into()
+            .ok()
+            .map(|pair: [_; 2]| pair.map(|number| number.to_f64()))?;
+        match draw.distribution().name() {
+            "uniform" => Some(BasicLaw::Uniform { low: first, high: second }),
+            "normal" => Some(BasicLaw::Normal { mean: first, std: second }),
+            _ => None,
+        }
     }
 }

@@ -1,8 +1,12 @@
-//! [`Draw`]: all that a random op stores. Each of its four parts has a file here.
+//! [`Draw`]: all that a random op stores. Each of its parts has a file here.
 
 mod addressing;
 mod facts;
+mod internals;
 mod law;
+mod provenance;
+mod sequential;
+mod session_seed;
 mod shape;
 mod stream;
 
@@ -10,17 +14,20 @@ use std::fmt;
 use std::ops::Range;
 
 use tract_nnef::internal::*;
-use tract_random_kernels::keys::{name_hash, session_key};
 use tract_random_kernels::{Distribution, Generator, Number, ParameterInfo};
 
 pub(crate) use addressing::{Addressing, Pulsing, RowAxis};
-pub use law::Argument;
+pub use internals::DrawInternals;
 pub(crate) use law::Law;
+pub use law::{Argument, BasicLaw};
+pub use provenance::{OnnxOp, Order, Provenance, SeedUse};
+pub(crate) use sequential::Absent;
+pub use sequential::{Sequential, SequentialState};
+pub(crate) use session_seed::Keys;
+pub use session_seed::SessionSeed;
 pub(crate) use shape::Shape;
+pub use stream::Seed;
 pub(crate) use stream::{AnyGenerator, SeedInputs, StreamChoice};
-pub use stream::{Order, Seed, SeedUse};
-
-use crate::engine::Engine;
 
 /// A distribution with its arguments, and the identity of the stream that it is drawn from.
 ///
@@ -78,65 +85,10 @@ impl Draw {
         self
     }
 
-    /// What our generators make of the node's own seed.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_seed_use(mut self, seed_use: SeedUse) -> Self {
-        self.stream.seed_use = seed_use;
-        self
-    }
-
-    /// Makes a Bernoulli draw from our generators give 1 with the probability `1 - p`.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn reversed(mut self, is_reversed: bool) -> Self {
-        self.stream.is_reversed = is_reversed;
-        self
-    }
-
-    /// The node's index among the random nodes of its ONNX file.
-    #[must_use]
-    pub fn with_order(mut self, order: impl Into<Option<Order>>) -> Self {
-        self.stream.order = order.into();
-        self
-    }
-
-    /// A Dropout's index among the Dropout nodes of its ONNX file.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_dropout_index(mut self, index: Option<u32>) -> Self {
-        self.stream.dropout_index = index;
-        self
-    }
-
-    /// The standard ONNX op that it stands for, where the distribution alone does not tell.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_onnx_op(mut self, op: &str) -> Self {
-        self.stream.onnx_op = Some(op.into());
-        self
-    }
-
-    /// A standard uniform on this draw's stream, with all its other options.
-    #[doc(hidden)]
-    pub fn as_uniform(&self) -> TractResult<Self> {
-        let mut uniform =
-            Draw { law: Draw::new(self.stream(), "uniform", [])?.law, ..self.clone() };
-        (uniform.stream.onnx_op, uniform.stream.is_reversed) = (None, false);
-        Ok(uniform)
-    }
-
     /// Draws from one of our generators, and from no other engine's.
     #[must_use]
     pub fn with_generator(mut self, generator: Generator) -> Self {
         self.stream.generator = AnyGenerator::Ours(generator);
-        self
-    }
-
-    /// Draws another engine's numbers.
-    #[must_use]
-    pub fn with_engine(mut self, engine: Arc<dyn Engine>) -> Self {
-        self.stream.generator = AnyGenerator::Engine(engine);
         self
     }
 
@@ -179,53 +131,6 @@ impl Draw {
     /// The node's own seed.
     pub fn seed(&self) -> Option<Seed> {
         self.stream.seed
-    }
-
-    /// The node's own seed, unless its generator takes that for none.
-    #[doc(hidden)]
-    pub fn followed_seed(&self) -> Option<Seed> {
-        let is_ours = self.stream.generator.engine().is_none();
-        self.seed().filter(|_| !is_ours || self.stream.seed_use != SeedUse::Ignored)
-    }
-
-    /// The key that our generators take from the node's own seed.
-    #[doc(hidden)]
-    pub fn own_key(&self) -> Option<u64> {
-        let key = self.seed()?.key();
-        match self.stream.seed_use {
-            SeedUse::AsKey => Some(key),
-            SeedUse::WithName => Some(session_key(key, name_hash(self.stream()))),
-            SeedUse::Ignored => None,
-        }
-    }
-
-    /// Whether it is [`reversed`](Self::reversed).
-    #[doc(hidden)]
-    pub fn is_reversed(&self) -> bool {
-        self.stream.is_reversed
-    }
-
-    /// The node's index among the random nodes of its ONNX file.
-    pub fn order(&self) -> Option<Order> {
-        self.stream.order
-    }
-
-    /// A Dropout's index among the Dropout nodes of its ONNX file.
-    #[doc(hidden)]
-    pub fn dropout_index(&self) -> Option<u32> {
-        self.stream.dropout_index
-    }
-
-    /// `Bernoulli` or `Dropout`, if it stands for one of these ONNX ops.
-    #[doc(hidden)]
-    pub fn onnx_op(&self) -> Option<&str> {
-        self.stream.onnx_op.as_deref()
-    }
-
-    /// Whether it is the mask of a Dropout.
-    #[doc(hidden)]
-    pub fn is_dropout(&self) -> bool {
-        self.onnx_op() == Some("Dropout") && self.distribution().name() == "bernoulli"
     }
 
     /// Whether [`NoNoise`](crate::transforms::NoNoise) has made it give the same in every run.

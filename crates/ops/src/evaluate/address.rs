@@ -3,8 +3,7 @@
 use tract_nnef::internal::*;
 use tract_random_kernels::Stream;
 
-use super::seed::Keys;
-use crate::draw::{Draw, Pulsing, SeedInputs};
+use crate::draw::{Draw, Keys, Pulsing, SeedInputs};
 
 /// Where the noise of a tensor, or of one row of it, begins.
 #[derive(Debug, Clone, Copy)]
@@ -50,8 +49,8 @@ impl Position {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Cursor {
     pub(crate) position: Position,
-    /// The position of each of tract's lanes, in a pulsed model.
-    lanes: Vec<Position>,
+    /// The position of each caller that tract serves in one batch, by its `LaneId`, in a pulsed model.
+    callers: Vec<Position>,
     /// The run that a node in a body last saw on its seed inputs.
     run: Option<i64>,
 }
@@ -65,7 +64,7 @@ impl Cursor {
     }
 
     /// The position of the lane in this seat, if the node is pulsed and runs on lanes.
-    pub(super) fn lane_position(
+    pub(super) fn caller_position(
         &self,
         seating: &Seating,
         draw: &Draw,
@@ -73,7 +72,7 @@ impl Cursor {
     ) -> Option<Position> {
         let lane =
             seating.lanes().get(seat).filter(|_| seating.max_lanes() > 1 && draw.is_pulsed())?;
-        self.lanes.get(lane.0).copied()
+        self.callers.get(lane.0).copied()
     }
 
     /// The origins of an output of this shape. Rows that have no lane of their own are at `position`.
@@ -91,7 +90,7 @@ impl Cursor {
             "its shape {shape:?} has no row for each of the {seats} lanes, which would share their noise"
         );
         let of_row = |row: usize, key: u64| {
-            self.lane_position(seating, draw, row).unwrap_or(position).origin(draw, key)
+            self.caller_position(seating, draw, row).unwrap_or(position).origin(draw, key)
         };
         Ok(match keys {
             Keys::Whole(key) if on_lanes && draw.is_pulsed() => {
@@ -116,7 +115,7 @@ impl Cursor {
             (Some(Pulsing::Advancing { .. }), Some(axis)) => {
                 self.position.frame = self.position.frame.saturating_add(shape[axis] as u64);
                 for lane in seating.lanes() {
-                    if let Some(position) = self.lanes.get_mut(lane.0) {
+                    if let Some(position) = self.callers.get_mut(lane.0) {
                         position.frame += shape[axis] as u64;
                     }
                 }
@@ -127,11 +126,11 @@ impl Cursor {
     }
 
     /// tract has given this lane to a new caller, who gets the next draw, from its first frame.
-    pub(super) fn reset_lane(&mut self, lane: LaneId) {
-        if self.lanes.len() <= lane.0 {
-            self.lanes.resize(lane.0 + 1, Position::default());
+    pub(super) fn admit_caller(&mut self, lane: LaneId) {
+        if self.callers.len() <= lane.0 {
+            self.callers.resize(lane.0 + 1, Position::default());
         }
         self.position = Position { next_draw: self.position.next_draw.wrapping_add(1), frame: 0 };
-        self.lanes[lane.0] = self.position;
+        self.callers[lane.0] = self.position;
     }
 }

@@ -1,11 +1,13 @@
 //! Draws a node's output from its origins: in one piece, row by row, or frame by frame.
 
 use tract_nnef::internal::*;
-use tract_random_engine::limit::check_room;
+use tract_random_engine::errors::diagnosed;
+use tract_random_engine::limit::Limit;
 use tract_random_kernels::distributions::bernoulli;
 use tract_random_kernels::{ParameterInfo, Role, Sampler, Unit};
 
 use super::address::{Origin, Origins};
+use crate::draw::DrawInternals;
 use crate::draw::{Argument, Draw};
 use crate::tensor::{Segment, draw_segments, parameter, zeros};
 
@@ -19,6 +21,7 @@ pub(super) struct Output<'a> {
     /// The values of the arguments that are inputs.
     pub(super) parameters: &'a [TValue],
     pub(super) is_noiseless: bool,
+    pub(super) limit: Limit,
 }
 
 impl Output<'_> {
@@ -33,11 +36,13 @@ impl Output<'_> {
         let shape = self.shape;
         let batch =
             shape.get(row_axis).context("it has no batch axis, which a seed per row needs")?;
-        ensure!(
-            *batch == rows.len(),
-            "{} row seeds were given, but its shape {shape:?} has {batch} rows on the batch axis {row_axis}",
-            rows.len()
-        );
+        if *batch != rows.len() {
+            let problem = format!(
+                "{} row seeds were given, but its shape {shape:?} has {batch} rows on the batch axis {row_axis}",
+                rows.len()
+            );
+            return Err(diagnosed(problem, None));
+        }
         ensure!(
             self.time_axis != Some(row_axis),
             "its axis {row_axis} cannot be both the time axis and the batch axis"
@@ -82,7 +87,7 @@ impl Output<'_> {
                 [origin] => &[segment((0, origin))],
                 _ => &Vec::from_iter(origins.iter().enumerate().map(segment)),
             };
-            draw_segments(sampler, segments, self.datum_type, shape)
+            draw_segments(sampler, segments, self.datum_type, shape, self.limit)
         })
     }
 
@@ -126,7 +131,7 @@ impl Output<'_> {
         let parameters = parameters.collect::<TractResult<TVec<_>>>()?;
         let noise = draw(Output { shape: &shape, time_axis, parameters: &parameters, ..self })
             .with_context(|| format!("with the {purpose} axis {axis} moved to axis {front}"))?;
-        check_room(self.datum_type, self.shape)?;
+        self.limit.check_room(self.datum_type, self.shape)?;
         noise.move_axis(front, axis)
     }
 
@@ -140,7 +145,7 @@ impl Output<'_> {
             "it shuffles axis {row_axis}, so that cannot be its batch axis"
         );
         ensure!(x.shape() == shape, "x has the shape {:?}, not the output's {shape:?}", x.shape());
-        let mut out = zeros(self.datum_type, shape)?;
+        let mut out = zeros(self.datum_type, shape, self.limit)?;
         for (row, origin) in origins.iter().enumerate() {
             let mut parameters: TVec<_> = self.parameters.into();
             parameters[0] = x.slice(row_axis, row, row + 1)?.into_tvalue();
@@ -170,7 +175,7 @@ impl Output<'_> {
         let complements;
         let sampler = match &law.sampler {
             _ if self.is_noiseless && self.draw.is_dropout() => bernoulli(1)?,
-            _ if self.draw.is_reversed() => {
+            _ if self.draw.provenance().is_reversed => {
                 complements = self.complements()?;
                 Sampler::new(law.distribution, [parameter(&complements)?])?
             }

@@ -1,14 +1,13 @@
 //! Evaluates a random node in a session. There is one path, in `StreamState::evaluate`:
 //!
 //! 1. `layout` finds the output's type and shape.
-//! 2. The noise is injected, or it is drawn: `seed` gives the key, `address` the place in that
+//! 2. The noise is injected, or it is drawn: the session's seed gives the key, `address` the place in that
 //!    key's stream, and `fill` the values there.
 //! 3. The stream moves on. After an error it does not, so the next evaluation takes the same draw.
 
 mod address;
 mod fill;
 mod layout;
-mod seed;
 
 use std::collections::VecDeque;
 
@@ -17,30 +16,30 @@ use tract_nnef::internal::*;
 use address::Cursor;
 pub(crate) use address::Position;
 use layout::{Layout, resolve_dims};
-pub(crate) use seed::Keys;
-pub use seed::SessionSeed;
+use tract_random_engine::errors::diagnosed;
+use tract_random_engine::limit::Limit;
 
-use crate::draw::{Draw, RowAxis, SeedInputs};
-use crate::engine::EngineState;
+use crate::draw::{Draw, Keys, RowAxis, SeedInputs, SequentialState, SessionSeed};
 use crate::tensor::zeros;
 
 /// What a node draws from in one session.
 #[derive(Debug, Clone)]
 pub(crate) enum Source {
     Ours(Keys),
-    Engine(Box<dyn EngineState>),
+    Sequential(Box<dyn SequentialState>),
 }
 
 impl Source {
     /// The source of a node in a session that starts from `seed`.
     pub(crate) fn start(draw: &Draw, seed: &SessionSeed) -> TractResult<Source> {
-        let engine = draw.stream.generator.engine().map(|engine| engine.start(draw, seed));
-        Ok(match engine.transpose()?.flatten() {
+        let generator =
+            draw.stream.generator.sequential().map(|generator| generator.start(draw, seed));
+        Ok(match generator.transpose()?.flatten() {
             Some(_) if seed.is_per_row() => bail!(
                 "the generator {:?} is sequential, so it cannot have a seed per row",
                 draw.generator_name()
             ),
-            Some(engine) => Source::Engine(engine),
+            Some(generator) => Source::Sequential(generator),
             None => Source::Ours(seed.keys(draw)?),
         })
     }
@@ -74,6 +73,7 @@ pub(crate) struct StreamState {
 #[derive(Clone, Copy)]
 struct Request<'a> {
     session: SessionId,
+    limit: Limit,
     seating: &'a Seating,
     position: Position,
     inputs: &'a [TValue],
@@ -119,12 +119,15 @@ impl StreamState {
         }
         let (layout, batch_axes) = (Layout::of(ctx, draw, inputs)?, draw.addressing.batch_axes);
         let noise = match &mut self.mode {
-            Mode::Injecting(queue) => layout.admit(
-                queue.pop_front().context("the injected noise is missing an array for it")?,
-            )?,
+            Mode::Injecting(queue) => {
+                let next =
+                    queue.pop_front().context("the injected noise is missing an array for it");
+                next.and_then(|next| layout.admit(next)).map_err(|error| diagnosed(error, None))?
+            }
             Mode::Drawing | Mode::Noiseless => {
                 let request = Request {
                     session: ctx.session,
+                    limit: Limit::of(ctx),
                     seating: ctx.seating,
                     position: self.cursor.position,
                     inputs,
@@ -152,7 +155,7 @@ impl StreamState {
     }
 
     fn generate(&mut self, draw: &Draw, request: Request) -> TractResult<Tensor> {
-        let Request { inputs, datum_type, shape, .. } = request;
+        let Request { inputs, datum_type, shape, limit, .. } = request;
         let (parameters, is_noiseless) = (&inputs[draw.argument_inputs()], self.is_noiseless(draw));
         let row_axis = match draw.addressing.row_axis {
             Some(RowAxis::At(axis)) => axis,
@@ -167,7 +170,7 @@ impl StreamState {
                 row_axis == 0 || request.seating.max_lanes() == 1,
                 "on lanes, its batch must be its axis 0"
             );
-            fill::Output { draw, datum_type, shape, time_axis, parameters, is_noiseless }
+            fill::Output { draw, datum_type, shape, time_axis, parameters, is_noiseless, limit }
                 .draw_at(&origins, row_axis)
         };
         if is_noiseless {
@@ -178,14 +181,14 @@ impl StreamState {
         }
         match self.source(draw)? {
             (Source::Ours(keys), cursor) => fill_from(keys, cursor),
-            (Source::Engine(engine), _) => {
+            (Source::Sequential(generator), _) => {
                 ensure!(
                     draw.time_axis().is_none(),
                     "the generator {:?} is sequential, so it cannot have a time axis",
                     draw.generator_name()
                 );
-                let mut out = zeros(datum_type, shape)?;
-                engine.fill_from(request.session, draw, parameters, &mut out)?;
+                let mut out = zeros(datum_type, shape, limit)?;
+                generator.fill(request.session, draw, parameters, &mut out)?;
                 Ok(out)
             }
         }
@@ -201,14 +204,14 @@ impl StreamState {
         if batch_axes == 0 {
             return self.generate(draw, request);
         }
-        let mut out = zeros(request.datum_type, request.shape)?;
+        let mut out = zeros(request.datum_type, request.shape, request.limit)?;
         for seat in 0..request.shape[0] {
             let of_seat = |input: &TValue| {
                 let index = seat.min(input.shape()[0] - 1);
                 Ok(input.slice(0, index, index + 1)?.into_shape(&input.shape()[1..])?.into_tvalue())
             };
             // On lanes, the outermost batch axis counts the seats, each of which has its own position.
-            let on_lane = self.cursor.lane_position(request.seating, draw, seat);
+            let on_lane = self.cursor.caller_position(request.seating, draw, seat);
             let alone = Request {
                 seating: &Seating::single(),
                 position: on_lane.unwrap_or(request.position),
@@ -237,7 +240,7 @@ impl OpState for StreamState {
     }
 
     fn reset_lanes(&mut self, lanes: &[LaneId]) -> TractResult<()> {
-        lanes.iter().for_each(|&lane| self.cursor.reset_lane(lane));
+        lanes.iter().for_each(|&lane| self.cursor.admit_caller(lane));
         Ok(())
     }
 }

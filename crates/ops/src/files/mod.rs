@@ -1,4 +1,4 @@
-//! Reading text and writing files, for this crate and the command. It is no part of the API.
+//! Reading text and writing files, for this crate and the command.
 
 mod format;
 mod staging;

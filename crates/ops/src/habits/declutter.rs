@@ -36,7 +36,6 @@ pub(crate) fn patch(
 
 /// Simplifies the random nodes of a model that was just read, in place. tract searches the whole
 /// graph for each patch, so leaving this to it would take quadratic time.
-#[doc(hidden)]
 pub fn simplify_draws(model: &mut TypedModel) -> TractResult<()> {
     for id in 0..model.nodes.len() {
         let node = model.node(id);
@@ -59,7 +58,7 @@ fn anchors_of(
 ) -> TVec<OutletId> {
     // Another engine's transform orders the draws through anchors of its own, and a pulsed model's
     // inputs no longer line up with the node.
-    if simpler.stream.generator.engine().is_some() || simpler.is_pulsed() {
+    if simpler.stream.generator.sequential().is_some() || simpler.is_pulsed() {
         let present = Draw::of(node.op()).map_or(0, Draw::read_input_count);
         return node.inputs[present..].into();
     }
@@ -100,7 +99,7 @@ pub(crate) fn constant_scalar(fact: &TypedFact) -> Option<Number> {
 fn can_drop_like(draw: &Draw, model: &TypedModel, node: &TypedNode) -> TractResult<bool> {
     if draw.addressing.batch_axes > 0
         || draw.is_pulsed()
-        || draw.stream.generator.engine().is_some()
+        || draw.stream.generator.sequential().is_some()
     {
         return Ok(false);
     }

@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use tract_nnef::internal::*;
 
-use crate::control_flow::subgraphs;
+use crate::control_flow::{bodies_mut, holds_draws, subgraphs};
+use crate::draw::DrawInternals;
 use crate::draw::{Draw, Seed};
 
 /// One random node of a model.
@@ -22,12 +23,6 @@ pub struct StreamInfo<'m> {
     pub in_body: bool,
     /// Whether it stands in a Loop or a Scan, and so may draw several times in a run.
     pub repeats: bool,
-}
-
-/// Whether the node is random, or has a random node in a body.
-pub(crate) fn holds_draws(node: &TypedNode) -> bool {
-    Draw::of(node.op()).is_some_and(|draw| !draw.is_noiseless())
-        || subgraphs(node).bodies.iter().any(|body| body.nodes().iter().any(holds_draws))
 }
 
 /// The model's random nodes, in the order of their file where that is known. Two nodes on one
@@ -55,12 +50,11 @@ pub fn streams(model: &TypedModel) -> TractResult<Vec<StreamInfo<'_>>> {
     if let Some(twin) = found.iter().find(|info| !names.insert(info.draw.stream())) {
         return Err(duplicate_stream(twin.draw.stream()));
     }
-    found.sort_by_key(|info| info.draw.order());
+    found.sort_by_key(|info| info.draw.provenance().order);
     Ok(found)
 }
 
 /// Whether the model's last input is a seed, even one that no node needs any more.
-#[doc(hidden)]
 pub fn takes_seed_input(model: &TypedModel) -> bool {
     model.nodes().iter().any(|node| {
         Draw::of(node.op()).is_some_and(Draw::has_seed_input)
@@ -80,7 +74,7 @@ pub fn shared_seeds<'m>(streams: &[StreamInfo<'m>]) -> Vec<Vec<&'m Draw>> {
     let mut groups = BTreeMap::<_, Vec<&Draw>>::new();
     for draw in streams.iter().map(|info| info.draw).filter(|draw| !draw.has_seed_input()) {
         // Another engine's generator takes the seed as it stands.
-        let key = match draw.stream.generator.engine() {
+        let key = match draw.stream.generator.sequential() {
             Some(_) => draw.seed().map(Seed::key),
             None => draw.own_key(),
         };
@@ -89,4 +83,23 @@ pub fn shared_seeds<'m>(streams: &[StreamInfo<'m>]) -> Vec<Vec<&'m Draw>> {
         }
     }
     groups.into_values().filter(|group| group.len() > 1).collect()
+}
+
+/// Replaces the draw of every random node, in bodies too. `change` gets the draw and the fact of its
+/// output. The node's inputs stay as they are.
+pub fn map_draws(
+    model: &mut TypedModel,
+    change: &mut dyn FnMut(Draw, &TypedFact) -> TractResult<Draw>,
+) -> TractResult<()> {
+    for node in model.nodes_mut().iter_mut().filter(|node| holds_draws(node)) {
+        if let Some(draw) = Draw::of(node.op()) {
+            node.op = change(draw.clone(), &node.outputs[0].fact)
+                .with_context(|| draw.to_string())?
+                .into_op();
+        }
+        for body in bodies_mut(node)? {
+            map_draws(body, change)?;
+        }
+    }
+    Ok(())
 }

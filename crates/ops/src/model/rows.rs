@@ -4,10 +4,9 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::model::typed::stage_is_optimized;
 
 use super::axes::{Axes, shape};
-use super::streams;
+use super::{map_draws, streams};
 use crate::control_flow::subgraphs;
 use crate::draw::{Draw, RowAxis};
-use crate::transforms::map_draws;
 
 /// Stores in each random node where it has the batch. Call it while the batch is still a symbol.
 pub fn find_batch_axes(model: &mut TypedModel) -> TractResult<()> {

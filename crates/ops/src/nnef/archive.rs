@@ -10,10 +10,11 @@ use flate2::write::GzEncoder;
 use tract_nnef::internal::*;
 use tract_nnef::resource::GRAPH_NNEF_FILENAME;
 
-use tract_random_engine::errors::guarded;
+use tract_random_engine::errors::{AcrossTract, guarded};
 use tract_random_engine::recurrence::is_pulsed;
 
 use super::folder;
+use super::locate::model_or_blame;
 use super::names::{make_names_portable, restore_names};
 use crate::control_flow::follow_initial_states;
 use crate::files::{Format, Staged, extension, folder_of};
@@ -74,7 +75,7 @@ fn read_back(nnef: &Nnef, path: &Path, model: &TypedModel) -> TractResult<()> {
 }
 
 fn typed(nnef: &Nnef, proto: &tract_nnef::ast::ProtoModel) -> TractResult<TypedModel> {
-    let mut model = nnef.model_for_proto_model(proto)?;
+    let mut model = model_or_blame(nnef, proto)?;
     let results: Vec<String> = proto.doc.graph_def.results.iter().map(|id| id.0.clone()).collect();
     // A pulsed model has to carry its state from pulse to pulse.
     if !is_pulsed(&model) {
@@ -100,8 +101,9 @@ pub fn save(nnef: &Nnef, model: &TypedModel, path: impl AsRef<Path>) -> TractRes
         info.draw.check_time_axis(info.fact).with_context(|| info.draw.to_string())?;
     }
     make_names_portable(&mut model)?;
-    let write_tar =
-        |file: &mut dyn Write| nnef.write_to_tar_with_config(&model, file, false, true).map(drop);
+    let write_tar = |file: &mut dyn Write| {
+        nnef.write_to_tar_with_config(&model, file, false, true).map(drop).without_wrappers()
+    };
     match &*extension(path) {
         "tar" => Staged::write(path, |file| write_tar(file))?.checked(check)?.commit(),
         "tgz" | "gz" => Staged::write(path, |file| {

@@ -1,34 +1,88 @@
 //! The bodies of If, Loop and Scan in NNEF.
 //!
 //! A body is written as a fragment. tract drops the fragments, and the registries, that a body's
-//! own nodes ask for, so they are carried up to the document here.
+//! own nodes ask for, so a fragment travels inside its call until that reaches the top-level graph.
 
-use std::cell::RefCell;
 use std::collections::HashSet;
 
+use tract_nnef::ast::{Assignment, FragmentDecl, LValue, Result_};
 use tract_nnef::internal::*;
-use tract_nnef::ser::{assignment, ident, rewrite_model, to_fragment_def};
+use tract_nnef::ser::{array, assignment, ident, rewrite_model, to_fragment_def};
 use tract_nnef::tract_core::ops::logic::IfThenElse;
+use tract_random_engine::errors::AcrossTract;
 use tract_random_engine::sealed::Inner;
 
 use super::REGISTRY;
 use crate::control_flow::subgraphs;
 
-thread_local! {
-    /// The fragments of the top-level node that is being written. A body's dumper sees the
-    /// document only through a shared reference.
-    static FRAGMENTS: RefCell<Vec<FragmentDef>> = const { RefCell::new(Vec::new()) };
+/// A fragment as the value of an argument: its parameters, its results, and its assignments.
+pub(super) fn embedded(fragment: FragmentDef) -> RValue {
+    fn names(left: LValue) -> RValue {
+        match left {
+            LValue::Identifier(name) => RValue::Identifier(name),
+            LValue::Array(items) | LValue::Tuple(items) => {
+                RValue::Tuple(items.into_iter().map(names).collect())
+            }
+        }
+    }
+    let FragmentDef { decl, body } = fragment;
+    let statement = |Assignment { left, right }| RValue::Tuple(vec![names(left), right]);
+    RValue::Tuple(vec![
+        array(Vec::from_iter(decl.parameters.iter().map(|parameter| ident(&parameter.id)))),
+        array(Vec::from_iter(decl.results.iter().map(|result| ident(&result.id)))),
+        array(Vec::from_iter(body.into_iter().flatten().map(statement))),
+    ])
 }
 
-/// Gives a body's fragment a unique name, and sets it aside until the document can take it.
-pub(super) fn publish(ast: &IntoAst, kind: &str, mut fragment: FragmentDef) -> RValue {
-    let root = std::iter::successors(Some(ast), |ast| ast.parent).last().unwrap_or(ast);
-    FRAGMENTS.with_borrow_mut(|fragments| {
-        fragment.decl.id =
-            format!("{kind}_{}", root.fragments.len() + fragments.len()).as_str().into();
-        fragments.push(fragment);
-        string(&fragments[fragments.len() - 1].decl.id)
-    })
+/// Moves the fragments that are [`embedded`] in a call to the document, and leaves their names.
+fn publish(ast: &mut IntoAst, call: &mut RValue) -> TractResult<()> {
+    fn left(names: &RValue) -> TractResult<LValue> {
+        match names {
+            RValue::Tuple(items) => {
+                items.iter().map(left).collect::<TractResult<_>>().map(LValue::Tuple)
+            }
+            name => identifier(name).map(LValue::Identifier),
+        }
+    }
+    fn identifier(name: &RValue) -> TractResult<Identifier> {
+        if let RValue::Identifier(name) = name {
+            Ok(name.clone())
+        } else {
+            bail!("a body has no name for a value")
+        }
+    }
+    let RValue::Invocation(call) = call else { return Ok(()) };
+    let tensor = || TypeName::Scalar.tensor();
+    for argument in &mut call.arguments {
+        let RValue::Tuple(parts) = &mut argument.rvalue else { continue };
+        let [RValue::Array(parameters), RValue::Array(results), RValue::Array(statements)] =
+            &mut parts[..]
+        else {
+            continue;
+        };
+        let mut body = Vec::new();
+        for statement in std::mem::take(statements) {
+            let RValue::Tuple(mut sides) = statement else { bail!("a body holds no statement") };
+            publish(ast, &mut sides[1])?;
+            body.push(Assignment { left: left(&sides[0])?, right: sides.remove(1) });
+        }
+        let id = Identifier(format!("body_{}", ast.fragments.len()));
+        let decl = FragmentDecl {
+            id: id.clone(),
+            generic_decl: None,
+            parameters: parameters
+                .iter()
+                .map(|name| Ok(tensor().named(identifier(name)?)))
+                .collect::<TractResult<_>>()?,
+            results: results
+                .iter()
+                .map(|name| Ok(Result_ { id: identifier(name)?, spec: tensor() }))
+                .collect::<TractResult<_>>()?,
+        };
+        argument.rvalue = string(&id);
+        ast.fragments.insert(id, FragmentDef { decl, body: Some(body) });
+    }
+    Ok(())
 }
 
 /// Runs the dumper of a node with bodies. For a node of the top-level graph, it then adds to the
@@ -38,14 +92,12 @@ pub(super) fn with_bodies(
     node: &TypedNode,
     dump: impl FnOnce(&mut IntoAst) -> TractResult<Arc<RValue>>,
 ) -> TractResult<Option<Arc<RValue>>> {
-    let call = dump(ast);
+    let mut call = dump(ast)?;
     if ast.parent.is_none() {
-        ast.fragments.extend(
-            FRAGMENTS.take().into_iter().map(|fragment| (fragment.decl.id.clone(), fragment)),
-        );
+        publish(ast, Arc::make_mut(&mut call))?;
         declare_registries(ast, node);
     }
-    call.map(Some)
+    Ok(Some(call))
 }
 
 fn declare_registries(ast: &mut IntoAst, node: &TypedNode) {
@@ -79,12 +131,8 @@ fn rename_passed_results(fragment: &mut FragmentDef) {
     }
 }
 
-/// Writes a body as a fragment. Gives its name, and the constants that it takes after its inputs.
-pub(super) fn dump(
-    ast: &mut IntoAst,
-    kind: &str,
-    body: &TypedModel,
-) -> TractResult<(RValue, Vec<RValue>)> {
+/// Writes a body as a fragment. Gives that, [`embedded`], and the constants that it takes after its inputs.
+pub(super) fn dump(ast: &mut IntoAst, body: &TypedModel) -> TractResult<(RValue, Vec<RValue>)> {
     let mut body = body.clone();
     rewrite_model(&mut body)?;
     let (mut fragment, mut constants) = to_fragment_def(ast, &body)?;
@@ -94,7 +142,7 @@ pub(super) fn dump(
         .iter()
         .map(|constant| Ok((*ast.konst_variable(&constant.label, &constant.value)?).clone()));
     let variables = variables.collect::<TractResult<_>>()?;
-    Ok((publish(ast, kind, fragment), variables))
+    Ok((embedded(fragment), variables))
 }
 
 /// Reads the fragment `name` as a body. Its first parameters have the facts `own`, and the others
@@ -142,7 +190,10 @@ pub(super) fn load(
         scope.insert(parameter.id.clone(), Value::Wire(value));
     }
     inner.scopes.push(scope);
-    inner.wire_body(assignments).with_context(|| format!("in the fragment {name}"))?;
+    inner
+        .wire_body(assignments)
+        .without_wrappers()
+        .with_context(|| format!("in the fragment {name}"))?;
 
     let scope = inner.scopes.pop().unwrap_or_default();
     let mut outputs = Vec::new();

@@ -6,13 +6,14 @@ use tract_nnef::ser::array;
 use tract_nnef::tract_core::ops::cast::wire_cast;
 use tract_nnef::tract_core::ops::logic::IfThenElse;
 use tract_nnef::tract_core::ops::scan::Scan;
+use tract_random_engine::errors::AcrossTract;
 use tract_random_engine::limit::check_shape;
 use tract_random_engine::nnef::{inputs, spell_all};
 
 use super::ALWAYS_ENABLED;
-use super::bodies::{self, publish, with_bodies};
+use super::bodies::{self, embedded, with_bodies};
 use super::call::Call;
-use crate::{Branch, If, Loop};
+use crate::control_flow::{Branch, If, Loop};
 
 const BRANCHES: [[&str; 2]; 2] = [["then_body", "then_inputs"], ["else_body", "else_inputs"]];
 
@@ -39,7 +40,7 @@ pub(super) fn register_overrides(registry: &mut Registry) {
                     .fragments
                     .remove(&name.as_str().into())
                     .context("tract did not write the Scan's body")?;
-                argument.rvalue = publish(ast, "scan", fragment);
+                argument.rvalue = embedded(fragment);
             }
             Ok(Arc::new(RValue::Invocation(call)))
         })
@@ -54,7 +55,7 @@ pub(super) fn dump_if(
     with_bodies(ast, node, |ast| {
         let (inputs, mut named) = (inputs(ast, node), Vec::new());
         for (branch, [body_argument, inputs_argument]) in op.branches().iter().zip(BRANCHES) {
-            let (name, constants) = bodies::dump(ast, "branch", &branch.body)?;
+            let (name, constants) = bodies::dump(ast, &branch.body)?;
             let own = branch.inputs.iter().map(|&slot| (*inputs[slot]).clone());
             named.extend([
                 (body_argument, name),
@@ -71,8 +72,7 @@ pub(super) fn dump_loop(
     op: &Loop,
 ) -> TractResult<Option<Arc<RValue>>> {
     with_bodies(ast, node, |ast| {
-        let (inputs, (name, constants)) =
-            (inputs(ast, node), bodies::dump(ast, "loop", op.body())?);
+        let (inputs, (name, constants)) = (inputs(ast, node), bodies::dump(ast, op.body())?);
         let mut values = inputs[2..].iter().map(|input| (**input).clone()).chain(constants);
         let carried_shapes =
             (1..=op.carried).map(|slot| spell_all(&op.body().input_fact(slot)?.shape));
@@ -103,7 +103,9 @@ pub(super) fn register(registry: &mut Registry) {
         .flat_map(|[body, inputs]| [TypeName::String.named(body), tensors(inputs)]);
     let parameters: Vec<_> = [condition.clone()].into_iter().chain(branches).collect();
     registry
-        .register_primitive("tract_random_if", &parameters, &outputs, load_if)
+        .register_primitive("tract_random_if", &parameters, &outputs, |builder, call| {
+            load_if(builder, call).summed_up()
+        })
         .with_doc("Runs one of two fragments, whose random nodes keep their state");
 
     let parameters = [
@@ -118,7 +120,9 @@ pub(super) fn register(registry: &mut Registry) {
         TypeName::Logical.named("may_carry_over").default(false),
     ];
     registry
-        .register_primitive("tract_random_loop", &parameters, &outputs, load_loop)
+        .register_primitive("tract_random_loop", &parameters, &outputs, |builder, call| {
+            load_loop(builder, call).summed_up()
+        })
         .with_doc("Runs a fragment while a condition holds, at most `trip_count` times");
 }
 

@@ -9,6 +9,7 @@ use tract_nnef::ast::Document;
 use tract_nnef::internal::tract_itertools::Itertools;
 use tract_nnef::internal::*;
 use tract_nnef::resource::{GRAPH_NNEF_FILENAME, GraphNnef};
+use tract_random_engine::errors::AcrossTract;
 use tract_random_engine::nnef::standard;
 use tract_random_engine::nnef::tokens::{Token, tokens};
 
@@ -19,14 +20,21 @@ use crate::sealing::seal_from;
 const SEAL: &str = "tract_random_private_seal";
 const STANDARD: &str = "tract_random_private_standard";
 
+/// Whether a statement that assigns this name was added here, and is not in the file.
+pub(super) fn is_added(name: &str) -> bool {
+    [SEAL, STANDARD].contains(&name)
+}
+
 pub(super) fn register(registry: &mut Registry) {
     let output = [("output", TypeName::Scalar.tensor())];
-    registry.register_primitive(SEAL, &[], &output, seal_graph);
+    registry.register_primitive(SEAL, &[], &output, |builder, call| {
+        seal_graph(builder, call).summed_up()
+    });
     registry.register_primitive(
         STANDARD,
         &[TypeName::String.named("text")],
         &output,
-        build_standard,
+        |builder, call| build_standard(builder, call).summed_up(),
     );
 }
 

@@ -1,6 +1,7 @@
 //! Declares, reads and writes the primitive of each distribution: its parameters, then its options.
 
 use tract_nnef::internal::*;
+use tract_random_engine::errors::AcrossTract;
 use tract_random_kernels::{Distribution, Role};
 
 use super::call::Call;
@@ -17,7 +18,7 @@ pub(super) fn register(registry: &mut Registry) {
                 format!("{PREFIX}{distribution}"),
                 &declare(distribution),
                 &output,
-                load,
+                |builder, call| load(builder, call).summed_up(),
             )
             .with_doc(distribution.summary());
     }

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use tract_nnef::internal::*;
 use tract_nnef::resource::{GRAPH_NNEF_FILENAME, GRAPH_QUANT_FILENAME};
+use tract_random_engine::errors::AcrossTract;
 
 use crate::files::{StagingFolder, extension, read_text, resolve};
 
@@ -22,7 +23,7 @@ pub(super) fn save(
     let parent = path.parent().filter(|_| old_files.is_none()).unwrap_or(&path);
     let staging = StagingFolder::new_in(parent)?;
     let (new, old) = (staging.path().join("new"), staging.path().join("old"));
-    nnef.write_to_dir(model, &new)?;
+    nnef.write_to_dir(model, &new).without_wrappers()?;
     check(&new)?;
     let Some(old_files) = old_files else { return staging.commit(&[(new, path)]) };
 

@@ -9,6 +9,7 @@ mod draws;
 mod folder;
 mod limits;
 mod literals;
+mod locate;
 mod names;
 mod options;
 mod stock;
@@ -18,7 +19,6 @@ mod text;
 use tract_nnef::internal::*;
 
 pub use archive::{load, load_bytes, save};
-pub use names::{make_names_portable, restore_names};
 
 use crate::control_flow::{If, Loop};
 use crate::habits::run_counter::RunCounter;
@@ -71,7 +71,7 @@ impl WithTractRandom for Nnef {
 
 /// The registry of our primitives. [`WithTractRandom`] adds it, along with what nested bodies,
 /// run-time shapes and stock tract's archives need.
-pub fn tract_random_registry() -> Registry {
+fn tract_random_registry() -> Registry {
     let mut registry = Registry::new(REGISTRY)
         .with_doc("Extension `tract_random` adds random ops that are seeded per session.");
     register_primitives(&mut registry);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use tract_nnef::internal::*;
+use tract_random_engine::errors::AcrossTract;
 
 use super::text;
 use crate::control_flow::bodies_mut;
@@ -102,8 +103,8 @@ impl Identifiers {
 }
 
 /// Gives nodes and symbols ASCII identifiers, and keeps the names of inputs, outputs and symbols in
-/// a property. [`save`](super::save) does this; call it yourself before tract's `write`.
-pub fn make_names_portable(model: &mut TypedModel) -> TractResult<()> {
+/// a property.
+pub(super) fn make_names_portable(model: &mut TypedModel) -> TractResult<()> {
     restore_names(model)?;
     let mut originals = Originals {
         inputs: input_names(model),
@@ -137,7 +138,7 @@ pub fn make_names_portable(model: &mut TypedModel) -> TractResult<()> {
         }
     }
     if !renamed.is_empty() {
-        *model = model.set_symbols(&renamed)?;
+        *model = model.set_symbols(&renamed).without_wrappers()?;
     }
     identifiers.rename(model)?;
 
@@ -152,8 +153,7 @@ pub fn make_names_portable(model: &mut TypedModel) -> TractResult<()> {
 }
 
 /// Undoes [`make_names_portable`] for inputs, outputs, symbols and properties.
-/// [`load`](super::load) does this; call it yourself after tract's `model_for_path`.
-pub fn restore_names(model: &mut TypedModel) -> TractResult<()> {
+pub(super) fn restore_names(model: &mut TypedModel) -> TractResult<()> {
     let Some(property) = model.properties.remove(PROPERTY) else { return Ok(()) };
     let json = text::decode(property.try_as_plain_ram()?.to_scalar::<String>()?)?;
     let originals: Originals =
@@ -168,7 +168,7 @@ pub fn restore_names(model: &mut TypedModel) -> TractResult<()> {
             .symbols
             .iter()
             .map(|(id, name)| (model.symbols.sym(id), model.symbols.sym(name).into()));
-        *model = model.set_symbols(&symbols.collect())?;
+        *model = model.set_symbols(&symbols.collect()).without_wrappers()?;
     }
     for (input, name) in model.inputs.clone().into_iter().zip(originals.inputs) {
         if let Some(holder) =

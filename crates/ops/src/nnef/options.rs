@@ -12,8 +12,11 @@ use tract_random_kernels::Generator;
 
 use super::call::Call;
 use super::text;
+use crate::draw::Absent;
+use crate::draw::DrawInternals;
+use crate::draw::OnnxOp;
 use crate::draw::{Draw, Order, Pulsing, RowAxis, Seed, SeedInputs, SeedUse, Shape};
-use crate::engine::{Absent, StockTract};
+use crate::stock_generator::StockTract;
 
 /// A node that is being read.
 pub(super) struct Reading {
@@ -103,9 +106,9 @@ pub(super) const OPTIONS: &[DrawOption] = &[
         read: |call, name, node| {
             let (draw, generator) = (node.draw.clone(), call.require::<String>(name)?);
             node.draw = match &*generator {
-                StockTract::NAME => draw.with_engine(Arc::new(StockTract)),
+                StockTract::NAME => draw.with_sequential(Arc::new(StockTract)),
                 // The crate `tract-random-compat` has these.
-                "torch" | "onnxruntime" => draw.with_engine(Arc::new(Absent(generator))),
+                "torch" | "onnxruntime" => draw.with_sequential(Arc::new(Absent(generator))),
                 ours => draw.with_generator(ours.parse()?),
             };
             Ok(())
@@ -129,11 +132,15 @@ pub(super) const OPTIONS: &[DrawOption] = &[
                 bail!("order must be [index, count]")
             };
             let (index, count) = (index.to_i64()?.try_into()?, count.to_i64()?.try_into()?);
-            node.draw.stream.order = Some(Order { index, count });
+            node.draw.stream.provenance.order = Some(Order { index, count });
             Ok(())
         },
         write: |node| {
-            Ok(node.draw.order().map(|order| array([order.index, order.count].map(literal))))
+            Ok(node
+                .draw
+                .provenance()
+                .order
+                .map(|order| array([order.index, order.count].map(literal))))
         },
     },
     DrawOption {
@@ -206,15 +213,19 @@ pub(super) const OPTIONS: &[DrawOption] = &[
         name: "onnx_op",
         spec: || TypeName::String.spec(),
         read: |call, name, node| {
-            let op: String = call.require(name)?;
-            ensure!(
-                matches!(&*op, "Bernoulli" | "Dropout"),
-                "onnx_op = {op:?} is neither \"Bernoulli\" nor \"Dropout\""
-            );
-            node.draw.stream.onnx_op = Some(op);
+            node.draw.provenance_mut().onnx_op = Some(match &*call.require::<String>(name)? {
+                "Bernoulli" => OnnxOp::Bernoulli,
+                "Dropout" => OnnxOp::Dropout,
+                op => bail!("onnx_op = {op:?} is neither \"Bernoulli\" nor \"Dropout\""),
+            });
             Ok(())
         },
-        write: |node| Ok(node.draw.onnx_op().map(string)),
+        write: |node| {
+            Ok(node.draw.provenance().onnx_op.map(|op| match op {
+                OnnxOp::Bernoulli => string("Bernoulli"),
+                OnnxOp::Dropout => string("Dropout"),
+            }))
+        },
     },
     DrawOption {
         name: "no_noise",
@@ -227,14 +238,16 @@ pub(super) const OPTIONS: &[DrawOption] = &[
     DrawOption {
         name: "dropout_index",
         spec: || TypeName::Integer.spec(),
-        read: |call, name, node| call.whole(name).map(|at| node.draw.stream.dropout_index = at),
-        write: |node| Ok(node.draw.dropout_index().map(literal)),
+        read: |call, name, node| {
+            call.whole(name).map(|at| node.draw.stream.provenance.dropout_index = at)
+        },
+        write: |node| Ok(node.draw.provenance().dropout_index.map(literal)),
     },
     DrawOption {
         name: "seed_use",
         spec: || TypeName::String.spec(),
         read: |call, name, node| {
-            node.draw.stream.seed_use = match &*call.require::<String>(name)? {
+            node.draw.stream.provenance.seed_use = match &*call.require::<String>(name)? {
                 "with_name" => SeedUse::WithName,
                 "ignored" => SeedUse::Ignored,
                 other => bail!("seed_use = {other:?} is neither \"with_name\" nor \"ignored\""),
@@ -242,7 +255,7 @@ pub(super) const OPTIONS: &[DrawOption] = &[
             Ok(())
         },
         write: |node| {
-            Ok(match node.draw.stream.seed_use {
+            Ok(match node.draw.stream.provenance.seed_use {
                 SeedUse::AsKey => None,
                 SeedUse::WithName => Some(string("with_name")),
                 SeedUse::Ignored => Some(string("ignored")),
@@ -254,13 +267,13 @@ pub(super) const OPTIONS: &[DrawOption] = &[
         spec: || TypeName::Logical.spec(),
         read: |call, name, node| {
             ensure!(
-                node.draw.onnx_op() == Some("Bernoulli"),
+                node.draw.provenance().onnx_op == Some(OnnxOp::Bernoulli),
                 "reversed needs onnx_op = \"Bernoulli\""
             );
             ensure!(node.draw.distribution().name() == "bernoulli", "only a coin can be reversed");
-            call.require(name).map(|flag| node.draw.stream.is_reversed = flag)
+            call.require(name).map(|flag| node.draw.stream.provenance.is_reversed = flag)
         },
-        write: |node| Ok(node.draw.is_reversed().then(|| logical(true))),
+        write: |node| Ok(node.draw.provenance().is_reversed.then(|| logical(true))),
     },
     DrawOption {
         name: "row_axis",

@@ -1,10 +1,12 @@
 //! Reads stock tract's random primitives as our ops, so that a session seed reaches them.
 
 use tract_nnef::internal::*;
+use tract_random_engine::errors::AcrossTract;
 
 use super::call::Call;
+use crate::draw::DrawInternals;
 use crate::draw::{Argument, Draw, Shape};
-use crate::engine::StockTract;
+use crate::stock_generator::StockTract;
 
 const STOCK_PREFIX: &str = "tract_onnx_";
 const PRIVATE_PREFIX: &str = "tract_random_stock_";
@@ -22,7 +24,12 @@ pub(super) fn register(registry: &mut Registry) {
             TypeName::Scalar.array().named("parameters"),
             TypeName::Integer.named("seed"),
         ];
-        registry.register_primitive(format!("{prefix}random"), &parameters, &output, random);
+        registry.register_primitive(
+            format!("{prefix}random"),
+            &parameters,
+            &output,
+            |builder, call| random(builder, call).summed_up(),
+        );
         let parameters = [
             TypeName::Scalar.tensor().named("input"),
             TypeName::Integer.named("dtype"),
@@ -33,7 +40,7 @@ pub(super) fn register(registry: &mut Registry) {
             format!("{prefix}multinomial"),
             &parameters,
             &output,
-            multinomial,
+            |builder, call| multinomial(builder, call).summed_up(),
         );
     }
 }
@@ -57,7 +64,7 @@ fn random(builder: &mut ModelBuilder, invocation: &ResolvedInvocation) -> TractR
     let shape = Shape::Given(call.shape()?);
     let draw = Draw { shape, ..draw }.with_datum_type(call.datum_type()?).with_seed(call.seed()?);
     call.wire(
-        if draw.seed().is_some() { draw.with_engine(Arc::new(StockTract)) } else { draw },
+        if draw.seed().is_some() { draw.with_sequential(Arc::new(StockTract)) } else { draw },
         &[],
     )
 }

@@ -8,6 +8,7 @@ mod noise_switch;
 mod pulse;
 
 use tract_nnef::internal::*;
+use tract_random_engine::errors::AcrossTract;
 
 pub use keep_probability::KeepProbability;
 pub(crate) use noise_switch::{NoiseSwitch, SwitchState};
@@ -18,7 +19,6 @@ use crate::habits::{batchify, declutter};
 
 /// Tells tract-pulse about our ops, if this crate is built with it. tract-pulse has one table for
 /// the whole process, so every new op and framework calls this, and no user has to.
-#[doc(hidden)]
 pub fn register_pulsifiers() {
     #[cfg(feature = "pulse")]
     pulse::register();
@@ -112,11 +112,11 @@ macro_rules! random_ops {
 
             impl TypedOp for $op {
                 fn output_facts(&self, inputs: &[&TypedFact]) -> TractResult<TVec<TypedFact>> {
-                    Ok(tvec![self.0.output_fact(inputs).with_context(|| self.0.to_string())?])
+                    Ok(tvec![self.0.output_fact(inputs).with_context(|| self.0.to_string()).summed_up()?])
                 }
 
                 fn declutter(&self, model: &TypedModel, node: &TypedNode) -> TractResult<Option<TypedModelPatch>> {
-                    declutter::patch(&self.0, model, node)
+                    declutter::patch(&self.0, model, node).summed_up()
                 }
 
                 fn change_axes(&self, _: &TypedModel, _: &TypedNode, io: InOut, change: &AxisOp) -> TractResult<Option<AxisChangeConsequence>> {

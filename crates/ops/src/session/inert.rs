@@ -4,6 +4,12 @@
 //! and must load all the same.
 
 use tract_nnef::internal::*;
+use tract_nnef::tract_core::ops::array::{Gather, Slice, TypedConcat};
+use tract_nnef::tract_core::ops::logic::{And, BitAnd, Iff, Or};
+use tract_nnef::tract_core::ops::math::Mul;
+use tract_random_engine::computations::Computation;
+use tract_random_engine::ops::{Computed, is_binary};
+use tract_random_engine::sealed::Inner;
 
 use crate::control_flow::subgraphs;
 use crate::draw::Draw;
@@ -37,14 +43,19 @@ fn is_overruled(model: &TypedModel, node: &TypedNode, slot: usize) -> bool {
             .and_then(|&input| model.outlet_fact(input).ok()?.uniform.as_ref());
         value.is_some_and(|value| value.cast_to_scalar::<f32>().is_ok_and(|value| value == number))
     };
-    let is_cut =
-        |reader: &InletId| matches!(&*model.node(reader.node).op.name(), "Slice" | "Gather");
-    // An optimised op keeps its name alone.
-    match &*node.op.name() {
-        "Mul" | "And" | "BitAnd" => is(usize::from(slot == 0), 0.0),
-        "Or" => is(usize::from(slot == 0), 1.0),
-        "Iff" => slot == 1 && is(0, 0.0) || slot == 2 && is(0, 1.0),
-        "Concat" => {
+    let is_cut = |reader: &InletId| {
+        let op = model.node(reader.node).original();
+        let is_computed_slice =
+            op.downcast_ref::<Computed>().is_some_and(|op| op.computation == Computation::Slice);
+        op.is::<Slice>() || op.is::<Gather>() || is_computed_slice
+    };
+    match node.original() {
+        op if is_binary::<Mul>(op) || is_binary::<And>(op) || is_binary::<BitAnd>(op) => {
+            is(usize::from(slot == 0), 0.0)
+        }
+        op if is_binary::<Or>(op) => is(usize::from(slot == 0), 1.0),
+        op if op.is::<Iff>() => slot == 1 && is(0, 0.0) || slot == 2 && is(0, 1.0),
+        op if op.is::<TypedConcat>() => {
             !model.outputs.contains(&node.id.into())
                 && node.outputs[0].successors.iter().all(is_cut)
         }

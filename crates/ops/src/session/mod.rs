@@ -11,15 +11,15 @@ use tract_nnef::tract_core::ops::logic::IfThenElse;
 use tract_nnef::tract_core::runtime::{Runnable, State};
 
 pub use noise::Noise;
-pub use saved::{SavedState, SavedStream};
+pub use saved::SavedState;
 
-use crate::control_flow::sessions;
-use crate::draw::Draw;
-use crate::evaluate::{Mode, SessionSeed, Source, StreamState};
+use crate::control_flow::{If, Loop, sessions, subgraphs};
+use crate::draw::{Draw, SessionSeed};
+use crate::evaluate::{Mode, Source, StreamState};
 use crate::model::rows::batch_axes;
 use crate::model::streams;
-use crate::ops::SwitchState;
-use crate::runtime::Session;
+use crate::ops::{NoiseSwitch, SwitchState};
+use crate::runtime::ScheduledState;
 
 /// Starts sessions with a seed.
 pub trait SpawnSeeded {
@@ -54,12 +54,7 @@ impl SpawnSeeded for dyn Runnable {
 ///
 /// It covers the noise alone. A recurrent layer with a constant initial state carries its state from
 /// one run of a session to the next, so only a fresh session repeats a request in every model.
-pub trait RandomSession {
-    /// The session whose op states hold the streams. It fails on one of tract's lanes, which share
-    /// one session.
-    #[doc(hidden)]
-    fn simple_state(&mut self) -> TractResult<&mut TypedSimpleState>;
-
+pub trait RandomSession: HoldsStreams {
     /// Starts every stream over from `seed`, which wins over the nodes' own seeds.
     fn reseed(&mut self, seed: u64) -> TractResult<()> {
         restart(self.simple_state()?, &SessionSeed::of(seed))
@@ -147,22 +142,44 @@ pub trait RandomSession {
     }
 }
 
-impl RandomSession for TypedSimpleState {
+/// Gives [`RandomSession`] its way to the streams, and keeps other crates from implementing that.
+pub trait HoldsStreams {
+    /// The session whose op states hold the streams. It fails for a caller that tract serves in a
+    /// batch with others, since they share one session.
+    fn simple_state(&mut self) -> TractResult<&mut TypedSimpleState>;
+}
+
+impl<S: HoldsStreams + ?Sized> RandomSession for S {}
+
+impl HoldsStreams for TypedSimpleState {
     fn simple_state(&mut self) -> TractResult<&mut TypedSimpleState> {
         Ok(self)
     }
 }
 
-impl RandomSession for dyn State {
+impl HoldsStreams for dyn State {
     fn simple_state(&mut self) -> TractResult<&mut TypedSimpleState> {
-        if self.is::<Session>() {
+        if self.is::<ScheduledState>() {
             return self
-                .downcast_mut::<Session>()
+                .downcast_mut::<ScheduledState>()
                 .context("it is a session of ours")
                 .map(|ours| &mut ours.state);
         }
-        self.downcast_mut().context("this session (a lane, say) cannot reach its ops' state: seed it through a model input, with `add_seed_input`")
+        self.downcast_mut().context("this session (a lane, say) cannot reach its ops' state: seed it through a model input, with `SeedInput`")
     }
+}
+
+/// Whether a session of this graph is as good as a new one once it is reseeded: its only state is
+/// that of its streams.
+pub fn restarts_by_seed(model: &TypedModel) -> bool {
+    model.nodes().iter().all(|node| {
+        if node.op_is::<If>() || node.op_as::<Loop>().is_some_and(|op| !op.carries_over) {
+            return subgraphs(node).bodies.into_iter().all(restarts_by_seed);
+        }
+        Draw::of(node.op()).is_some()
+            || node.op_is::<NoiseSwitch>()
+            || matches!(node.op.state(&EvalContext::out_of_plan()), Ok(None))
+    })
 }
 
 fn restart(session: &mut TypedSimpleState, seed: &SessionSeed) -> TractResult<()> {
@@ -178,7 +195,6 @@ fn restart(session: &mut TypedSimpleState, seed: &SessionSeed) -> TractResult<()
 
 /// Gives the nodes of an unseeded session that follow the system's entropy a new one, as a forked
 /// process needs. A node that follows its own seed goes on where it was.
-#[doc(hidden)]
 pub fn renew_entropy(session: &mut TypedSimpleState) -> TractResult<()> {
     let seed = SessionSeed::unseeded();
     visit(session, &mut |draw, state| {
@@ -192,8 +208,7 @@ pub fn renew_entropy(session: &mut TypedSimpleState) -> TractResult<()> {
 }
 
 /// Makes the next runs give no noise, or give it again. The model must have been through
-/// [`allow_runs_without_noise`](crate::transforms::allow_runs_without_noise).
-#[doc(hidden)]
+/// [`allow_runs_without_noise`](crate::internal::allow_runs_without_noise).
 pub fn set_noise(session: &mut TypedSimpleState, has_noise: bool) -> TractResult<()> {
     visit_states(session, &mut |_, state| {
         if let Some(stream) = state.downcast_mut::<StreamState>() {
@@ -234,6 +249,7 @@ fn visit_states(
         if Draw::of(node.op()).is_some() {
             continue;
         }
+        // Its type is in one of tract's ONNX crates, which this crate does not depend on.
         ensure!(
             node.op.name() != "Random",
             "{node} is stock tract's random op, which no seed reaches: load the model `with_tract_random()`"

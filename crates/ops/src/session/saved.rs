@@ -7,8 +7,8 @@ use tract_nnef::internal::*;
 
 use super::inert::effective_streams;
 use super::{stream_names, visit};
-use crate::draw::Draw;
-use crate::evaluate::{Keys, Position, SessionSeed, Source};
+use crate::draw::{Draw, Keys, SessionSeed};
+use crate::evaluate::{Position, Source};
 use crate::model::rows::{Found, batch_axes};
 
 const FORMAT: &str = "tract-random-state";
@@ -28,7 +28,7 @@ pub struct SavedState {
 /// The position of one stream.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct SavedStream {
+struct SavedStream {
     distribution: String,
     generator: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -68,11 +68,6 @@ impl TryFrom<String> for Key {
 }
 
 impl SavedState {
-    /// The streams, by name.
-    pub fn streams(&self) -> &BTreeMap<String, SavedStream> {
-        &self.streams
-    }
-
     /// The state as a readable JSON file.
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("the map's keys are strings") + "\n"
@@ -92,11 +87,6 @@ impl SavedState {
 }
 
 impl SavedStream {
-    /// How many draws the stream has given.
-    pub fn draws(&self) -> u64 {
-        self.draws
-    }
-
     fn source(&self, draw: &Draw) -> TractResult<Option<Source>> {
         Ok(Some(match (&self.key, &self.row_keys, &self.engine_state) {
             (None, None, None) if draw.has_seed_input() => return Ok(None),
@@ -105,12 +95,13 @@ impl SavedStream {
                 Source::Ours(Keys::Rows(keys.iter().map(|key| key.0).collect()))
             }
             (None, None, Some(words)) => {
-                let Source::Engine(mut engine) = Source::start(draw, &SessionSeed::unseeded())?
+                let Source::Sequential(mut generator) =
+                    Source::start(draw, &SessionSeed::unseeded())?
                 else {
                     bail!("it was saved with another engine's generator")
                 };
-                engine.load(words)?;
-                Source::Engine(engine)
+                generator.load(words)?;
+                Source::Sequential(generator)
             }
             _ => bail!("its saved state must have exactly one of key, row_keys and engine_state"),
         }))
@@ -145,7 +136,7 @@ pub(super) fn save(session: &mut TypedSimpleState) -> TractResult<SavedState> {
                 Source::Ours(Keys::Rows(keys)) => {
                     saved.row_keys = Some(keys.iter().copied().map(Key).collect())
                 }
-                Source::Engine(engine) => saved.engine_state = Some(engine.save()),
+                Source::Sequential(generator) => saved.engine_state = Some(generator.save()),
             }
         }
         streams.insert(draw.stream().into(), saved);

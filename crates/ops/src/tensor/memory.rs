@@ -5,7 +5,8 @@ use std::mem::MaybeUninit;
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::tract_linalg::multithread::par_chunks_mut;
-use tract_random_engine::limit::check_room;
+use tract_random_engine::limit::Limit;
+use tract_random_kernels::internal::fill_segment;
 use tract_random_kernels::{Element, Sampler, Stream};
 
 /// A range of a tensor's elements, and the address of the first.
@@ -16,8 +17,8 @@ pub(crate) struct Segment {
 }
 
 /// A tensor of zeros, within the limit on tensor bytes.
-pub(crate) fn zeros(datum_type: DatumType, shape: &[usize]) -> TractResult<Tensor> {
-    check_room(datum_type, shape)?;
+pub(crate) fn zeros(datum_type: DatumType, shape: &[usize], limit: Limit) -> TractResult<Tensor> {
+    limit.check_room(datum_type, shape)?;
     Tensor::zero_dt(datum_type, shape)
 }
 
@@ -27,6 +28,7 @@ pub(super) fn drawn<T: Element + Datum>(
     sampler: &Sampler,
     segments: &[Segment],
     shape: &[usize],
+    limit: Limit,
 ) -> TractResult<Tensor> {
     /// Up to this many elements, asking tract's pool would cost more than it could save.
     const SMALL: usize = 4096;
@@ -34,7 +36,7 @@ pub(super) fn drawn<T: Element + Datum>(
     /// the size.
     const SAMPLES_PER_ELEMENT: usize = 2;
 
-    check_room(T::datum_type(), shape)?;
+    limit.check_room(T::datum_type(), shape)?;
     // SAFETY: `fill_chunk` writes every element. On an error the tensor is dropped without being read.
     let mut tensor = unsafe { Tensor::uninitialized::<T>(shape) }?;
     let len = tensor.len();
@@ -76,7 +78,8 @@ fn fill_chunk<T: Element>(
         let (start, end) = (segment.start.max(from), (segment.start + segment.len).min(to));
         let offset = segment.stream.offset.saturating_add((start - segment.start) as u64);
         chunk[written..start - from].fill(zero);
-        sampler.fill_segment_uninit(
+        fill_segment(
+            sampler,
             segment.stream.with_offset(offset),
             shape,
             start,

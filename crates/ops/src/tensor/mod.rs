@@ -7,6 +7,7 @@ use tract_nnef::internal::*;
 use tract_random_kernels::{Parameter, Sampler, Stream};
 
 pub(crate) use memory::{Segment, zeros};
+use tract_random_engine::limit::Limit;
 pub(crate) use types::concrete;
 use types::with_element;
 pub use types::{datum_type, dtype};
@@ -48,6 +49,7 @@ impl RandomTensor for Tensor {
             &[Segment { stream: stream.into(), start: 0, len }],
             datum_type,
             shape,
+            Limit::current(),
         )
     }
 
@@ -70,6 +72,7 @@ pub(crate) fn draw_segments(
     segments: &[Segment],
     datum_type: DatumType,
     shape: &[usize],
+    limit: Limit,
 ) -> TractResult<Tensor> {
-    with_element!(datum_type, |T| memory::drawn::<T>(sampler, segments, shape))
+    with_element!(datum_type, |T| memory::drawn::<T>(sampler, segments, shape, limit))
 }

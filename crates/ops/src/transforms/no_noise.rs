@@ -37,9 +37,8 @@ impl ModelTransform for NoNoise {
 
 tract_nnef::tract_core::register_simple_model_transform!("tract_random_no_noise", NoNoise);
 
-/// Prepares a model for [`set_noise`](crate::set_noise), and returns why that must not be used, if so. The
+/// Prepares a model for [`set_noise`](crate::internal::set_noise), and returns why that must not be used, if so. The
 /// model can then no longer be written as NNEF.
-#[doc(hidden)]
 pub fn allow_runs_without_noise(model: &mut TypedModel) -> TractResult<Option<String>> {
     rewire(model, Inference::OnRequest)
 }

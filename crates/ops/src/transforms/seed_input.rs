@@ -3,12 +3,12 @@ use tract_nnef::internal::*;
 
 use tract_nnef::tract_core::transform::ModelTransform;
 
+use crate::control_flow::holds_draws;
 use crate::control_flow::{bodies_mut, capture};
-use crate::draw::{Draw, SeedInputs};
-use crate::evaluate::SessionSeed;
+use crate::draw::{Draw, SeedInputs, SessionSeed};
 use crate::habits::run_counter::RunCounter;
 use crate::model::rows::{batch_axes, find_batch_axes};
-use crate::model::{holds_draws, streams};
+use crate::model::streams;
 
 /// The transform that makes the seed the model's last input, of type `i64`.
 ///
@@ -35,11 +35,6 @@ impl SeedInput {
         SeedInput { per_row: true, ..Self::default() }
     }
 
-    /// Whether it is [`per_row`](Self::per_row).
-    pub fn is_per_row(&self) -> bool {
-        self.per_row
-    }
-
     /// Gives the input another name.
     #[must_use]
     pub fn named(self, name: impl Into<String>) -> Self {
@@ -53,7 +48,7 @@ impl ModelTransform for SeedInput {
     }
 
     fn transform(&self, model: &mut TypedModel) -> TractResult<()> {
-        add_seed_input(model, self).map(drop)
+        add_input(model, self)
     }
 }
 
@@ -63,16 +58,13 @@ tract_nnef::tract_core::register_model_transform!(
     |input| Ok(Box::new(input))
 );
 
-/// Applies [`SeedInput`], and returns the new input.
-pub fn add_seed_input(model: &mut TypedModel, input: &SeedInput) -> TractResult<OutletId> {
+fn add_input(model: &mut TypedModel, input: &SeedInput) -> TractResult<()> {
     let streams = streams(model)?;
     for draw in streams.iter().map(|info| info.draw) {
         ensure!(!draw.has_seed_input(), "{draw} already takes its seed from an input");
-        let sequential = draw
-            .stream
-            .generator
-            .engine()
-            .is_some_and(|engine| !matches!(engine.start(draw, &SessionSeed::of(0)), Ok(None)));
+        let sequential = draw.stream.generator.sequential().is_some_and(|generator| {
+            !matches!(generator.start(draw, &SessionSeed::of(0)), Ok(None))
+        });
         ensure!(
             !sequential,
             "{draw} has the sequential generator {:?}, which takes no seed input",
@@ -110,7 +102,7 @@ pub fn add_seed_input(model: &mut TypedModel, input: &SeedInput) -> TractResult<
     }
     connect(&mut seeded, &wires, SeedInputs::Seed)?;
     *model = seeded;
-    Ok(seed)
+    Ok(())
 }
 
 /// Connects `wires`, which are the seed and the run counter, to every random node of `model`.

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._loading import Model, native_source
-from ._session import Arrays, InferenceSession, Seed
+from ._session import Arrays, BernoulliWarning, InferenceSession, Seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +131,7 @@ def compare(
 def _load(model: Model) -> InferenceSession:
     # On the same noise, the engines' disagreement about Bernoulli does not show.
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "we and ONNX Runtime disagree")
+        warnings.simplefilter("ignore", BernoulliWarning)
         return InferenceSession(model, carry_state=False)
 
 

@@ -23,6 +23,10 @@ Seed: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 Arrays: TypeAlias = Mapping[str, ArrayLike]
 
 
+class BernoulliWarning(UserWarning):
+    """ONNX Runtime gives a Bernoulli node of the model the opposite probability."""
+
+
 def _one_seed(seed: Any) -> int:
     if not hasattr(seed, "__index__"):
         raise TypeError(f"a seed is a whole number, or one for each row, not {seed!r}")
@@ -83,8 +87,9 @@ class InferenceSession:
             native_source(path_or_bytes), native_options(options, threads)
         )
         self._slots = {name: slot for slot, (name, _, _) in enumerate(self._session.outputs())}
-        for warning in self._session.warnings():
-            warnings.warn(warning, stacklevel=2)
+        for warning, is_about_bernoulli in self._session.warnings():
+            category = BernoulliWarning if is_about_bernoulli else UserWarning
+            warnings.warn(warning, category, stacklevel=2)
         if start is not None:
             self._session.reseed(start)
 

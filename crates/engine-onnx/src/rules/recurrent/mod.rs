@@ -5,7 +5,7 @@ mod cell;
 
 use tract_onnx::tract_hir::internal::*;
 
-use tract_random_engine::kernels::Kernel;
+use tract_random_engine::computations::Computation;
 
 use super::Rule::Many;
 use super::{Outputs, Rules};
@@ -127,7 +127,7 @@ fn reversed(
 ) -> TractResult<OutletId> {
     match lengths {
         Some(lengths) => {
-            b.compute_like(Kernel::ReverseSequence { batch_axis, time_axis: 0 }, &[x, lengths])
+            b.compute_like(Computation::ReverseSequence { batch_axis, time_axis: 0 }, &[x, lengths])
         }
         None => b.flip(x, 0),
     }

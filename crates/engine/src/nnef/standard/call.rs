@@ -4,7 +4,7 @@ use tract_nnef::deser::CoerceFrom;
 use tract_nnef::internal::*;
 
 use super::wiring::{Arguments, invoke};
-use crate::kernels::Kernel;
+use crate::computations::Computation;
 use crate::limit::check_shape;
 use crate::ops::Computed;
 
@@ -149,10 +149,10 @@ impl<'c, 'b> Call<'c, 'b> {
         self.wire(AxisOp::Reshape(at, self.shape(x)[at..at + count].into(), to), &[x])
     }
 
-    /// Wires a kernel, whose other inputs are these constants.
+    /// Wires a computation, whose other inputs are these constants.
     pub(super) fn compute(
         &mut self,
-        kernel: Kernel,
+        computation: Computation,
         x: OutletId,
         constants: impl IntoIterator<Item = Tensor>,
         shape: TVec<TDim>,
@@ -162,7 +162,7 @@ impl<'c, 'b> Call<'c, 'b> {
         for tensor in constants {
             inputs.push(self.constant(tensor)?);
         }
-        self.wire(Computed { kernel, shapes: tvec![shape], defines: false }, &inputs)
+        self.wire(Computed { computation, shapes: tvec![shape], defines: false }, &inputs)
     }
 }
 

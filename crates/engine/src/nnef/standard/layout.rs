@@ -5,8 +5,10 @@ use tract_nnef::tract_core::ops::array::{self, Gather, MultiBroadcastTo, Slice};
 use tract_nnef::tract_core::ops::cast::cast as cast_to;
 
 use super::call::{Call, integers};
-use crate::kernels::{Aspect, Coordinates, Interpolation, Kernel, PadMode, Resize, Rounding};
-use crate::limit::{check_room, check_shape};
+use crate::computations::{
+    Aspect, Computation, Coordinates, Interpolation, PadMode, Resize, Rounding,
+};
+use crate::limit::{Limit, check_shape};
 use crate::ops::CheckIndices;
 
 /// What stands beyond the ends of an axis.
@@ -88,7 +90,7 @@ pub(super) fn padded(
             _ => {
                 let len = call.length(x, axis)? as i64;
                 ensure!(len > 0, "an empty axis has no edge to repeat");
-                check_room(DatumType::I64, &[shape[axis].to_usize()?])?;
+                Limit::current().check_room(DatumType::I64, &[shape[axis].to_usize()?])?;
                 let sources =
                     Vec::from_iter((-before..len + after).map(|at| border.source(at, len)));
                 let sources = call.constant(tensor1(&sources))?;
@@ -97,7 +99,7 @@ pub(super) fn padded(
             }
         };
         let constants = [tensor1(&[before, after]), tensor1(&[axis as i64]), tensor0(value)];
-        x = call.compute(Kernel::Pad { mode }, x, constants, shape)?;
+        x = call.compute(Computation::Pad { mode }, x, constants, shape)?;
     }
     Ok(x)
 }
@@ -183,7 +185,7 @@ pub(super) fn slice(call: &mut Call) -> TractResult<Value> {
             _ => {
                 shape[axis] = span.div_ceil(stride.unsigned_abs().min(1 << 31));
                 let lists = [begin, end, axis as i64, stride].map(|number| tensor1(&[number]));
-                call.compute(Kernel::Slice, x, lists, shape)?
+                call.compute(Computation::Slice, x, lists, shape)?
             }
         };
     }
@@ -340,7 +342,7 @@ fn resized(
         extrapolation: 0.0,
     };
     let scales = tensor1(&Vec::from_iter(factors.iter().map(|&factor| factor as f64)));
-    call.compute(Kernel::Resize(resize), x, [scales, tensor0(0f64)], shape)
+    call.compute(Computation::Resize(resize), x, [scales, tensor0(0f64)], shape)
 }
 
 pub(super) fn upsample(call: &mut Call) -> TractResult<Value> {

@@ -7,7 +7,7 @@ use tract_nnef::tract_core::ops::nn::{DataFormat, Reduce, Reducer};
 
 use super::call::{Call, integers};
 use super::layout::{Border, checked_indices, moved_axis, padded, paddings};
-use crate::limit::{check_room, check_shape};
+use crate::limit::{Limit, check_shape};
 
 /// A window along the last axes of a tensor. Each list has an entry for each of those.
 struct Window {
@@ -277,7 +277,7 @@ pub(super) fn debox(call: &mut Call) -> TractResult<Value> {
     window.on_images(call, x, |call, x, window| {
         let (channels, datum_type) = (call.length(x, 1)?, call.fact(x).datum_type);
         let shape = [&[channels, 1], &window.size[..]].concat();
-        check_room(datum_type, &shape)?;
+        Limit::current().check_room(datum_type, &shape)?;
         let weight =
             if normalizes { 1.0 / window.size.iter().product::<usize>() as f64 } else { 1.0 };
         let filter =
@@ -365,7 +365,7 @@ fn elements_of_windows(call: &mut Call) -> TractResult<OutletId> {
         }
         let room = usize::try_from(call.length(x, axis)? as i64 - window.span(axis));
         let count = room.context("its window does not fit its input")? / stride + 1;
-        check_room(DatumType::I64, &[count, size])?;
+        Limit::current().check_room(DatumType::I64, &[count, size])?;
         let places =
             (0..count * size).map(|tap| (tap / size * stride + tap % size * dilation) as i64);
         let places = call.constant(Tensor::from_shape(&[count, size], &Vec::from_iter(places))?)?;

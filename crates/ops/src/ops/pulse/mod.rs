@@ -10,9 +10,9 @@ use tract_pulse::ops::OpPulsifier;
 use tract_pulse_opl::ops::Delay;
 
 use super::{Random, RandomFrom, RandomLike};
+use crate::control_flow::holds_draws;
 use crate::control_flow::{If, Loop};
 use crate::draw::{Draw, Pulsing, Shape};
-use crate::model::holds_draws;
 
 pub(super) fn register() {
     static REGISTERED: Once = Once::new();
@@ -62,7 +62,7 @@ fn wire(
     let time_axis = draw.addressing.resolved_time_axis(fact.rank() - batch_axes)?;
     let Some(axis) = time_axis.map(|axis| axis + batch_axes) else {
         bail!(
-            "it has no time axis, so it cannot be pulsed: set one with `transforms::set_time_axis(&mut model, Some({:?}), {})`, with `time_axis` in NNEF, or with the flag --time-axis",
+            "it has no time axis, so it cannot be pulsed: set one with `transforms::set_time_axis(&mut model, Some({:?}), {})`, or when you convert the model",
             draw.stream(),
             streaming.unwrap_or(fact.rank().saturating_sub(1))
         );

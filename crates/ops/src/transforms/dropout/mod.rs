@@ -16,13 +16,16 @@ use tract_nnef::tract_core::ops::logic::{And, Iff};
 use tract_nnef::tract_core::ops::math::{Div, Mul, Recip, mul};
 use tract_random_engine::graph::{add_constant, relink};
 use tract_random_engine::ops::moves_elements;
-use tract_random_engine::sealed::{Inner, seal_node};
+use tract_random_engine::sealed::Inner;
 
 use spelled_out::{Findings, Layer};
+use tract_random_engine::sealing::seal_node;
 
 use crate::control_flow::bodies_mut;
+use crate::control_flow::holds_draws;
+use crate::draw::DrawInternals;
+use crate::draw::OnnxOp;
 use crate::draw::{Argument, Draw, Shape};
-use crate::model::holds_draws;
 use crate::ops::NoiseSwitch;
 use crate::sealing::seal_from;
 
@@ -83,7 +86,9 @@ impl Rewiring {
             if let Some(keep) = keep_of(model, id, &draw)?
                 && let Some(selects) = self.recognise(model, id, &draw, keep, is_body)?
             {
-                model.node_mut(id).op = draw.with_onnx_op("Dropout").into_op();
+                let mut mask = draw;
+                mask.provenance_mut().onnx_op = Some(OnnxOp::Dropout);
+                model.node_mut(id).op = mask.into_op();
                 selects.iter().try_for_each(|select| self.unscale(model, select, keep))?;
                 continue;
             }
@@ -242,7 +247,7 @@ impl Rewiring {
 /// The probability of a draw that is marked as a Dropout's mask, or has the form of one.
 fn keep_of(model: &TypedModel, id: usize, draw: &Draw) -> TractResult<Option<Keep>> {
     let node = model.node(id);
-    let has_the_form = draw.onnx_op().is_none()
+    let has_the_form = draw.provenance().onnx_op.is_none()
         && draw.distribution().name() == "bernoulli"
         && node.outputs[0].fact.datum_type == DatumType::Bool
         && !matches!(draw.shape, Shape::OfParameters(_));

@@ -6,7 +6,7 @@ use tract_nnef::tract_core::ops::cast::Cast;
 use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
 use tract_nnef::tract_core::ops::identity::Identity;
 use tract_nnef::tract_core::ops::math::{Add, Div, Mul, Neg, Recip, Sub};
-use tract_random_engine::kernels::Kernel;
+use tract_random_engine::computations::Computation;
 use tract_random_engine::ops::arithmetic::Quotient;
 use tract_random_engine::ops::{Assume, Barrier, Computed, Fit, Hint, moves_elements};
 use tract_random_engine::sealed::Inner;
@@ -61,8 +61,11 @@ pub(super) fn only_checks(model: &TypedModel, node: &TypedNode) -> bool {
 pub(super) fn keeps_values(model: &TypedModel, node: &TypedNode) -> bool {
     let reshapes = |op: &Computed| {
         matches!(
-            op.kernel,
-            Kernel::Reshape { .. } | Kernel::Expand | Kernel::Squeeze | Kernel::Tile
+            op.computation,
+            Computation::Reshape { .. }
+                | Computation::Expand
+                | Computation::Squeeze
+                | Computation::Tile
         )
     };
     only_checks(model, node)

@@ -16,6 +16,7 @@ use tract_random_engine::sealed::Inner;
 
 use super::scalars::{Arithmetic, factors, is_function, keeps_values, only_checks, scalar, source};
 use crate::control_flow::subgraphs;
+use crate::draw::DrawInternals;
 use crate::draw::{Argument, Draw};
 
 /// What alpha dropout puts in the place of a dropped element: the least value of SELU.
@@ -65,7 +66,7 @@ impl Law {
         match (draw.distribution().name(), &arguments.collect::<Option<Vec<_>>>()?[..]) {
             ("uniform", &[low, high]) if low < high => Some(Law::Uniform([low, high])),
             ("bernoulli", &[chance]) => {
-                let values = if draw.is_reversed() { [0.0, 1.0] } else { [1.0, 0.0] };
+                let values = if draw.provenance().is_reversed { [0.0, 1.0] } else { [1.0, 0.0] };
                 Some(Law::Coin(Coin { values, chance }))
             }
             _ => None,

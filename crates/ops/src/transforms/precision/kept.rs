@@ -2,7 +2,7 @@
 
 use tract_nnef::internal::*;
 
-use tract_random_engine::kernels::Kernel;
+use tract_random_engine::computations::Computation;
 use tract_random_engine::ops::{
     Assume, Barrier, Computed, Dims, Fit, Hint, is_elementwise, moves_elements,
 };
@@ -10,7 +10,7 @@ use tract_random_engine::sealed::Inner;
 
 use crate::control_flow::subgraphs;
 use crate::draw::Draw;
-use crate::engine::StockTract;
+use crate::stock_generator::StockTract;
 
 /// For each node, whether it stays in `f32`. These do:
 ///
@@ -39,8 +39,9 @@ pub(super) fn in_single_precision(model: &TypedModel) -> TractResult<Vec<bool>> 
     let mut kept = none;
     for node in order.iter().rev().map(|&id| model.node(id)) {
         if let Some(draw) = Draw::of(node.op()) {
-            let engine = draw.stream.generator.engine();
-            kept[node.id] |= engine.is_some_and(|engine| engine.name() != StockTract::NAME);
+            let generator = draw.stream.generator.sequential();
+            kept[node.id] |=
+                generator.is_some_and(|generator| generator.name() != StockTract::NAME);
             for slot in draw.argument_inputs().filter(|&slot| Some(slot) != draw.data_input()) {
                 kept[node.inputs[slot].node] |= is_constant[node.inputs[slot].node];
             }
@@ -63,7 +64,9 @@ fn gives_floats(node: &TypedNode) -> bool {
 
 /// Whether each element of the output follows from one element of each input.
 fn follows_elements(node: &TypedNode) -> bool {
-    let maps = node.op_as::<Computed>().is_some_and(|op| matches!(op.kernel, Kernel::Map { .. }));
+    let maps = node
+        .op_as::<Computed>()
+        .is_some_and(|op| matches!(op.computation, Computation::Map { .. }));
     is_elementwise(node.inner())
         || moves_elements(node.inner())
         || maps
@@ -71,7 +74,8 @@ fn follows_elements(node: &TypedNode) -> bool {
 }
 
 fn passes_on_its_first_input(node: &TypedNode) -> bool {
-    let reshapes = |op: &Computed| matches!(op.kernel, Kernel::Reshape { .. } | Kernel::Expand);
+    let reshapes =
+        |op: &Computed| matches!(op.computation, Computation::Reshape { .. } | Computation::Expand);
     node.op_as::<Computed>().is_some_and(reshapes)
         || node.op_is::<Barrier>()
         || node.op_is::<Fit>()

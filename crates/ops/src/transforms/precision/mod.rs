@@ -10,12 +10,13 @@ use tract_nnef::tract_core::floats::FloatPrecisionTranslator;
 use tract_nnef::tract_core::ops::cast::cast;
 use tract_nnef::tract_core::ops::math::{max, min};
 use tract_nnef::tract_core::transform::ModelTransform;
+use tract_random_engine::errors::AcrossTract;
 use tract_random_engine::ops::halve_precision;
 
 use crate::control_flow::bodies_mut;
-use crate::draw::Draw;
-use crate::engine::{BasicLaw, f16_below};
+use crate::draw::{BasicLaw, Draw};
 use crate::sealing::seal_from;
+use crate::stock_generator::f16_below;
 
 /// Converts a model from `f32` to `f16`, keeping its noise up to rounding.
 ///
@@ -44,7 +45,7 @@ fn halve(model: &TypedModel) -> TractResult<TypedModel> {
     let model = &model;
     let halving =
         Halving { kept: kept::in_single_precision(model)?, converted: RefCell::default() };
-    let mut halved = halving.translate_model(model)?;
+    let mut halved = halving.translate_model(model).without_wrappers()?;
     for slot in 0..halved.outputs.len() {
         let output = halved.outputs[slot];
         halved.outputs[slot] = halving.convert(&mut halved, output, DatumType::F16)?;

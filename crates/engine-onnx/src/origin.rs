@@ -1,0 +1,40 @@
+//! Where a model comes from.
+
+use std::path::Path;
+
+use prost::Message;
+use tract_onnx::Onnx;
+use tract_onnx::pb::ModelProto;
+use tract_onnx::tract_hir::internal::*;
+
+/// Where a model was decoded from.
+#[derive(Clone, Copy)]
+pub enum Origin<'a> {
+    /// A file, beside which its external data lies.
+    Path(&'a Path),
+    /// Memory.
+    Bytes(&'a [u8]),
+}
+
+impl<'a> Origin<'a> {
+    /// Decodes the model.
+    pub fn decode(self, onnx: &Onnx) -> TractResult<ModelProto> {
+        match self {
+            Origin::Path(path) => onnx.proto_model_for_path(path),
+            Origin::Bytes(bytes) => Ok(ModelProto::decode(bytes)?),
+        }
+    }
+
+    /// The folder of the model's external data.
+    pub fn folder(self) -> Option<&'a str> {
+        let Origin::Path(path) = self else { return None };
+        path.parent()?.to_str()
+    }
+
+    pub(crate) fn bytes(self) -> std::io::Result<Cow<'a, [u8]>> {
+        match self {
+            Origin::Path(path) => std::fs::read(path).map(Cow::Owned),
+            Origin::Bytes(bytes) => Ok(bytes.into()),
+        }
+    }
+}

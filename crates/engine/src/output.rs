@@ -1,0 +1,169 @@
+//! Allocating a result, and filling it on several threads.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::sync::Mutex;
+#[cfg(feature = "threads")]
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+#[cfg(feature = "threads")]
+use tract_linalg::multithread::{Executor, current_tract_executor};
+use tract_nnef::internal::*;
+
+/// A new tensor, whose elements `fill` writes.
+///
+/// # Safety
+/// Unless it fails, `fill` must initialise every element.
+pub(crate) unsafe fn filled<T: Datum + Copy>(
+    shape: &[usize],
+    fill: impl FnOnce(&mut [MaybeUninit<T>]) -> TractResult<()>,
+) -> TractResult<Tensor> {
+    crate::limit::probe(
+        shape.iter().fold(size_of::<T>(), |bytes, &len| bytes.saturating_mul(len)),
+    )?;
+    // SAFETY: the tensor is only given out once `fill` has initialised it.
+    let mut tensor = unsafe { Tensor::uninitialized::<T>(shape) }?;
+    if tensor.len() > 0 {
+        let (start, len) = (tensor.as_ptr_mut::<T>()?.cast(), tensor.len());
+        // SAFETY: the tensor owns `len` aligned elements there, and is not touched meanwhile.
+        fill(unsafe { std::slice::from_raw_parts_mut(start, len) })?;
+    }
+    Ok(tensor)
+}
+
+/// A place for a `T`, which may or may not hold one yet.
+pub(crate) trait Place<T>: Sized {
+    fn set(&mut self, value: T);
+
+    fn copy(places: &mut [Self], values: &[T]);
+}
+
+impl<T: Copy> Place<T> for T {
+    #[inline(always)]
+    fn set(&mut self, value: T) {
+        *self = value;
+    }
+
+    #[inline(always)]
+    fn copy(places: &mut [T], values: &[T]) {
+        places.copy_from_slice(values);
+    }
+}
+
+impl<T: Copy> Place<T> for MaybeUninit<T> {
+    #[inline(always)]
+    fn set(&mut self, value: T) {
+        self.write(value);
+    }
+
+    #[inline(always)]
+    fn copy(places: &mut [Self], values: &[T]) {
+        places.write_copy_of_slice(values);
+    }
+}
+
+/// Splits `0..tasks` among tract's threads, if this many multiplications are worth it.
+pub(crate) fn share(
+    tasks: usize,
+    multiplications: usize,
+    work: impl Fn(Range<usize>) -> TractResult<()> + Sync,
+) -> TractResult<()> {
+    /// About 50 microseconds, which is what waking a thread can take.
+    const SHARED_FROM: usize = 1 << 21;
+    if tasks < 2 || multiplications < SHARED_FROM {
+        return work(0..tasks);
+    }
+    #[cfg(feature = "threads")]
+    if let Executor::MultiThread(pool) = current_tract_executor() {
+        // The caller works too, and takes over the pieces of a thread that is slow to wake.
+        let (threads, next) = (pool.current_num_threads().min(tasks), AtomicUsize::new(0));
+        let piece = tasks.div_ceil(threads * (multiplications / SHARED_FROM).min(8));
+        let (failure, set) = (Mutex::new(Ok(())), tract_random_kernels::internal::current_set());
+        let take_pieces = || {
+            let firsts = std::iter::repeat_with(|| next.fetch_add(piece, Ordering::Relaxed));
+            let done = firsts
+                .take_while(|&first| first < tasks)
+                .try_for_each(|first| work(first..tasks.min(first + piece)));
+            if done.is_err() {
+                *failure.lock().expect("no holder panics") = done;
+            }
+        };
+        pool.in_place_scope(|scope| {
+            (1..threads).for_each(|_| scope.spawn(|_| set.scope(take_pieces)));
+            take_pieces();
+        });
+        return failure.into_inner().expect("no holder panics");
+    }
+    work(0..tasks)
+}
+
+/// Calls `work` with parts of `out` and their offsets, on tract's threads if it is long.
+pub(crate) fn in_parts<T: Send>(
+    out: &mut [T],
+    work: impl Fn(usize, &mut [T]) + Sync,
+) -> TractResult<()> {
+    in_rows(out, 1, work)
+}
+
+/// [`in_parts`], with parts that hold whole rows of this length.
+pub(crate) fn in_rows<T: Send>(
+    out: &mut [T],
+    row: usize,
+    work: impl Fn(usize, &mut [T]) + Sync,
+) -> TractResult<()> {
+    const PART: usize = 1 << 15;
+    /// An element that comes from memory takes as long as this many multiplications.
+    const PER_ELEMENT: usize = 8;
+    if out.len() <= 8 * PART {
+        work(0, out);
+        return Ok(());
+    }
+    let (len, each) = (out.len(), PART.next_multiple_of(row));
+    let parts = Vec::from_iter(out.chunks_mut(each).map(Mutex::new));
+    share(parts.len(), len.saturating_mul(PER_ELEMENT), |shared| {
+        shared
+            .for_each(|part| work(part * each, &mut parts[part].lock().expect("no holder panics")));
+        Ok(())
+    })
+}
+
+/// A result whose threads write interleaved parts.
+pub(crate) struct Shared<'a> {
+    start: *mut f32,
+    len: usize,
+    borrow: PhantomData<&'a mut [MaybeUninit<f32>]>,
+}
+
+// SAFETY: its only use is `write`, whose callers keep apart.
+unsafe impl Sync for Shared<'_> {}
+
+impl<'a> Shared<'a> {
+    pub(crate) fn new(values: &'a mut [MaybeUninit<f32>]) -> Self {
+        Shared { start: values.as_mut_ptr().cast(), len: values.len(), borrow: PhantomData }
+    }
+
+    /// Writes `map` of each value, `step` elements apart from `first` on.
+    ///
+    /// # Safety
+    /// No other thread may write one of those elements.
+    #[inline(always)]
+    pub(crate) unsafe fn write(
+        &self,
+        first: usize,
+        step: usize,
+        values: &[f32],
+        map: impl Fn(f32) -> f32,
+    ) {
+        assert!(values.is_empty() || first + (values.len() - 1) * step < self.len);
+        let put = |step: usize| {
+            for (index, &value) in values.iter().enumerate() {
+                // SAFETY: the element is within the result, and is this thread's alone.
+                unsafe { self.start.add(first + index * step).write(map(value)) };
+            }
+        };
+        // The constant lets the usual case be vectorised.
+        if step == 1 { put(1) } else { put(step) }
+    }
+}

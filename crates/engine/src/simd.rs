@@ -1,0 +1,166 @@
+//! Vectors for the fast methods. The kernel crate chooses the instruction set, so its
+//! `InstructionSet::scope` holds here too.
+//!
+//! A value of a [`Simd`] type proves that the processor has that type's instructions. Every vector is
+//! made from such a value, so the safe methods of a vector can use them.
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "aarch64")]
+use std::arch::aarch64::*;
+#[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+use std::arch::wasm32::*;
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::*;
+
+use rten_simd::functional::simd_map;
+use rten_simd::{Isa, SimdUnaryOp, isa};
+#[cfg(target_arch = "x86_64")]
+pub(crate) use tract_random_kernels::internal::{HasAvx2, HasAvx512};
+use tract_random_kernels::internal::{PerSet, run_on_current_set};
+
+/// An instruction set that the processor has.
+pub(crate) trait Simd: Copy {
+    /// Whether one register holds all 16 lanes.
+    const IS_WIDE: bool;
+
+    type Lanes: Lanes;
+
+    fn load(self, values: [f32; 16]) -> Self::Lanes;
+
+    /// The same set, for rten's vector functions.
+    fn isa(self) -> impl Isa;
+}
+
+/// 16 floats in registers. The compiler does not keep an array of sums there by itself.
+pub(crate) trait Lanes: Copy {
+    fn store(self) -> [f32; 16];
+
+    /// `self + factor * other`, with one rounding where the processor can.
+    fn add_scaled(self, factor: f32, other: Self) -> Self;
+}
+
+/// What every processor of the target has.
+#[derive(Clone, Copy)]
+pub(crate) struct Baseline;
+
+macro_rules! simd {
+    ($proof:ty, $isa:expr, $lanes:ident[$register:ty; $count:literal], |$sum:ident, $factor:ident, $other:ident| $step:expr) => {
+        #[derive(Clone, Copy)]
+        pub(crate) struct $lanes([$register; $count]);
+
+        impl Simd for $proof {
+            const IS_WIDE: bool = $count == 1;
+
+            type Lanes = $lanes;
+
+            #[inline(always)]
+            fn load(self, values: [f32; 16]) -> $lanes {
+                $lanes(bytemuck::cast(values))
+            }
+
+            #[inline(always)]
+            fn isa(self) -> impl Isa {
+                $isa.expect("the set was detected")
+            }
+        }
+
+        impl Lanes for $lanes {
+            #[inline(always)]
+            fn store(self) -> [f32; 16] {
+                bytemuck::cast(self.0)
+            }
+
+            #[inline(always)]
+            #[allow(unused_unsafe)]
+            fn add_scaled(mut self, $factor: f32, other: Self) -> Self {
+                for register in 0..$count {
+                    let ($sum, $other) = (self.0[register], other.0[register]);
+                    // SAFETY: only `load` makes this type, and it takes the proof of these instructions.
+                    self.0[register] = unsafe { $step };
+                }
+                self
+            }
+        }
+    };
+}
+
+#[cfg(target_arch = "x86_64")]
+simd!(HasAvx512, isa::Avx512Isa::new(), Avx512Lanes[__m512; 1], |sum, x, y| _mm512_fmadd_ps(_mm512_set1_ps(x), y, sum));
+#[cfg(target_arch = "x86_64")]
+simd!(HasAvx2, isa::Avx2Isa::new(), Avx2Lanes[__m256; 2], |sum, x, y| _mm256_fmadd_ps(_mm256_set1_ps(x), y, sum));
+#[cfg(target_arch = "x86_64")]
+simd!(Baseline, Some(isa::GenericIsa::new()), SseLanes[__m128; 4], |sum, x, y| _mm_add_ps(sum, _mm_mul_ps(_mm_set1_ps(x), y)));
+#[cfg(target_arch = "aarch64")]
+simd!(Baseline, isa::ArmNeonIsa::new(), NeonLanes[float32x4_t; 4], |sum, x, y| vfmaq_n_f32(sum, y, x));
+#[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+simd!(Baseline, isa::Wasm32Isa::new(), WasmLanes[v128; 4], |sum, x, y| f32x4_add(sum, f32x4_mul(f32x4_splat(x), y)));
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64", target_feature = "simd128")))]
+simd!(Baseline, Some(isa::GenericIsa::new()), ScalarLanes[f32; 16], |sum, x, y| sum + x * y);
+
+/// A loop that is compiled once for each instruction set. Its `run` must be `#[inline(always)]`.
+pub(crate) trait Loop {
+    fn run<S: Simd>(self, simd: S);
+}
+
+/// Runs a loop on the current instruction set.
+pub(crate) fn vectorised(work: impl Loop) {
+    struct Forms<L>(L);
+
+    impl<L: Loop> PerSet for Forms<L> {
+        #[inline(always)]
+        fn baseline(self) {
+            self.0.run(Baseline);
+        }
+
+        #[cfg(target_arch = "x86_64")]
+        #[inline(always)]
+        fn avx2(self, proof: HasAvx2) {
+            self.0.run(proof);
+        }
+
+        #[cfg(target_arch = "x86_64")]
+        #[inline(always)]
+        fn avx512(self, proof: HasAvx512) {
+            self.0.run(proof);
+        }
+    }
+
+    run_on_current_set(Forms(work));
+}
+
+/// Whether one register of the current set holds all 16 lanes.
+pub(crate) fn is_wide() -> bool {
+    struct Ask<'a>(&'a mut bool);
+
+    impl Loop for Ask<'_> {
+        #[inline(always)]
+        fn run<S: Simd>(self, _: S) {
+            *self.0 = S::IS_WIDE;
+        }
+    }
+
+    let mut answer = false;
+    vectorised(Ask(&mut answer));
+    answer
+}
+
+/// Applies one of rten's vector functions in place.
+pub(crate) fn map(function: impl SimdUnaryOp<f32>, values: &mut [f32]) {
+    vectorised(Map(function, values));
+}
+
+/// The loop of [`map`].
+pub(crate) struct Map<'a, F>(pub(crate) F, pub(crate) &'a mut [f32]);
+
+impl<F: SimdUnaryOp<f32>> Loop for Map<'_, F> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let (Map(function, values), isa) = (self, simd.isa());
+        simd_map(
+            isa.f32(),
+            values,
+            #[inline(always)]
+            |x| function.eval(isa, x),
+        );
+    }
+}
