@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from cases import KINDS, Arrays, node_tests
+from cases import KINDS, Arrays, node_tests, pairs
 from graph import session
 from onnx.reference import ReferenceEvaluator
 
@@ -84,6 +84,8 @@ def check_all(args: argparse.Namespace) -> Counter[int | None]:
     seeds = list(reversed(range(args.first, min(args.first + args.count, KINDS[args.kind][1]()))))
     if args.only and args.kind == "standard":
         seeds = [seed for seed in seeds if args.only in node_tests()[seed][0].name]
+    if args.only and args.kind == "pairs":
+        seeds = [seed for seed in seeds if any(args.only in name for name in pairs()[seed][:2])]
     running: list[Process] = []
     outcomes: Counter[int | None] = Counter()
     while seeds or running:
@@ -103,7 +105,7 @@ def main() -> int:
     parser.add_argument("count", type=int, help="the most cases to run")
     parser.add_argument("--kind", choices=KINDS, default="graphs")
     parser.add_argument(
-        "--only", metavar="TEXT", help="run the standard's tests with this in their name"
+        "--only", metavar="TEXT", help="run the pairs or tests with this in their name"
     )
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="save the graphs that fail")
     parser.add_argument("--all", action="store_true", help="save those that hold too")

@@ -11,9 +11,10 @@ import control
 import numpy as np
 import onnx
 from graph import Graph, Value, as_model, need, session
-from layers import LAYERS, C, w
+from layers import C, w
 from onnx import helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+from shipped import ALL_LAYERS
 
 Arrays = dict[str, np.ndarray]
 Case = tuple[onnx.ModelProto, Arrays]
@@ -59,7 +60,7 @@ def shuffled(items: list[Any]) -> list[Any]:
 
 @functools.cache
 def pairs() -> list[tuple[str, str, bool]]:
-    return shuffled(list(product(LAYERS, LAYERS, (False, True))))
+    return shuffled(list(product(ALL_LAYERS, ALL_LAYERS, (False, True))))
 
 
 def layer_pair(number: int) -> Case:
@@ -67,7 +68,7 @@ def layer_pair(number: int) -> Case:
     first, second, is_open = pairs()[number]
     g, shapes = Graph(Random(number), []), [(1, C, 8, 6), (2, C, 5, 4)][: 1 + is_open]
     g.values.append(x := Value(g.name(), [4 * w(g, *shape) for shape in shapes], exact=False))
-    outputs = g.keep(LAYERS[second](g, LAYERS[first](g, x)))
+    outputs = g.keep(ALL_LAYERS[second](g, ALL_LAYERS[first](g, x)))
     info = x.info(["N", C, "H", "W"] if is_open else shapes[0])
     return finish(g, f"{first}_then_{second}{'_open' * is_open}", [info], outputs)
 

@@ -76,7 +76,10 @@ impl Described {
 
 impl Model {
     fn load(source: Source, options: Option<&Options>) -> Result<Model> {
-        let options = options.map(|options| options.0.clone()).unwrap_or_default();
+        let files = options.iter().flat_map(|options| &options.external_data);
+        let source =
+            files.fold(source, |source, (name, bytes)| source.with_external_data(name, bytes));
+        let options = options.map(|options| options.runtime.clone()).unwrap_or_default();
         let model = runtime::Model::load_with(source, &options)?;
         let description = model.description();
         Ok(Model {
@@ -122,8 +125,7 @@ pub unsafe extern "C" fn tract_random_model_load(
     })
 }
 
-/// Loads the `len` bytes of an ONNX file without external data, or of an NNEF archive. `options` may
-/// be null.
+/// Loads the `len` bytes of an ONNX file or of an NNEF archive. `options` may be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tract_random_model_load_bytes(
     bytes: *const c_void,

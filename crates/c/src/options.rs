@@ -1,16 +1,19 @@
 //! How a model is loaded.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 
 use anyhow::Result;
 use tract_random_runtime as runtime;
 
-use crate::pointers::{borrow_mut, create, destroy, text};
+use crate::pointers::{array, borrow_mut, create, destroy, text};
 use crate::status::{Status, call};
 
 /// How a model is loaded and run. The values are checked on loading, which fails for a bad one with
 /// TRACT_RANDOM_ERROR_MODEL.
-pub struct Options(pub(crate) runtime::Options);
+pub struct Options {
+    pub(crate) runtime: runtime::Options,
+    pub(crate) external_data: Vec<(String, Vec<u8>)>,
+}
 
 unsafe fn change(
     options: *mut Options,
@@ -18,7 +21,7 @@ unsafe fn change(
 ) -> Status {
     call(|| {
         let options = unsafe { borrow_mut(options, "options") }?;
-        options.0 = with(options.0.clone())?;
+        options.runtime = with(options.runtime.clone())?;
         Ok(())
     })
 }
@@ -26,7 +29,11 @@ unsafe fn change(
 /// Creates the default options: the model as it is, on one thread.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tract_random_options_create(options: *mut *mut Options) -> Status {
-    call(|| unsafe { create(options, "options", || Ok(Options(runtime::Options::new()))) })
+    call(|| unsafe {
+        create(options, "options", || {
+            Ok(Options { runtime: runtime::Options::new(), external_data: Vec::new() })
+        })
+    })
 }
 
 /// Gives a symbolic dimension, such as "batch", a value.
@@ -66,6 +73,22 @@ pub unsafe extern "C" fn tract_random_options_set_max_tensor_bytes(
     bytes: u64,
 ) -> Status {
     unsafe { change(options, |own| Ok(own.max_tensor_bytes(bytes))) }
+}
+
+/// Gives the `len` bytes of a file of ONNX external data, under the name that the model has for it.
+/// They are copied, and are freed with the options.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_options_add_external_data(
+    options: *mut Options,
+    name: *const c_char,
+    bytes: *const c_void,
+    len: usize,
+) -> Status {
+    call(|| unsafe {
+        let file = (text(name, "name")?.into(), array(bytes.cast::<u8>(), len, "bytes")?.into());
+        borrow_mut(options, "options")?.external_data.push(file);
+        Ok(())
+    })
 }
 
 /// Destroys `*options`, which may be null.

@@ -14,7 +14,8 @@ impl Lowering for Node {
         let inputs =
             self.proto.input.iter().map(|name| if name.is_empty() { None } else { given.next() });
         let read = RefCell::default();
-        let call = Call { parsed: self, read: &read, inputs: inputs.collect() };
+        let call =
+            Call { parsed: self, op: &self.proto.op_type, read: &read, inputs: inputs.collect() };
         let outputs = call.apply(builder)?;
         refuse_unread(&self.proto, |name| read.borrow().contains(&name))?;
         let outputs = symbolic::annotate(builder, &call, outputs)?;

@@ -14,26 +14,37 @@ const WITHOUT_EFFECT: Table = &[
     // They matter in training alone, which is refused or needs an input.
     ("BatchNormalization", "momentum is_test"),
     ("Dropout", "ratio is_test"),
+    ("MatMulBnb4", "training_mode"),
     // They matter for 8-bit floats alone, which are refused.
     ("Cast CastLike QuantizeLinear", "saturate round_mode"),
     // They ask for a precision, and we compute in `f32` or better.
-    ("GroupNormalization SimplifiedLayerNormalization Range", "stash_type"),
+    ("GroupNormalization Range", "stash_type"),
     ("Attention", "softmax_precision"),
-    ("MatMulNBits", "accuracy_level"),
     // The result may be sorted even where that is not asked for.
     ("TopK", "sorted"),
-    // It matters for a mask alone, which tract refuses.
-    ("MultiHeadAttention", "mask_filter_value"),
+    // They matter together with an attribute that is refused.
+    ("Attention", "rotary_embedding_dim"),
+    ("GroupQueryAttention", "kv_cache_bit_width"),
+    // It turns off a check.
+    ("RotaryEmbedding", "is_packed_batching"),
     // The first tensor that is put in tells the type.
     ("SequenceEmpty", "dtype"),
-    // It says whether an output is wanted, as the output's name does.
+    // They say whether an output is wanted, as the output's name does.
+    ("EmbedLayerNormalization", "mask_index_type"),
     ("RNN GRU LSTM", "output_sequence"),
 ];
 
 /// Attributes of which only one value is supported, which is their default.
 const AT_DEFAULT: &[(&str, &str, i64)] = &[
     ("BatchNormalization", "spatial", 1),
-    ("MultiHeadAttention", "unidirectional", 0),
+    ("Attention", "do_rotary", 0),
+    ("QAttention", "do_rotary", 0),
+    ("Attention", "past_present_share_buffer", 0),
+    ("QAttention", "past_present_share_buffer", 0),
+    ("GroupQueryAttention", "qk_output", 0),
+    ("GroupQueryAttention", "sliding_window_cache", 0),
+    ("MatMulBnb4", "transB", 1),
+    ("MatMulNBits", "weight_prepacked", 0),
     ("Attention", "left_window_size", -1),
     ("Attention", "right_window_size", -1),
 ];
@@ -47,25 +58,12 @@ const READ_BY_TRACT: Table = &[
     ("Gelu", "approximate"),
     ("Cast", "to"),
     ("ConstantLike", "dtype shape value"),
-    ("ConvInteger QLinearConv", "auto_pad dilations group kernel_shape pads strides"),
-    ("DequantizeLinear", "axis block_size"),
     ("GridSample", "align_corners mode padding_mode"),
     ("GroupNormalization", "epsilon num_groups"),
     ("LRN", "alpha beta bias size"),
     ("MelWeightMatrix", "output_datatype"),
     ("NonMaxSuppression", "center_point_box"),
     ("Trilu", "upper"),
-    ("GatherBlockQuantized", "bits block_size gather_axis quantize_axis"),
-    (
-        "GroupQueryAttention",
-        "causal do_rotary kv_num_heads local_window_size num_heads qk_output rotary_interleaved \
-         scale sliding_window_cache smooth_softmax softcap",
-    ),
-    ("MatMulNBits", "K N bits block_size"),
-    ("MultiHeadAttention", "num_heads scale"),
-    ("RotaryEmbedding", "interleaved is_packed_batching num_heads rotary_embedding_dim scale"),
-    ("SimplifiedLayerNormalization", "axis epsilon"),
-    ("SkipLayerNormalization SkipSimplifiedLayerNormalization", "epsilon"),
     ("CategoryMapper", "cats_int64s cats_strings default_int64 default_string"),
     (
         "LinearClassifier",

@@ -26,6 +26,15 @@ pub(crate) enum Rule {
     AroundStock(fn(&mut Builder, &Call) -> Outputs),
 }
 
+impl Rule {
+    pub(crate) fn apply(self, builder: &mut Builder, call: &Call) -> Outputs {
+        match self {
+            Rule::One(rule) => Ok(tvec![rule(builder, call)?]),
+            Rule::Many(rule) | Rule::AroundStock(rule) => rule(builder, call),
+        }
+    }
+}
+
 /// A node with the rule for its op.
 #[derive(Debug)]
 pub(crate) struct Node {
@@ -71,19 +80,18 @@ impl Node {
 #[derive(Clone)]
 pub(crate) struct Call<'a> {
     pub(crate) parsed: &'a Node,
+    /// The op whose rule is applied, which is the node's own or a part of it.
+    pub(crate) op: &'a str,
     /// The node's attributes that the rule has read.
     pub(crate) read: &'a RefCell<Vec<&'a str>>,
     /// `None` for an optional input that is left out.
     pub(crate) inputs: TVec<Option<OutletId>>,
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
     /// Applies the node's rule, and gives the outputs by position.
     pub(crate) fn apply(&self, builder: &mut Builder) -> TractResult<TVec<OutletId>> {
-        match self.parsed.rule {
-            Rule::One(rule) => Ok(tvec![rule(builder, self)?]),
-            Rule::Many(rule) | Rule::AroundStock(rule) => rule(builder, self),
-        }
+        self.parsed.rule.apply(builder, self)
     }
 
     /// Applies tract's converter to these inputs, which stand for the node's own.
@@ -140,8 +148,8 @@ impl Call<'_> {
         Ok(())
     }
 
-    pub(crate) fn op(&self) -> &str {
-        &self.node().op_type
+    pub(crate) fn op(&self) -> &'a str {
+        self.op
     }
 
     pub(crate) fn opset(&self) -> i64 {

@@ -23,9 +23,7 @@ const REPLACED: &str = "replaced by tract-random: ";
 const MACHINE_LEARNING: &str = "ArrayFeatureExtractor CategoryMapper LinearClassifier LinearRegressor Normalizer TreeEnsembleClassifier";
 
 /// ONNX Runtime's own ops that tract reads.
-const MICROSOFT: &str = "BiasGelu DequantizeLinear FastGelu GatherBlockQuantized Gelu GridSample GroupQueryAttention \
-    MatMulNBits MultiHeadAttention QuantizeLinear QuickGelu RotaryEmbedding SimplifiedLayerNormalization \
-    SkipLayerNormalization SkipSimplifiedLayerNormalization Trilu";
+const MICROSOFT: &str = "BiasGelu FastGelu Gelu GridSample QuickGelu Trilu";
 
 /// Makes every op of the framework go through this importer. Where the framework has a converter
 /// that is not tract's, that one still builds the op.
@@ -83,7 +81,7 @@ fn convert(ctx: &ParsingContext, node: &NodeProto) -> Converted {
         _ if is_foreign => (true, None),
         "" | "ai.onnx" => (true, rules::find(&node.op_type)),
         "ai.onnx.ml" => (lists(MACHINE_LEARNING), None),
-        "com.microsoft" => (lists(MICROSOFT), None),
+        "com.microsoft" => (lists(MICROSOFT), rules::find_microsoft(&node.op_type)),
         _ => (false, None),
     };
     match (rule, replaced) {

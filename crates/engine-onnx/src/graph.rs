@@ -13,7 +13,7 @@ use crate::delegate::Delegate;
 use crate::lowered::Lowered;
 use crate::proto::{defined_names, subgraphs};
 use crate::refusal::{Unsupported, node_name, op_name, refusal};
-use crate::tensor::Weights;
+use crate::tensor::{Weights, narrow_type, read_initializer};
 use crate::{Builder, advised};
 
 /// The nodes that a graph's outputs need, in an order in which they can be typed.
@@ -146,7 +146,10 @@ impl Graph {
                 (false, _) => (),
                 (true, None) => graph.captures.push(name.clone()),
                 (true, Some(proto)) => {
-                    let read = || guarded(|| crate::tensor::read(&ctx, proto));
+                    if narrow_type(proto).is_some() {
+                        graph.check_only_dequantised(name)?;
+                    }
+                    let read = || guarded(|| read_initializer(&ctx, proto));
                     let tensor = weights
                         .remove(name)
                         .map_or_else(read, Ok)
@@ -156,6 +159,27 @@ impl Graph {
             }
         }
         Ok(graph)
+    }
+
+    /// Integers that are narrower than a byte are held as bytes, which only a dequantisation cannot tell.
+    fn check_only_dequantised(&self, name: &String) -> TractResult<()> {
+        let mut readers =
+            self.steps.iter().filter(|step| step.inputs.contains(name)).map(|step| &step.op);
+        let other = readers.find(|reader| {
+            !reader.op.ends_with("DequantizeLinear")
+                && reader.op != "com.microsoft.GatherBlockQuantized"
+        });
+        let error = || {
+            advised(
+                format!("{name:?} has fewer than 8 bits, and can only be dequantised"),
+                "Quantise the model's activations to 8 bits",
+            )
+        };
+        match other {
+            Some(reader) => Err(refusal(error(), [&reader.name, &reader.op], [])),
+            None if self.outputs.contains(name) => Err(error()),
+            None => Ok(()),
+        }
     }
 
     /// Converts two graphs, and lists the unsupported ops of both.

@@ -14,7 +14,12 @@ use crate::refusal::{node_name, op_name, refusal};
 /// Ops that take several steps, between which `f16` would overflow or lose digits. They are computed
 /// in `f32`, and rounded once.
 const IN_F32: &str = "Attention BatchNormalization Celu DFT Elu GRU Gelu GroupNormalization HardSigmoid \
-    InstanceNormalization LSTM Mean Mish RNN STFT Selu Softsign Sum Swish";
+    InstanceNormalization LSTM Mean Mish RNN STFT Selu Softsign Sum Swish \
+    com.microsoft.Attention com.microsoft.BiasGelu com.microsoft.FastGelu com.microsoft.FusedConv \
+    com.microsoft.FusedGemm com.microsoft.FusedMatMul com.microsoft.Gelu com.microsoft.MatMulBnb4 \
+    com.microsoft.MatMulNBits com.microsoft.MultiHeadAttention com.microsoft.QuickGelu \
+    com.microsoft.RotaryEmbedding com.microsoft.SkipLayerNormalization \
+    com.microsoft.SkipSimplifiedLayerNormalization";
 
 /// How a node becomes typed ops.
 pub trait Lowering: Debug + Send + Sync + 'static {

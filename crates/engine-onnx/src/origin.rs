@@ -7,6 +7,8 @@ use tract_onnx::Onnx;
 use tract_onnx::pb::ModelProto;
 use tract_onnx::tract_hir::internal::*;
 
+use crate::external::{GivenFiles, read_external_data};
+
 /// Where a model was decoded from.
 #[derive(Clone, Copy)]
 pub enum Origin<'a> {
@@ -17,12 +19,14 @@ pub enum Origin<'a> {
 }
 
 impl<'a> Origin<'a> {
-    /// Decodes the model.
-    pub fn decode(self, onnx: &Onnx) -> TractResult<ModelProto> {
-        match self {
-            Origin::Path(path) => onnx.proto_model_for_path(path),
-            Origin::Bytes(bytes) => Ok(ModelProto::decode(bytes)?),
-        }
+    /// Decodes the model, with its external data. That is read from a given file, or else beside the model.
+    pub fn decode(self, onnx: &Onnx, given: &GivenFiles) -> TractResult<ModelProto> {
+        let (mut proto, path) = match self {
+            Origin::Path(path) => (onnx.proto_model_for_path(path)?, Some(path)),
+            Origin::Bytes(bytes) => (ModelProto::decode(bytes)?, None),
+        };
+        proto.graph.iter_mut().try_for_each(|graph| read_external_data(graph, path, given))?;
+        Ok(proto)
     }
 
     /// The folder of the model's external data.

@@ -75,7 +75,7 @@ fn advice(op: &str) -> &'static str {
     if op.contains("Stateless") {
         "tf2onnx does not convert the stateless random ops that Keras 3 uses: export with tf_keras (Keras 2), or call tf.random.normal and its relatives without a seed tensor"
     } else if op.starts_with("com.microsoft.") {
-        "Use the model as it was exported, before ONNX Runtime's optimiser fused its ops"
+        "Use the model as it was exported, before ONNX Runtime's tools put this op in"
     } else if op.contains('.') {
         "Export the model with standard ops, or store this op's definition in it as a local function"
     } else {

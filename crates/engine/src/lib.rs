@@ -7,6 +7,7 @@
 pub mod computations;
 pub mod controls;
 pub mod dims;
+mod dot;
 pub mod errors;
 mod fast;
 pub mod fork;

@@ -33,6 +33,32 @@ pub(crate) unsafe fn filled<T: Datum + Copy>(
     Ok(tensor)
 }
 
+/// A tensor of numbers whose bytes are these parts, each of which is followed by some zeros.
+pub(crate) fn joined<'p>(
+    datum_type: DatumType,
+    shape: &[usize],
+    parts: impl Iterator<Item = (&'p [u8], usize)>,
+) -> TractResult<Tensor> {
+    ensure!(datum_type.is_number(), "it takes numbers, not {datum_type:?}");
+    // SAFETY: the tensor is only given out once all its bytes are written, and any bytes are a number.
+    let mut tensor = unsafe { Tensor::uninitialized_dt(datum_type, shape) }?;
+    let len = tensor.len() * datum_type.size_of();
+    if len > 0 {
+        // SAFETY: the tensor owns that many bytes there, and is not touched meanwhile.
+        let mut rest: &mut [MaybeUninit<u8>] = unsafe {
+            std::slice::from_raw_parts_mut(tensor.as_ptr_mut_unchecked::<u8>().cast(), len)
+        };
+        for (part, zeros) in parts {
+            let (place, after) = rest.split_at_mut(part.len() + zeros);
+            place[..part.len()].write_copy_of_slice(part);
+            place[part.len()..].fill(MaybeUninit::new(0));
+            rest = after;
+        }
+        ensure!(rest.is_empty(), "the parts do not fill the shape {shape:?}");
+    }
+    Ok(tensor)
+}
+
 /// A place for a `T`, which may or may not hold one yet.
 pub(crate) trait Place<T>: Sized {
     fn set(&mut self, value: T);
@@ -113,16 +139,28 @@ pub(crate) fn in_rows<T: Send>(
     row: usize,
     work: impl Fn(usize, &mut [T]) + Sync,
 ) -> TractResult<()> {
-    const PART: usize = 1 << 15;
     /// An element that comes from memory takes as long as this many multiplications.
     const PER_ELEMENT: usize = 8;
-    if out.len() <= 8 * PART {
+    in_rows_of_cost(out, row, PER_ELEMENT, work)
+}
+
+/// [`in_rows`], where an element takes this many multiplications.
+pub(crate) fn in_rows_of_cost<T: Send>(
+    out: &mut [T],
+    row: usize,
+    cost: usize,
+    work: impl Fn(usize, &mut [T]) + Sync,
+) -> TractResult<()> {
+    /// The multiplications in a part.
+    const PART: usize = 1 << 18;
+    let multiplications = out.len().saturating_mul(cost);
+    if multiplications <= 8 * PART {
         work(0, out);
         return Ok(());
     }
-    let (len, each) = (out.len(), PART.next_multiple_of(row));
+    let each = PART.div_ceil(cost).next_multiple_of(row);
     let parts = Vec::from_iter(out.chunks_mut(each).map(Mutex::new));
-    share(parts.len(), len.saturating_mul(PER_ELEMENT), |shared| {
+    share(parts.len(), multiplications, |shared| {
         shared
             .for_each(|part| work(part * each, &mut parts[part].lock().expect("no holder panics")));
         Ok(())
@@ -130,17 +168,17 @@ pub(crate) fn in_rows<T: Send>(
 }
 
 /// A result whose threads write interleaved parts.
-pub(crate) struct Shared<'a> {
-    start: *mut f32,
+pub(crate) struct Shared<'a, T = f32> {
+    start: *mut T,
     len: usize,
-    borrow: PhantomData<&'a mut [MaybeUninit<f32>]>,
+    borrow: PhantomData<&'a mut [MaybeUninit<T>]>,
 }
 
 // SAFETY: its only use is `write`, whose callers keep apart.
-unsafe impl Sync for Shared<'_> {}
+unsafe impl<T: Send> Sync for Shared<'_, T> {}
 
-impl<'a> Shared<'a> {
-    pub(crate) fn new(values: &'a mut [MaybeUninit<f32>]) -> Self {
+impl<'a, T: Copy> Shared<'a, T> {
+    pub(crate) fn new(values: &'a mut [MaybeUninit<T>]) -> Self {
         Shared { start: values.as_mut_ptr().cast(), len: values.len(), borrow: PhantomData }
     }
 
@@ -153,8 +191,8 @@ impl<'a> Shared<'a> {
         &self,
         first: usize,
         step: usize,
-        values: &[f32],
-        map: impl Fn(f32) -> f32,
+        values: &[T],
+        map: impl Fn(T) -> T,
     ) {
         assert!(values.is_empty() || first + (values.len() - 1) * step < self.len);
         let put = |step: usize| {
@@ -165,5 +203,22 @@ impl<'a> Shared<'a> {
         };
         // The constant lets the usual case be vectorised.
         if step == 1 { put(1) } else { put(step) }
+    }
+}
+
+impl<T: Copy> Shared<'_, T> {
+    /// Writes a line of 16 values from `first` on, or only `room` of them if that is less.
+    ///
+    /// # Safety
+    /// As for [`write`](Self::write).
+    #[inline(always)]
+    pub(crate) unsafe fn write_line(&self, first: usize, line: &[T; 16], room: usize) {
+        // SAFETY: the caller promises the same. A constant length makes the usual case a vector store.
+        unsafe {
+            match room {
+                16.. => self.write(first, 1, line, |value| value),
+                _ => self.write(first, 1, &line[..room], |value| value),
+            }
+        }
     }
 }

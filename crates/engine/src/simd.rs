@@ -27,6 +27,16 @@ pub(crate) trait Simd: Copy {
 
     fn load(self, values: [f32; 16]) -> Self::Lanes;
 
+    /// The nearest floats.
+    #[inline(always)]
+    fn convert(self, wholes: [i32; 16]) -> Self::Lanes {
+        let mut floats = [0.0; 16];
+        for lane in 0..16 {
+            floats[lane] = wholes[lane] as f32;
+        }
+        self.load(floats)
+    }
+
     /// The same set, for rten's vector functions.
     fn isa(self) -> impl Isa;
 }
@@ -37,6 +47,23 @@ pub(crate) trait Lanes: Copy {
 
     /// `self + factor * other`, with one rounding where the processor can.
     fn add_scaled(self, factor: f32, other: Self) -> Self;
+
+    fn times(self, other: Self) -> Self;
+
+    /// The sum of the lanes, in an order that no instruction set changes.
+    #[inline(always)]
+    fn total(self) -> f32 {
+        let mut lanes = self.store();
+        for half in [8, 4, 2, 1] {
+            for lane in 0..half {
+                lanes[lane] += lanes[lane + half];
+            }
+        }
+        lanes[0]
+    }
+
+    /// `self + a * b`, rounded as by `add_scaled`.
+    fn add_product(self, a: Self, b: Self) -> Self;
 }
 
 /// What every processor of the target has.
@@ -44,7 +71,7 @@ pub(crate) trait Lanes: Copy {
 pub(crate) struct Baseline;
 
 macro_rules! simd {
-    ($proof:ty, $isa:expr, $lanes:ident[$register:ty; $count:literal], |$sum:ident, $factor:ident, $other:ident| $step:expr) => {
+    ($proof:ty, $isa:expr, $lanes:ident[$register:ty; $count:literal], $splat:path, $mul:path, |$sum:ident, $a:ident, $b:ident| $step:expr) => {
         #[derive(Clone, Copy)]
         pub(crate) struct $lanes([$register; $count]);
 
@@ -72,10 +99,27 @@ macro_rules! simd {
 
             #[inline(always)]
             #[allow(unused_unsafe)]
-            fn add_scaled(mut self, $factor: f32, other: Self) -> Self {
+            fn add_scaled(self, factor: f32, other: Self) -> Self {
+                // SAFETY: only `load` makes this type, and it takes the proof of these instructions.
+                self.add_product($lanes([unsafe { $splat(factor) }; $count]), other)
+            }
+
+            #[inline(always)]
+            #[allow(unused_unsafe)]
+            fn times(mut self, other: Self) -> Self {
                 for register in 0..$count {
-                    let ($sum, $other) = (self.0[register], other.0[register]);
-                    // SAFETY: only `load` makes this type, and it takes the proof of these instructions.
+                    // SAFETY: as above.
+                    self.0[register] = unsafe { $mul(self.0[register], other.0[register]) };
+                }
+                self
+            }
+
+            #[inline(always)]
+            #[allow(unused_unsafe)]
+            fn add_product(mut self, a: Self, b: Self) -> Self {
+                for register in 0..$count {
+                    let ($sum, $a, $b) = (self.0[register], a.0[register], b.0[register]);
+                    // SAFETY: as above.
                     self.0[register] = unsafe { $step };
                 }
                 self
@@ -85,17 +129,23 @@ macro_rules! simd {
 }
 
 #[cfg(target_arch = "x86_64")]
-simd!(HasAvx512, isa::Avx512Isa::new(), Avx512Lanes[__m512; 1], |sum, x, y| _mm512_fmadd_ps(_mm512_set1_ps(x), y, sum));
+simd!(HasAvx512, isa::Avx512Isa::new(), Avx512Lanes[__m512; 1], _mm512_set1_ps, _mm512_mul_ps,
+    |sum, a, b| _mm512_fmadd_ps(a, b, sum));
 #[cfg(target_arch = "x86_64")]
-simd!(HasAvx2, isa::Avx2Isa::new(), Avx2Lanes[__m256; 2], |sum, x, y| _mm256_fmadd_ps(_mm256_set1_ps(x), y, sum));
+simd!(HasAvx2, isa::Avx2Isa::new(), Avx2Lanes[__m256; 2], _mm256_set1_ps, _mm256_mul_ps,
+    |sum, a, b| _mm256_fmadd_ps(a, b, sum));
 #[cfg(target_arch = "x86_64")]
-simd!(Baseline, Some(isa::GenericIsa::new()), SseLanes[__m128; 4], |sum, x, y| _mm_add_ps(sum, _mm_mul_ps(_mm_set1_ps(x), y)));
+simd!(Baseline, Some(isa::GenericIsa::new()), SseLanes[__m128; 4], _mm_set1_ps, _mm_mul_ps,
+    |sum, a, b| _mm_add_ps(sum, _mm_mul_ps(a, b)));
 #[cfg(target_arch = "aarch64")]
-simd!(Baseline, isa::ArmNeonIsa::new(), NeonLanes[float32x4_t; 4], |sum, x, y| vfmaq_n_f32(sum, y, x));
+simd!(Baseline, isa::ArmNeonIsa::new(), NeonLanes[float32x4_t; 4], vdupq_n_f32, vmulq_f32,
+    |sum, a, b| vfmaq_f32(sum, a, b));
 #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
-simd!(Baseline, isa::Wasm32Isa::new(), WasmLanes[v128; 4], |sum, x, y| f32x4_add(sum, f32x4_mul(f32x4_splat(x), y)));
+simd!(Baseline, isa::Wasm32Isa::new(), WasmLanes[v128; 4], f32x4_splat, f32x4_mul,
+    |sum, a, b| f32x4_add(sum, f32x4_mul(a, b)));
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64", target_feature = "simd128")))]
-simd!(Baseline, Some(isa::GenericIsa::new()), ScalarLanes[f32; 16], |sum, x, y| sum + x * y);
+simd!(Baseline, Some(isa::GenericIsa::new()), ScalarLanes[f32; 16], std::convert::identity, std::ops::Mul::mul,
+    |sum, a, b| sum + a * b);
 
 /// A loop that is compiled once for each instruction set. Its `run` must be `#[inline(always)]`.
 pub(crate) trait Loop {
@@ -163,4 +213,36 @@ impl<F: SimdUnaryOp<f32>> Loop for Map<'_, F> {
             |x| function.eval(isa, x),
         );
     }
+}
+
+/// Folds `map` of the values in 16 lanes, which the compiler may not do to floats by itself.
+#[inline(always)]
+pub(crate) fn fold(
+    values: &[f32],
+    start: f32,
+    map: impl Fn(f32) -> f32,
+    op: impl Fn(f32, f32) -> f32,
+) -> f32 {
+    let ((chunks, rest), mut result) = (values.as_chunks::<16>(), start);
+    if !chunks.is_empty() {
+        let mut lanes = [start; 16];
+        for chunk in chunks {
+            lanes = std::array::from_fn(|lane| op(lanes[lane], map(chunk[lane])));
+        }
+        let quarter: [f32; 4] = std::array::from_fn(|lane| {
+            op(op(lanes[lane], lanes[lane + 8]), op(lanes[lane + 4], lanes[lane + 12]))
+        });
+        result = op(op(quarter[0], quarter[2]), op(quarter[1], quarter[3]));
+    }
+    rest.iter().fold(result, |result, &value| op(result, map(value)))
+}
+
+/// The sum of `map` of the values. Blocks keep the rounding of a long row small.
+#[inline(always)]
+pub(crate) fn sum(values: &[f32], map: impl Fn(f32) -> f32 + Copy) -> f32 {
+    let mut total = 0.0;
+    for block in values.chunks(2048) {
+        total += f64::from(fold(block, 0.0, map, |a, b| a + b));
+    }
+    total as f32
 }

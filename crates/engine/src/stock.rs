@@ -9,11 +9,13 @@ use tract_nnef::tract_core::ops::binary::{BinMiniOp, TypedBinOp};
 use tract_nnef::tract_core::ops::cast::cast;
 use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
 use tract_nnef::tract_core::ops::identity::Identity;
+use tract_nnef::tract_core::ops::konst::Const;
 use tract_nnef::tract_core::ops::math;
 
 use crate::dims::{are_equal, product};
 
 use crate::computations::{Computation, PadMode};
+use crate::limit::Limit;
 use crate::ops::{
     self, Barrier, CheckIndices, Computed, Dims, Fit, Fitting, Hint, Softplus, arithmetic,
 };
@@ -67,7 +69,19 @@ fn of_computation(
         Computation::TopK { axis, largest } => {
             (Box::new(Topk::new(*axis, *largest, shape[*axis].clone())), 2)
         }
-        Computation::Squeeze => (Box::new(Identity), 1),
+        Computation::Squeeze | Computation::RoundBlocks => (Box::new(Identity), 1),
+        Computation::DequantizeBlocks(_) => {
+            rule_if_some!(
+                inputs =
+                    inputs.iter().map(|input| Some(input.konst.clone()?.into_tvalue())).collect()
+            );
+            (
+                Box::new(Const::new(
+                    computation.eval(inputs, Limit::current())?.remove(0).into_arc_tensor(),
+                )?),
+                0,
+            )
+        }
         Computation::Expand => (Box::new(MultiBroadcastTo::new(shape.clone())), 1),
         Computation::Reshape { .. } => {
             rule_if!(

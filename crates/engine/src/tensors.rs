@@ -3,7 +3,7 @@
 use tract_nnef::internal::*;
 
 /// The elements of a tensor of the type `T`.
-pub(crate) fn elements<T: Datum>(tensor: &Tensor) -> TractResult<&[T]> {
+pub fn elements<T: Datum>(tensor: &Tensor) -> TractResult<&[T]> {
     tensor.try_as_plain_ram()?.as_slice()
 }
 
@@ -18,4 +18,9 @@ pub fn resolve_axis(axis: i64, rank: usize) -> TractResult<usize> {
 pub(crate) fn around(shape: &[usize], axis: usize) -> TractResult<[usize; 3]> {
     ensure!(axis < shape.len(), "a tensor of rank {} has no axis {axis}", shape.len());
     Ok([shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()])
+}
+
+/// The bytes of a tensor of numbers, also of an empty one.
+pub(crate) fn bytes(tensor: &Tensor) -> &[u8] {
+    if tensor.len() == 0 { &[] } else { tensor.as_bytes() }
 }

@@ -69,24 +69,33 @@ impl Options {
     }
 }
 
-fn source<'a>(model: &'a Bound<PyAny>) -> PyResult<Source<'a>> {
-    match model.cast::<PyBytes>() {
-        Ok(bytes) => Ok(bytes.as_bytes().into()),
-        Err(_) => Ok(model.extract::<PathBuf>()?.into()),
+/// A model's path or bytes, and the names and the bytes of its external data.
+#[derive(FromPyObject)]
+pub(crate) struct Given<'py>(Bound<'py, PyAny>, Vec<(String, Bound<'py, PyBytes>)>);
+
+impl Given<'_> {
+    fn source(&self) -> PyResult<Source<'_>> {
+        let source: Source = match self.0.cast::<PyBytes>() {
+            Ok(bytes) => bytes.as_bytes().into(),
+            Err(_) => self.0.extract::<PathBuf>()?.into(),
+        };
+        Ok(self.1.iter().fold(source, |source, (name, bytes)| {
+            source.with_external_data(name, bytes.as_bytes())
+        }))
     }
 }
 
 /// Writes a model as NNEF, and returns its number of random nodes.
 #[pyfunction]
 pub(crate) fn convert(
-    model: &Bound<PyAny>,
+    model: Given,
     options: &Options,
     out: PathBuf,
     stock: bool,
 ) -> PyResult<usize> {
     let (source, write) =
-        (source(model)?, if stock { runtime::convert_for_stock } else { runtime::convert });
-    let written = model.py().detach(|| write(source, &options.0, out)).map_err(exception)?;
+        (model.source()?, if stock { runtime::convert_for_stock } else { runtime::convert });
+    let written = model.0.py().detach(|| write(source, &options.0, out)).map_err(exception)?;
     Ok(written.random_nodes.len())
 }
 
@@ -119,9 +128,10 @@ pub(crate) struct Session(runtime::Session);
 #[pymethods]
 impl Session {
     #[new]
-    fn new(model: &Bound<PyAny>, options: &Options) -> PyResult<Self> {
-        let source = source(model)?;
+    fn new(model: Given, options: &Options) -> PyResult<Self> {
+        let source = model.source()?;
         model
+            .0
             .py()
             .detach(|| Model::load_with(source, &options.0)?.session())
             .map(Session)

@@ -22,13 +22,13 @@ pub(crate) fn read(source: &Source, options: &Options) -> TractResult<(TypedMode
         true => onnx.with_tract_random_ops_only(),
         false => onnx.with_tract_random(),
     };
-    let origin = match &source.0 {
+    let origin = match &source.place {
         Place::Path(path) => Origin::Path(path),
         Place::Bytes(bytes) => Origin::Bytes(bytes),
     };
-    let proto = origin.decode(&onnx)?;
+    let proto = origin.decode(&onnx, &source.external_data)?;
     let mut declared = proto.graph.as_ref().map(declared).unwrap_or_default();
-    if let Place::Path(path) = &source.0 {
+    if let Place::Path(path) = &source.place {
         let mut locations = BTreeSet::new();
         proto.graph.iter().for_each(|graph| external_data(graph, &mut locations));
         let beside = locations.into_iter().map(|location| path.with_file_name(location));

@@ -44,7 +44,7 @@ impl Source<'_> {
             bail!("{}: this build reads NNEF alone, so convert the model", unreadable());
         }
         let model = guarded(|| Ok(self.read_nnef(options))).with_context(unreadable)??;
-        let files = match &self.0 {
+        let files = match &self.place {
             Place::Path(path) => Files::of_nnef(path)?,
             Place::Bytes(_) => Files::default(),
         };
@@ -52,7 +52,7 @@ impl Source<'_> {
     }
 
     fn read_nnef(&self, options: &Options) -> TractResult<TypedModel> {
-        let mut model = match &self.0 {
+        let mut model = match &self.place {
             Place::Path(path) => tract_random::nnef::load(&nnef(), path)?,
             Place::Bytes(bytes) => tract_random::nnef::load_bytes(&nnef(), bytes)?,
         };
@@ -69,7 +69,7 @@ impl Source<'_> {
     fn is_onnx(&self) -> TractResult<bool> {
         const ENOUGH: u64 = 512;
         let mut start = Vec::new();
-        let path = match &self.0 {
+        let path = match &self.place {
             Place::Path(path) if !path.metadata()?.is_file() => return Ok(false),
             Place::Path(path) => {
                 File::open(path)?.take(ENOUGH).read_to_end(&mut start).map(|_| Some(path))

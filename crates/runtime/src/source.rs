@@ -7,9 +7,26 @@ use std::path::{Path, PathBuf};
 /// A model's path or its bytes, made by `into()`. Its format is known by its content.
 ///
 /// It is an ONNX file or an NNEF archive. A path may also name an NNEF folder or its `graph.nnef`.
-/// ONNX with external data needs a path.
+/// ONNX finds its external data beside its path, or is given it.
 #[derive(Clone)]
-pub struct Source<'a>(pub(crate) Place<'a>);
+pub struct Source<'a> {
+    pub(crate) place: Place<'a>,
+    #[cfg_attr(not(feature = "onnx"), allow(dead_code))]
+    pub(crate) external_data: Vec<(String, Cow<'a, [u8]>)>,
+}
+
+impl<'a> Source<'a> {
+    /// Gives the bytes of a file of ONNX external data, under the name that the model has for it.
+    #[must_use]
+    pub fn with_external_data(
+        mut self,
+        name: impl Into<String>,
+        bytes: impl Into<Cow<'a, [u8]>>,
+    ) -> Self {
+        self.external_data.push((name.into(), bytes.into()));
+        self
+    }
+}
 
 #[derive(Clone)]
 pub(crate) enum Place<'a> {
@@ -21,7 +38,7 @@ macro_rules! source_from {
     ($place:ident: $($given:ty),*) => {$(
         impl<'a> From<$given> for Source<'a> {
             fn from(given: $given) -> Self {
-                Source(Place::$place(given.into()))
+                Source { place: Place::$place(given.into()), external_data: Vec::new() }
             }
         }
     )*};
@@ -38,7 +55,7 @@ impl<'a, const N: usize> From<&'a [u8; N]> for Source<'a> {
 
 impl fmt::Display for Source<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
+        match &self.place {
             Place::Path(path) => path.display().fmt(f),
             Place::Bytes(_) => f.write_str("the bytes"),
         }

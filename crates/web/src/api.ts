@@ -33,6 +33,8 @@ export interface SessionOptions extends IgnoredLogging, IgnoredTuning {
   generator?: "philox" | "xoshiro" | "torch" | "onnxruntime" | "tract";
   /** Values for symbolic dimensions, such as `{ batch: 1 }`. */
   freeDimensionOverrides?: Readonly<Record<string, number>>;
+  /** The files of an ONNX model's external data. `path` is the name that the model has for one. */
+  externalData?: readonly (string | { readonly path: string; readonly data: Source })[];
 }
 
 /** How a request gets its noise. */

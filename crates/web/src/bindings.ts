@@ -29,6 +29,8 @@ export interface Bindings {
   (options: { module_or_path: WebAssembly.Module }): Promise<unknown>;
   Session: new (
     model: Uint8Array,
+    fileNames: string[],
+    files: Uint8Array[],
     symbols: string[],
     values: readonly number[],
     generator: string | undefined,

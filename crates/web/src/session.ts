@@ -43,18 +43,26 @@ export async function createSession(
   source: Source,
   options: SessionOptions = {},
 ): Promise<InferenceSession> {
-  checkNames(options, ["seed", "generator", "freeDimensionOverrides"], IGNORED_ON_LOADING);
+  const known = ["seed", "generator", "freeDimensionOverrides", "externalData"];
+  checkNames(options, known, IGNORED_ON_LOADING);
   const seeds = checkedSeeds(options.seed);
   const dims = options.freeDimensionOverrides ?? {};
   const [symbols, lengths] = [Object.keys(dims), checkedDims(Object.values(dims))];
   const generator = options.generator === undefined ? undefined : String(options.generator);
-  const model = await read(source);
+  const external = (options.externalData ?? []).map((file) =>
+    typeof file === "string" ? { path: file, data: file } : file,
+  );
+  const fileNames = external.map((file) => String(file.path));
+  const [model, ...files] = await Promise.all([
+    read(source),
+    ...external.map((file) => read(file.data)),
+  ]);
   // The module is given bytes, and calls the model so. `load` lives on, and must not hold `source`.
   const name = isPlace(source) ? shown(source) : "the bytes";
   const load: Load = async () => {
     const bindings = await build.instantiate();
     try {
-      const native = new bindings.Session(model, symbols, lengths, generator);
+      const native = new bindings.Session(model, fileNames, files, symbols, lengths, generator);
       native.reseed(...seeds);
       return native;
     } catch (thrown) {

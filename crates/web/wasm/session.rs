@@ -7,7 +7,7 @@ use js_sys::Array;
 use serde_json::{Value, json};
 use tract_random_runtime::internal::make_up_inputs;
 use tract_random_runtime::{
-    self as runtime, Dim, Model, Options, Request, SavedState, Seed, Tensor, TensorInfo,
+    self as runtime, Dim, Model, Options, Request, SavedState, Seed, Source, Tensor, TensorInfo,
 };
 use wasm_bindgen::prelude::*;
 
@@ -36,10 +36,12 @@ fn describe(info: &TensorInfo) -> Value {
 
 #[wasm_bindgen]
 impl Session {
-    /// Loads a model, with a value for each of `symbols`.
+    /// Loads a model, with the bytes of each of `file_names` and a value for each of `symbols`.
     #[wasm_bindgen(constructor)]
     pub fn new(
         model: Vec<u8>,
+        file_names: Vec<String>,
+        files: Vec<js_sys::Uint8Array>,
         symbols: Vec<String>,
         values: &[u32],
         generator: Option<String>,
@@ -49,7 +51,11 @@ impl Session {
             options = options.set(symbol, value);
         }
         let options = generator.into_iter().fold(options, Options::generator);
-        Model::load_with(model, &options)
+        let files = file_names.into_iter().zip(files);
+        let source = files.fold(Source::from(model), |source, (name, file)| {
+            source.with_external_data(name, file.to_vec())
+        });
+        Model::load_with(source, &options)
             .and_then(|model| model.session())
             .map(Session)
             .map_err(refusal)

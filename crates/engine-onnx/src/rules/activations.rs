@@ -37,7 +37,7 @@ pub(super) const RULES: Rules = &[
     ("Hardmax", One(hardmax)),
 ];
 
-pub(super) fn sigmoid(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
+fn sigmoid(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
     if b.datum_type(x) != DatumType::F64 {
         return b.wire(nn::sigmoid(), &[x]);
     }
@@ -47,11 +47,11 @@ pub(super) fn sigmoid(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
     b.wire(math::recip(), &[sum])
 }
 
-pub(super) fn softplus(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
+fn softplus(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
     b.wire(ElementWiseOp(Box::new(Softplus), None), &[x])
 }
 
-pub(super) fn leaky_relu(b: &mut Builder, x: OutletId, slope: f32) -> TractResult<OutletId> {
+fn leaky_relu(b: &mut Builder, x: OutletId, slope: f32) -> TractResult<OutletId> {
     if b.datum_type(x) != DatumType::F64 {
         return b.wire(nn::leaky_relu(slope), &[x]);
     }
@@ -65,7 +65,7 @@ fn with_slope(b: &mut Builder, x: OutletId, slope: OutletId) -> TractResult<Outl
 }
 
 /// `x` where it is positive, and else `alpha * (exp(x / scale) - 1)`.
-pub(super) fn elu(b: &mut Builder, x: OutletId, alpha: f64, scale: f64) -> TractResult<OutletId> {
+fn elu(b: &mut Builder, x: OutletId, alpha: f64, scale: f64) -> TractResult<OutletId> {
     let (is_positive, scaled) = (b.less(0.0, x)?, b.div(x, scale)?);
     let power = b.wire(math::exp(), &[scaled])?;
     let below = b.sub(power, 1.0)?;
@@ -109,12 +109,7 @@ fn gelu(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
 }
 
 /// `alpha * x + beta`, clipped to [0, 1].
-pub(super) fn hard_sigmoid(
-    b: &mut Builder,
-    x: OutletId,
-    alpha: f64,
-    beta: f64,
-) -> TractResult<OutletId> {
+fn hard_sigmoid(b: &mut Builder, x: OutletId, alpha: f64, beta: f64) -> TractResult<OutletId> {
     let scaled = b.mul(x, alpha)?;
     let shifted = b.add(scaled, beta)?;
     let capped = b.min(shifted, 1.0)?;
@@ -155,4 +150,52 @@ fn hardmax(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let is_first = b.equal(classes, first)?;
     let marked = b.cast(is_first, b.datum_type(x))?;
     b.reshape(marked, &b.shape(x))
+}
+
+/// The defaults of the parameters that an activation has, by its name in lower case.
+pub(super) fn default_parameters(name: &str) -> [Option<f32>; 2] {
+    match name {
+        "leakyrelu" => [Some(0.01), None],
+        "elu" | "thresholdedrelu" => [Some(1.0), None],
+        "hardsigmoid" => [Some(0.2), Some(0.5)],
+        "affine" => [Some(1.0), Some(0.0)],
+        "scaledtanh" | "parametricsoftplus" => [Some(1.0), Some(1.0)],
+        "selu" => [Some(1.673_263_2), Some(1.050_701)],
+        "clip" => [Some(f32::MIN), Some(f32::MAX)],
+        _ => [None, None],
+    }
+}
+
+/// The activation that a recurrent layer or a fused op names, in lower case.
+pub(super) fn by_name(
+    b: &mut Builder,
+    name: &str,
+    x: OutletId,
+    [alpha, beta]: [f64; 2],
+) -> TractResult<OutletId> {
+    match name {
+        "sigmoid" => sigmoid(b, x),
+        "tanh" => b.wire(math::tanh(), &[x]),
+        "relu" => b.max(x, 0.0),
+        "softplus" => softplus(b, x),
+        "leakyrelu" => leaky_relu(b, x, alpha as f32),
+        "elu" => elu(b, x, alpha, 1.0),
+        "hardsigmoid" => hard_sigmoid(b, x, alpha, beta),
+        "affine" => b.mul(x, alpha).and_then(|scaled| b.add(scaled, beta)),
+        "thresholdedrelu" => b.less(alpha, x).and_then(|passes| b.select(passes, x, 0.0)),
+        "scaledtanh" => {
+            b.mul(x, beta).and_then(|x| b.wire(math::tanh(), &[x])).and_then(|y| b.mul(y, alpha))
+        }
+        "softsign" => b
+            .wire(math::abs(), &[x])
+            .and_then(|size| b.add(size, 1.0))
+            .and_then(|sum| b.div(x, sum)),
+        "clip" => b.max(x, alpha).and_then(|x| b.min(x, beta)),
+        "hardswish" => hard_sigmoid(b, x, 1.0 / 6.0, 0.5).and_then(|gate| b.mul(x, gate)),
+        "selu" => elu(b, x, alpha, 1.0).and_then(|y| b.mul(y, beta)),
+        "parametricsoftplus" => {
+            b.mul(x, beta).and_then(|x| softplus(b, x)).and_then(|y| b.mul(y, alpha))
+        }
+        other => bail!("it names the unknown activation {other:?}"),
+    }
 }

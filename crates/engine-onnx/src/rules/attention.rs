@@ -18,26 +18,31 @@ pub(super) const RULES: Rules =
 
 /// `[batch, heads, length, size]`, from that or from `[batch, length, heads * size]`.
 fn with_heads(b: &mut Builder, call: &Call, x: OutletId, heads: &str) -> TractResult<OutletId> {
-    let shape = b.shape(x);
-    if shape.len() == 4 {
-        // The shape tells what the attribute would.
-        call.int(heads, 0)?;
-        return Ok(x);
+    let count = call.int(heads, 0)?;
+    if b.rank(x) == 4 {
+        Ok(x)
+    } else {
+        split_heads(b, x, count).with_context(|| format!("its {heads}"))
     }
-    let count = TDim::from(call.int(heads, 0)?);
-    let size = shape.get(2).and_then(|width| dims::div(width, &count)).filter(|_| shape.len() == 3);
-    let size =
-        size.with_context(|| format!("it needs inputs of rank 4, or of rank 3 and {heads}"))?;
-    let split = b.reshape(x, &[shape[0].clone(), shape[1].clone(), count, size])?;
+}
+
+/// From `[batch, length, heads * size]` to `[batch, heads, length, size]`.
+pub(super) fn split_heads(b: &mut Builder, x: OutletId, heads: i64) -> TractResult<OutletId> {
+    let [batch, len, width] = &b.shape(x)[..] else { bail!("it needs an input of rank 3") };
+    let size = dims::div(width, &heads.into())
+        .filter(|_| heads > 0)
+        .with_context(|| format!("the width {width} cannot be split into {heads} heads"))?;
+    let split = b.reshape(x, &[batch.clone(), len.clone(), heads.into(), size])?;
     b.move_axis(split, 1, 2)
 }
 
+/// Undoes [`split_heads`].
+pub(super) fn merge_heads(b: &mut Builder, y: OutletId) -> TractResult<OutletId> {
+    b.move_axis(y, 1, 2).and_then(|y| b.merge_axes(y, 2..4))
+}
+
 fn like_input(b: &mut Builder, y: OutletId, input: OutletId) -> TractResult<OutletId> {
-    if b.rank(input) == 4 {
-        Ok(y)
-    } else {
-        b.move_axis(y, 1, 2).and_then(|y| b.merge_axes(y, 2..4))
-    }
+    if b.rank(input) == 4 { Ok(y) } else { merge_heads(b, y) }
 }
 
 fn attention(b: &mut Builder, call: &Call) -> Outputs {
@@ -147,21 +152,33 @@ fn rotary_embedding(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let [input, cos, sin] = call.required()?;
     let x = with_heads(b, call, input, "num_heads")?;
     let size = b.dim(x, 3)?;
-    let rotated = Some(call.int("rotary_embedding_dim", 0)?)
-        .filter(|&len| len > 0)
-        .map_or(size.clone(), TDim::from);
-    let half = rotated.clone() / 2;
+    let rotated =
+        Some(call.int("rotary_embedding_dim", 0)?).filter(|&len| len > 0).map_or(size, TDim::from);
     let [cos, sin] = [cos, sin].map(|table| {
-        let table =
-            call.optional(3).map_or(Ok(table), |positions| gather(b, table, positions, 0))?;
+        call.optional(3).map_or(Ok(table), |positions| gather(b, table, positions, 0))
+    });
+    let y = rotate(b, x, [cos?, sin?], rotated, call.flag("interleaved", false)?)?;
+    like_input(b, y, input)
+}
+
+/// Turns the pairs among the first `rotated` elements of each head. The tables have the cosines and the
+/// sines of the angles, as `[batch, length, pair]`.
+pub(super) fn rotate(
+    b: &mut Builder,
+    x: OutletId,
+    tables: [OutletId; 2],
+    rotated: TDim,
+    interleaved: bool,
+) -> TractResult<OutletId> {
+    let (size, half) = (b.dim(x, 3)?, rotated.clone() / 2);
+    let [cos, sin] = tables.map(|table| {
         let table = b.slice(table, 2.min(b.rank(table).saturating_sub(1)), 0, &half)?;
         b.unsqueeze(table, &[1])
     });
     let (cos, sin) = (cos?, sin?);
 
     // The two members of each pair get an axis of their own.
-    let (part, axis) =
-        (b.slice(x, 3, 0, &rotated)?, if call.flag("interleaved", false)? { 4 } else { 3 });
+    let (part, axis) = (b.slice(x, 3, 0, &rotated)?, if interleaved { 4 } else { 3 });
     let mut paired = [&b.shape(x)[..3], &[half]].concat();
     paired.insert(axis, 2.into());
     let pairs = b.reshape(part, &paired)?;
@@ -175,6 +192,5 @@ fn rotary_embedding(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let turned = [b.unsqueeze(turned[0], &[axis])?, b.unsqueeze(turned[1], &[axis])?];
     let turned = b.concat(&turned, axis).and_then(|pairs| b.merge_axes(pairs, 3..5))?;
     let rest = b.slice(x, 3, rotated, size)?;
-    let y = b.concat(&[turned, rest], 3)?;
-    like_input(b, y, input)
+    b.concat(&[turned, rest], 3)
 }

@@ -1,4 +1,4 @@
-//! How each standard op becomes typed ops. An op without a rule goes to tract's converter.
+//! How each op becomes typed ops. An op without a rule goes to tract's converter.
 
 mod activations;
 mod angles;
@@ -9,6 +9,7 @@ mod generate;
 mod indexing;
 mod layout;
 mod loss;
+mod microsoft;
 mod normalization;
 mod pooling;
 mod products;
@@ -25,13 +26,13 @@ use std::sync::LazyLock;
 use tract_onnx::tract_hir::internal::*;
 
 use crate::Builder;
-use crate::call::{Outputs, Rule};
+use crate::call::{Call, Outputs, Rule};
 
 /// Each entry names one op, or several with spaces between them.
 type Rules = &'static [(&'static str, Rule)];
 
 static RULES: LazyLock<HashMap<&str, Rule>> = LazyLock::new(|| {
-    let tables = [
+    by_op(&[
         activations::RULES,
         arithmetic::RULES,
         attention::RULES,
@@ -50,20 +51,42 @@ static RULES: LazyLock<HashMap<&str, Rule>> = LazyLock::new(|| {
         sequences::RULES,
         signal::RULES,
         slicing::RULES,
-    ];
+    ])
+});
+
+static MICROSOFT_RULES: LazyLock<HashMap<&str, Rule>> = LazyLock::new(|| by_op(&microsoft::TABLES));
+
+fn by_op(tables: &[Rules]) -> HashMap<&'static str, Rule> {
     tables
-        .into_iter()
+        .iter()
+        .copied()
         .flatten()
         .flat_map(|(ops, rule)| ops.split_whitespace().map(|op| (op, *rule)))
         .collect()
-});
+}
 
 pub(crate) fn find(op: &str) -> Option<Rule> {
     RULES.get(op).copied()
 }
 
+pub(crate) fn find_microsoft(op: &str) -> Option<Rule> {
+    MICROSOFT_RULES.get(op).copied()
+}
+
+/// Applies the rule of a standard op to other inputs, with the node's attributes.
+fn apply_as<'a>(
+    b: &mut Builder,
+    call: &Call<'a>,
+    op: &'a str,
+    inputs: TVec<Option<OutletId>>,
+) -> Outputs {
+    find(op)
+        .with_context(|| format!("there is no rule for {op}"))?
+        .apply(b, &Call { op, inputs, ..call.clone() })
+}
+
 pub(crate) fn ops() -> impl Iterator<Item = &'static str> {
-    RULES.keys().copied()
+    RULES.keys().chain(MICROSOFT_RULES.keys()).copied()
 }
 
 /// Axes that count from the end if negative, in ascending order.

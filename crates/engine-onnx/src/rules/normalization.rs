@@ -12,7 +12,7 @@ use crate::{Builder, advised};
 
 pub(super) const RULES: Rules = &[
     ("LayerNormalization", Many(layer)),
-    ("RMSNormalization", Many(layer)),
+    ("RMSNormalization SimplifiedLayerNormalization", Many(layer)),
     ("BatchNormalization", One(batch)),
     ("InstanceNormalization", One(instance)),
     ("GroupNormalization", AroundStock(group)),
@@ -43,10 +43,17 @@ fn normalize(
     Ok([mean, factor, b.mul(deviations, factor)?])
 }
 
-fn layer(b: &mut Builder, call: &Call) -> Outputs {
-    let ([x, scale], centred) = (call.required()?, call.op() == "LayerNormalization");
-    let (datum_type, epsilon) = (b.datum_type(x), call.float("epsilon", 1e-5)?);
-    let axes = Vec::from_iter(call.axis(-1, b.rank(x))?..b.rank(x));
+/// The result in the type of `x`, the mean, and the reciprocal of the deviation, over the axes from `first` on.
+pub(super) fn layer_norm(
+    b: &mut Builder,
+    x: OutletId,
+    first: usize,
+    epsilon: f32,
+    centred: bool,
+    scale: OutletId,
+    bias: Option<OutletId>,
+) -> TractResult<[OutletId; 3]> {
+    let (datum_type, axes) = (b.datum_type(x), Vec::from_iter(first..b.rank(x)));
     let working = if datum_type == DatumType::F64 { datum_type } else { DatumType::F32 };
     let x = b.cast(x, working)?;
     let [mean, factor, mut y] = normalize(b, x, &axes, epsilon, centred)?;
@@ -59,12 +66,17 @@ fn layer(b: &mut Builder, call: &Call) -> Outputs {
         }?;
     }
     y = b.mul(y, scale)?;
-    if let Some(bias) = call.optional(2) {
-        y = b.add(y, bias)?;
-    }
+    y = bias.map_or(Ok(y), |bias| b.add(y, bias))?;
+    Ok([b.cast(y, datum_type)?, mean, factor])
+}
+
+fn layer(b: &mut Builder, call: &Call) -> Outputs {
+    let ([x, scale], centred) = (call.required()?, call.op() == "LayerNormalization");
+    let (first, epsilon) = (call.axis(-1, b.rank(x))?, call.float("epsilon", 1e-5)?);
+    let [y, mean, factor] = layer_norm(b, x, first, epsilon, centred, scale, call.optional(2))?;
     let stash = call.get("stash_type")?.unwrap_or(DatumType::F32);
     let statistics = if centred { &[mean, factor][..] } else { &[factor] };
-    let mut outputs = tvec![b.cast(y, datum_type)?];
+    let mut outputs = tvec![y];
     for &statistic in statistics {
         outputs.push(b.cast(statistic, stash)?);
     }

@@ -2,23 +2,29 @@
 
 use tract_onnx::tract_core::ops::nn::Reducer;
 use tract_onnx::tract_hir::internal::*;
+use tract_random_engine::ops::Barrier;
 use tract_random_engine::tensors::resolve_axis;
 
-use super::Rule::{AroundStock, Many, One};
+use super::Rule::{Many, One};
 use super::arithmetic::round;
 use super::convolution::convolve;
 use super::indexing::gather;
 use super::products::matmul;
-use super::{Outputs, Rules, per_channel};
+use super::{Rules, per_channel};
 use crate::Builder;
 use crate::call::Call;
 
 pub(super) const RULES: Rules = &[
     ("QuantizeLinear", One(quantize_linear)),
     ("DequantizeLinear", One(dequantize_linear)),
-    ("DynamicQuantizeLinear", Many(dynamic_quantize)),
-    ("MatMulInteger", AroundStock(matmul_integer)),
-    ("ConvInteger", AroundStock(conv_integer)),
+    (
+        "DynamicQuantizeLinear",
+        Many(|b, call| Ok(quantize_by_range(b, call.input(0)?)?.into_iter().collect())),
+    ),
+    ("MatMulInteger", One(matmul_integer)),
+    ("ConvInteger", One(conv_integer)),
+    ("QLinearMatMul", One(qlinear_matmul)),
+    ("QLinearConv", One(qlinear_conv)),
 ];
 
 /// A scale or a zero point, shaped to broadcast with `x`.
@@ -31,6 +37,17 @@ fn spread(b: &mut Builder, call: &Call, numbers: OutletId, x: OutletId) -> Tract
     if block <= 0 {
         return per_channel(b, numbers, x, axis);
     }
+    repeat_blocks(b, numbers, x, axis, block)
+}
+
+/// The number of each block along an axis, for each element of `x` there.
+pub(super) fn repeat_blocks(
+    b: &mut Builder,
+    numbers: OutletId,
+    x: OutletId,
+    axis: usize,
+    block: i64,
+) -> TractResult<OutletId> {
     let positions = b.positions(&b.dim(x, axis)?)?;
     let blocks = b.div(positions, block as f64)?;
     gather(b, numbers, blocks, axis)
@@ -82,8 +99,70 @@ fn centred(
     zero: Option<OutletId>,
     working: DatumType,
 ) -> TractResult<OutletId> {
+    // Weights stay bytes until the optimiser has seen whether an integer kernel can take them.
+    let are_weights = b.konst(x).is_some() && b.rank(x) >= 2 && b.datum_type(x).size_of() == 1;
+    let x = if are_weights { b.wire_unsealed(Barrier, &[x])?[0] } else { x };
     let x = b.cast(x, working)?;
     zero.map_or(Ok(x), |zero| b.cast(zero, working).and_then(|zero| b.sub(x, zero)))
+}
+
+/// `(x - zero) * scale` in `f32`, where all three broadcast.
+pub(super) fn dequantize(
+    b: &mut Builder,
+    x: OutletId,
+    scale: OutletId,
+    zero: Option<OutletId>,
+) -> TractResult<OutletId> {
+    centred(b, x, zero, DatumType::F32).and_then(|steps| b.mul(steps, scale))
+}
+
+/// A number for all channels or a list with one for each, shaped to broadcast along this axis of `x`.
+fn along(b: &mut Builder, numbers: OutletId, x: OutletId, axis: usize) -> TractResult<OutletId> {
+    if b.rank(numbers) == 1 && axis < b.rank(x) {
+        per_channel(b, numbers, x, axis)
+    } else {
+        Ok(numbers)
+    }
+}
+
+/// [`dequantize`] with terms for all channels, or for each along an axis.
+pub(super) fn dequantize_channels(
+    b: &mut Builder,
+    x: OutletId,
+    scale: OutletId,
+    zero: Option<OutletId>,
+    axis: usize,
+) -> TractResult<OutletId> {
+    let (scale, zero) =
+        (along(b, scale, x, axis)?, zero.map(|zero| along(b, zero, x, axis)).transpose()?);
+    dequantize(b, x, scale, zero)
+}
+
+/// The input at `slot`, which its one scale and its zero point follow.
+pub(super) fn dequantized_input(
+    b: &mut Builder,
+    call: &Call,
+    slot: usize,
+) -> TractResult<OutletId> {
+    let (scale, zero) = (
+        b.as_scalar(call.input(slot + 1)?)?,
+        call.optional(slot + 2).map(|zero| b.as_scalar(zero)).transpose()?,
+    );
+    dequantize(b, call.input(slot)?, scale, zero)
+}
+
+/// `y` quantised by the scale at `slot` and the zero point after it. Without one, it gets the type of `like`.
+pub(super) fn quantized_output(
+    b: &mut Builder,
+    call: &Call,
+    y: OutletId,
+    slot: usize,
+    like: OutletId,
+) -> TractResult<OutletId> {
+    let zero = call.optional(slot + 1).map_or_else(|| b.scalar(0.0, b.datum_type(like)), Ok)?;
+    let [scale, real_zero] = [call.input(slot)?, zero]
+        .map(|term| b.as_scalar(term).and_then(|term| b.cast(term, DatumType::F32)));
+    quantize(b, y, scale?, real_zero?, b.datum_type(zero))
 }
 
 fn dequantize_linear(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
@@ -97,13 +176,12 @@ fn dequantize_linear(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
         spread(b, call, scale, x)?,
         call.optional(2).map(|zero| spread(b, call, zero, x)).transpose()?,
     );
-    let steps = centred(b, x, zero, DatumType::F32)?;
-    let y = b.mul(steps, scale)?;
-    b.cast(y, to)
+    dequantize(b, x, scale, zero).and_then(|y| b.cast(y, to))
 }
 
-fn dynamic_quantize(b: &mut Builder, call: &Call) -> Outputs {
-    let (x, axes) = (call.input(0)?, Vec::from_iter(0..b.rank(call.input(0)?)));
+/// The bytes, the scale and the zero point that span the values of `x` and 0.
+pub(super) fn quantize_by_range(b: &mut Builder, x: OutletId) -> TractResult<[OutletId; 3]> {
+    let axes = Vec::from_iter(0..b.rank(x));
     let [low, high] = [Reducer::Min, Reducer::Max]
         .map(|reducer| b.reduce(x, &axes, reducer).and_then(|extreme| b.as_scalar(extreme)));
     let (low, high) = (b.min(low?, 0.0)?, b.max(high?, 0.0)?);
@@ -113,41 +191,93 @@ fn dynamic_quantize(b: &mut Builder, call: &Call) -> Outputs {
         (b.select(is_flat, 1.0, scale)?, b.sub(0.0, low)?, b.scalar(0.0, DatumType::F32)?);
     let zero = quantize(b, depth, scale, origin, DatumType::U8)?;
     let real_zero = b.cast(zero, DatumType::F32)?;
-    Ok(tvec![quantize(b, x, scale, real_zero, DatumType::U8)?, scale, zero])
+    Ok([quantize(b, x, scale, real_zero, DatumType::U8)?, scale, zero])
 }
 
-/// Whether each zero point is one number, as tract's integer kernels need.
-fn has_plain_zeros(b: &Builder, call: &Call) -> bool {
-    call.given().iter().skip(2).all(|&zero| b.shape(zero).iter().all(TDim::is_one))
+/// A list of scales or zero points for a product's left operand has one for each row.
+fn per_row(b: &mut Builder, numbers: OutletId, left: OutletId) -> TractResult<OutletId> {
+    b.rank(left).checked_sub(2).map_or(Ok(numbers), |rows| along(b, numbers, left, rows))
 }
 
-fn matmul_integer(b: &mut Builder, call: &Call) -> Outputs {
-    let [left, right] = call.required()?;
-    if has_plain_zeros(b, call) && b.rank(left) >= 2 && b.rank(right) == 2 {
-        let mut inputs = call.given();
-        inputs[0] = b.fit(left, b.rank(left) - 1, b.dim(right, 0)?)?;
-        return call.stock(b, &inputs);
-    }
-    // A list of zero points has one per row of the left operand.
-    let row_zeros = call.optional(2).map(|zero| {
-        if b.rank(zero) == 1 && b.rank(left) > 1 { b.unsqueeze(zero, &[1]) } else { Ok(zero) }
+/// The product of two operands minus their zero points.
+fn centred_product(
+    b: &mut Builder,
+    [left, right]: [OutletId; 2],
+    zeros: [Option<OutletId>; 2],
+    working: DatumType,
+) -> TractResult<OutletId> {
+    let row_zeros = zeros[0].map(|zero| per_row(b, zero, left)).transpose()?;
+    let (left, right) =
+        (centred(b, left, row_zeros, working)?, centred(b, right, zeros[1], working)?);
+    matmul(b, left, right)
+}
+
+/// The product of two quantised operands, in `f32`.
+pub(super) fn scaled_product(
+    b: &mut Builder,
+    operands: [OutletId; 2],
+    zeros: [Option<OutletId>; 2],
+    scales: [OutletId; 2],
+) -> TractResult<OutletId> {
+    let sums = centred_product(b, operands, zeros, DatumType::F32)?;
+    let [left, right] = scales.map(|scale| {
+        let scale = b.cast(scale, DatumType::F32)?;
+        if b.shape(scale).iter().all(TDim::is_one) { b.as_scalar(scale) } else { Ok(scale) }
     });
-    let left = centred(b, left, row_zeros.transpose()?, DatumType::F64)?;
-    let right = centred(b, right, call.optional(3), DatumType::F64)?;
-    let product = matmul(b, left, right)?;
-    Ok(tvec![b.cast(product, DatumType::I32)?])
+    let scale = b.mul(left?, right?)?;
+    b.mul(sums, scale)
 }
 
-fn conv_integer(b: &mut Builder, call: &Call) -> Outputs {
-    let [x, weights] = call.required()?;
-    if has_plain_zeros(b, call) && b.dim(x, 1)?.as_i64().is_some() {
-        return call.stock(b, &call.given());
+fn matmul_integer(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
+    let [left, right] = call.required()?;
+    // An `f32` holds a sum of up to 256 products of bytes exactly.
+    let is_short = b.shape(left).last().and_then(TDim::as_i64).is_some_and(|depth| depth <= 256);
+    let working = if is_short { DatumType::F32 } else { DatumType::F64 };
+    centred_product(b, [left, right], [call.optional(2), call.optional(3)], working)
+        .and_then(|sums| b.cast(sums, DatumType::I32))
+}
+
+fn qlinear_matmul(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
+    let [left, left_scale, left_zero, right, right_scale, right_zero] = call.required()?;
+    let scales = [per_row(b, left_scale, left)?, right_scale];
+    let y = scaled_product(b, [left, right], [Some(left_zero), Some(right_zero)], scales)?;
+    quantized_output(b, call, y, 6, left)
+}
+
+/// The convolution of two operands minus their zero points.
+fn centred_convolution(
+    b: &mut Builder,
+    call: &Call,
+    [x, weights]: [OutletId; 2],
+    zeros: [Option<OutletId>; 2],
+    working: DatumType,
+) -> TractResult<OutletId> {
+    let channel_zeros = zeros[1].map(|zero| along(b, zero, weights, 0)).transpose()?;
+    let (x, weights) =
+        (centred(b, x, zeros[0], working)?, centred(b, weights, channel_zeros, working)?);
+    convolve(b, call, x, weights, None)
+}
+
+fn conv_integer(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
+    let sums = centred_convolution(
+        b,
+        call,
+        call.required()?,
+        [call.optional(2), call.optional(3)],
+        DatumType::F64,
+    )?;
+    b.cast(sums, DatumType::I32)
+}
+
+pub(super) fn qlinear_conv(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
+    let [x, x_scale, x_zero, weights, scale, zero] = call.required()?;
+    let mut sums =
+        centred_convolution(b, call, [x, weights], [Some(x_zero), Some(zero)], DatumType::F32)?;
+    if let Some(bias) = call.optional(8) {
+        let bias = b.cast(bias, DatumType::F32)?;
+        sums = along(b, bias, sums, 1).and_then(|bias| b.add(sums, bias))?;
     }
-    let channel_zeros = call
-        .optional(3)
-        .map(|zero| if b.rank(zero) == 1 { per_channel(b, zero, weights, 0) } else { Ok(zero) });
-    let weights = centred(b, weights, channel_zeros.transpose()?, DatumType::F64)?;
-    let x = centred(b, x, call.optional(2), DatumType::F64)?;
-    let sums = convolve(b, call, x, weights, None)?;
-    Ok(tvec![b.cast(sums, DatumType::I32)?])
+    let scale = b.mul(x_scale, scale).and_then(|scale| along(b, scale, sums, 1))?;
+    let y = b.mul(sums, scale)?;
+    quantized_output(b, call, y, 6, x)
 }

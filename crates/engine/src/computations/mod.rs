@@ -2,6 +2,8 @@
 //!
 //! A computation knows nothing of symbols. Whatever decides its result's shape is an ordinary input.
 
+mod attention;
+mod blocks;
 mod layout;
 mod order;
 mod pool;
@@ -19,6 +21,9 @@ use tract_nnef::internal::*;
 use crate::limit::Limit;
 use crate::tensors::{around, resolve_axis};
 
+pub use attention::Attention;
+pub use blocks::Blocks;
+pub(crate) use blocks::{ROUNDED, round_block};
 pub use layout::PadMode;
 pub use pool::{Padding, Pool, Pooling};
 pub use regions::RoiAlign;
@@ -66,11 +71,19 @@ pub enum Computation {
     RoiAlign(RoiAlign),
     /// Data, regions.
     MaxRoiPool { size: [usize; 2], scale: f32 },
+    /// Bytes, scales, zero points. It is not folded, so that weights stay small.
+    DequantizeBlocks(Blocks),
+    /// Floats, which it rounds to 8 bits in blocks of 32 along the last axis.
+    RoundBlocks,
+    /// A cache, new steps, the steps that each row keeps, the total length.
+    AppendToCache,
+    /// See [`Attention`].
+    Attend(Attention),
 }
 
 impl Computation {
     /// The tag of every variant, which is also the end of its name in NNEF.
-    pub(crate) const TAGS: [&str; 18] = [
+    pub(crate) const TAGS: [&str; 22] = [
         "reshape",
         "expand",
         "squeeze",
@@ -89,6 +102,10 @@ impl Computation {
         "pool",
         "roi_align",
         "max_roi_pool",
+        "dequantize_blocks",
+        "round_blocks",
+        "append_to_cache",
+        "attend",
     ];
 
     /// The variant's name.
@@ -112,6 +129,10 @@ impl Computation {
             Computation::Pool(_) => "Pool",
             Computation::RoiAlign(_) => "RoiAlign",
             Computation::MaxRoiPool { .. } => "MaxRoiPool",
+            Computation::DequantizeBlocks(_) => "DequantizeBlocks",
+            Computation::RoundBlocks => "RoundBlocks",
+            Computation::AppendToCache => "AppendToCache",
+            Computation::Attend(_) => "Attend",
         }
     }
 
@@ -119,7 +140,7 @@ impl Computation {
     pub fn output_types(&self, inputs: &[&TypedFact]) -> TractResult<TVec<DatumType>> {
         use Computation::*;
         let (count, indices) = match self {
-            NonZero | Squeeze | Accumulate { .. } | Map { .. } => (1, 0),
+            NonZero | Squeeze | RoundBlocks | Accumulate { .. } | Map { .. } => (1, 0),
             Pool(pool) => (1, usize::from(pool.pooling == Pooling::Max)),
             Unique { .. } => (1, 3),
             TopK { .. } => (2, 1),
@@ -129,8 +150,9 @@ impl Computation {
             | Tile
             | ReverseSequence { .. }
             | MaxRoiPool { .. } => (2, 0),
-            Range | Resize(_) | RoiAlign(_) => (3, 0),
-            Pad { .. } => (4, 0),
+            Range | Resize(_) | RoiAlign(_) | DequantizeBlocks(_) => (3, 0),
+            Pad { .. } | AppendToCache => (4, 0),
+            Attend(_) => (7, 0),
             Slice => (5, 0),
         };
         ensure!(
@@ -143,7 +165,11 @@ impl Computation {
             ensure!((1..1 << 16).contains(parts), "it must have from 1 to 65535 outputs");
             return Ok(tvec![inputs[0].datum_type; *parts]);
         }
-        let first = if *self == NonZero { DatumType::I64 } else { inputs[0].datum_type };
+        let first = match self {
+            NonZero => DatumType::I64,
+            DequantizeBlocks(_) => inputs[1].datum_type,
+            _ => inputs[0].datum_type,
+        };
         Ok([first].into_iter().chain([DatumType::I64].repeat(indices)).collect())
     }
 
@@ -194,6 +220,18 @@ impl Computation {
             }
             Computation::Map { function } => one(function.of(&x)?),
             Computation::Resize(resize) => tvec![resize.eval(x, &rest[0], &rest[1], limit)?],
+            Computation::DequantizeBlocks(blocks) => {
+                one(blocks.dequantize([&x, &rest[0], &rest[1]], limit)?)
+            }
+            Computation::RoundBlocks => one(blocks::round(&x)?),
+            Computation::AppendToCache => one(attention::append(
+                &x,
+                &rest[0],
+                &wholes(&rest[1])?,
+                rest[2].cast_to_scalar()?,
+                limit,
+            )?),
+            Computation::Attend(attention) => one(attention.eval(&x, rest, limit)?),
             Computation::Pool(pool) => pool.eval(&x, limit)?,
             Computation::RoiAlign(align) => {
                 one(align.eval(&x, &rest[0], &wholes(&rest[1])?, limit)?)

@@ -185,7 +185,7 @@ impl Method for Select {
 
 /// Fills `out` with the values that lie `step` apart.
 #[inline(always)]
-pub(super) fn spread<P: Place<f32>>(out: &mut [P], values: &[f32], step: usize) {
+pub(super) fn spread<T: Copy, P: Place<T>>(out: &mut [P], values: &[T], step: usize) {
     match step {
         0 => out.iter_mut().for_each(|out| out.set(values[0])),
         1 => P::copy(out, &values[..out.len()]),

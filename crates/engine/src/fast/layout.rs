@@ -111,7 +111,7 @@ impl Method for MoveAxis {
         if x.len() > LARGEST && step > 1 {
             return x.into_tensor().move_axis(self.from, self.to);
         }
-        let values = elements(&x)?;
+        let values = elements::<f32>(&x)?;
         let fill = |out: &mut [MaybeUninit<f32>]| {
             walk.rows(0, out, |row, [at]| spread(row, &values[at..], step));
             Ok(())

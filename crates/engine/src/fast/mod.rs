@@ -4,11 +4,15 @@
 //! input's size, and its small ops spend more on symbols and generic iterators than on arithmetic.
 //! Such nodes are replaced by a method, which reads all shapes from the tensors.
 
+mod blocks;
+mod casts;
 mod convolution;
 mod elementwise;
+mod integers;
 mod layout;
 mod product;
 mod rows;
+mod strips;
 #[cfg(test)]
 mod tests;
 mod views;
@@ -17,19 +21,23 @@ mod window;
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::dyn_clone::clone_box;
+use tract_nnef::tract_core::ops::cast::Cast;
 
 use crate::graph::{has_one_reader, set_inputs};
 use crate::ops::{Fast, Method};
 use crate::sealed::{Inner, Sealed};
 use crate::tensors::elements;
 
+pub(crate) use blocks::BlockProduct;
+pub(crate) use integers::{IntegerConvolution, IntegerProduct, zero_points};
+
 /// A method, and the values that it takes in place of its node's inputs.
 type Replacement = (Arc<dyn Method>, Vec<OutletId>);
 
-/// Gives a sealed node its method, if it has one.
+/// Gives a sealed node or a cast its method, if it has one.
 pub(crate) fn use_method(model: &mut TypedModel, id: usize) -> TractResult<()> {
     let node = model.node(id);
-    if node.op_is::<Sealed>()
+    if (node.op_is::<Sealed>() || node.op_is::<Cast>())
         && let Some((method, inputs)) = replacement(model, node)?
     {
         let op =
@@ -44,7 +52,8 @@ fn replacement(model: &TypedModel, node: &TypedNode) -> TractResult<Option<Repla
     let inputs = model.node_input_facts(node.id)?;
     let [Outlet { fact: output, .. }] = &node.outputs[..] else { return Ok(None) };
     rule_if!(inputs.iter().chain([&output]).all(|fact| fact.exotic_fact.is_none()));
-    if let Some(found) = layout::reshaping(model, node) {
+    if let Some(found) = layout::reshaping(model, node).or_else(|| casts::replacement(model, node))
+    {
         return Ok(Some(found));
     } else if let Some(found) = convolution::replacement(model, node, &inputs)? {
         return Ok(Some(found));

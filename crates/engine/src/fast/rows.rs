@@ -9,7 +9,7 @@ use tract_nnef::tract_core::ops::nn::{self, Reduce, Reducer, SoftmaxKind};
 
 use super::{Method, are_f32, elements};
 use crate::output::{filled, in_rows};
-use crate::simd::{Loop, Map, Simd, vectorised};
+use crate::simd::{Loop, Map, Simd, fold, sum, vectorised};
 
 pub(super) fn method(
     op: &dyn Op,
@@ -35,6 +35,14 @@ pub(super) fn method(
                     |a, b| if a > b || a.is_nan() { a } else { b },
                 )
             },
+            Reducer::Min => |row| {
+                fold(
+                    row,
+                    f32::INFINITY,
+                    |value| value,
+                    |a, b| if a < b || a.is_nan() { a } else { b },
+                )
+            },
             _ => return None,
         };
         Some(Arc::new(Totals { from: trailing(axes)?, total }))
@@ -46,33 +54,6 @@ pub(super) fn method(
         (trailing(reduced_axes)? == axis + 1)
             .then(|| Arc::new(InPlace { from: *axis, groups: *groups, change }) as _)
     }
-}
-
-/// Folds `map` of the values in 16 lanes, which the compiler may not do to floats by itself.
-#[inline(always)]
-fn fold(values: &[f32], start: f32, map: impl Fn(f32) -> f32, op: impl Fn(f32, f32) -> f32) -> f32 {
-    let ((chunks, rest), mut result) = (values.as_chunks::<16>(), start);
-    if !chunks.is_empty() {
-        let mut lanes = [start; 16];
-        for chunk in chunks {
-            lanes = std::array::from_fn(|lane| op(lanes[lane], map(chunk[lane])));
-        }
-        let quarter: [f32; 4] = std::array::from_fn(|lane| {
-            op(op(lanes[lane], lanes[lane + 8]), op(lanes[lane + 4], lanes[lane + 12]))
-        });
-        result = op(op(quarter[0], quarter[2]), op(quarter[1], quarter[3]));
-    }
-    rest.iter().fold(result, |result, &value| op(result, map(value)))
-}
-
-/// The sum of `map` of the values. Blocks keep the rounding of a long row small.
-#[inline(always)]
-fn sum(values: &[f32], map: impl Fn(f32) -> f32 + Copy) -> f32 {
-    let mut total = 0.0;
-    for block in values.chunks(2048) {
-        total += f64::from(fold(block, 0.0, map, |a, b| a + b));
-    }
-    total as f32
 }
 
 /// One number for each row, which holds the axes from `from` on.

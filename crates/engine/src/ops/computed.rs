@@ -41,6 +41,7 @@ impl Op for Computed {
 
 impl EvalOp for Computed {
     fn eval_out_of_plan(&self, inputs: TVec<TValue>) -> TractResult<Option<TVec<TValue>>> {
+        rule_if!(!matches!(self.computation, Computation::DequantizeBlocks(_)));
         // A constant in this op's place would leave its symbols without a value.
         rule_if!(self.shapes.iter().flatten().all(|dim| dim.as_i64().is_some()));
         self.eval(&EvalContext::out_of_plan(), inputs).map(Some)
@@ -53,7 +54,9 @@ impl EvalOp for Computed {
     fn eval(&self, ctx: &EvalContext, inputs: TVec<TValue>) -> TractResult<TVec<TValue>> {
         let outputs = self.computation.eval(inputs, Limit::of(ctx))?;
         for (output, declared) in outputs.iter().zip(&self.shapes) {
-            super::check_declared(declared, output.shape(), ctx.symbols)?;
+            if self.computation != Computation::RoundBlocks {
+                super::check_declared(declared, output.shape(), ctx.symbols)?;
+            }
         }
         Ok(outputs)
     }
@@ -63,6 +66,10 @@ impl TypedOp for Computed {
     fn output_facts(&self, inputs: &[&TypedFact]) -> TractResult<TVec<TypedFact>> {
         let types = self.computation.output_types(inputs)?;
         ensure!(types.len() == self.shapes.len(), "it has {} outputs", types.len());
+        if self.computation == Computation::RoundBlocks {
+            // It follows its input through tract's pulsing and batching.
+            return Ok(tvec![inputs[0].without_value()]);
+        }
         let negative = self.shapes.iter().flatten().find(|dim| dim.as_i64().is_some_and(|n| n < 0));
         ensure!(negative.is_none(), "a dimension of its result is negative");
         Ok(types
@@ -70,6 +77,27 @@ impl TypedOp for Computed {
             .zip(&self.shapes)
             .map(|(datum_type, shape)| datum_type.fact(shape))
             .collect())
+    }
+
+    fn axes_mapping(
+        &self,
+        inputs: &[&TypedFact],
+        outputs: &[&TypedFact],
+    ) -> TractResult<AxesMapping> {
+        super::first_input_axes(inputs, outputs, |axis| {
+            self.computation != Computation::RoundBlocks || axis + 1 == inputs[0].rank()
+        })
+    }
+
+    fn change_axes(
+        &self,
+        _: &TypedModel,
+        _: &TypedNode,
+        io: InOut,
+        change: &AxisOp,
+    ) -> TractResult<Option<AxisChangeConsequence>> {
+        rule_if!(self.computation == Computation::RoundBlocks);
+        super::host_batch_axis(io, change, self.clone())
     }
 
     super::set_symbols!();

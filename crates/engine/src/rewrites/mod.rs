@@ -8,6 +8,7 @@ mod halves;
 mod lowering;
 mod needless;
 mod products;
+mod quantised;
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::optim::Optimizer;
@@ -32,6 +33,9 @@ type Rewrite = fn(&mut TypedModel, usize) -> TractResult<()>;
 
 /// Each runs over the whole graph once, in this order.
 const FOR_RUNNING: &[Rewrite] = &[
+    quantised::use_integers,
+    quantised::use_blocks,
+    quantised::fold_weights,
     halves::compute_in_f32,
     activations::fuse,
     products::replace_pointwise_convolution,

@@ -34,6 +34,8 @@ class ModelOptions(TypedDict, total=False):
         optimize: ``False`` evaluates every op as it stands, which is slow and is the reference.
         max_tensor_bytes: The size above which an op may not make a tensor that is larger than its
             inputs. The default is 4 GiB.
+        external_data: The bytes of each file of ONNX external data, by the name that the model has
+            for it. A model that is given as a path finds the others beside itself.
     """
 
     dims: Mapping[str, int] | None
@@ -46,6 +48,7 @@ class ModelOptions(TypedDict, total=False):
     workarounds: bool
     optimize: bool
     max_tensor_bytes: int | None
+    external_data: Mapping[str, bytes | bytearray | memoryview] | None
 
 
 def native_options(options: ModelOptions, threads: int = 1) -> _native.Options:
@@ -82,6 +85,17 @@ def native_options(options: ModelOptions, threads: int = 1) -> _native.Options:
     )
 
 
+def native_model(
+    model: Model, options: ModelOptions
+) -> tuple[Path | bytes, list[tuple[str, bytes]]]:
+    """A model, and the files of external data that are given for it."""
+    files = options.get("external_data") or {}
+    for name, data in files.items():
+        if not isinstance(data, bytes | bytearray | memoryview):
+            raise TypeError(f"external_data[{name!r}] must be bytes, not {type(data).__name__}")
+    return native_source(model), [(name, bytes(data)) for name, data in files.items()]
+
+
 def native_source(model: Model) -> Path | bytes:
     """A model as a path or as ``bytes``."""
     if isinstance(model, bytes | bytearray | memoryview):
@@ -108,7 +122,7 @@ def convert(
     for name in ("generator", "time_axis", "seed_input"):
         if stock and options.get(name) is not None:
             raise ValueError(f"stock tract has no {name}")
-    draws = _native.convert(native_source(model), native_options(options), out, stock)
+    draws = _native.convert(native_model(model, options), native_options(options), out, stock)
     if draws and stock:
         warnings.warn(
             "in stock tract only a node's own seed repeats a run, with stock tract's numbers",

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._description import ModelMetadata, NodeArg, RandomNode, model_metadata, onnx_type
-from ._loading import Model, ModelOptions, native_options, native_source
+from ._loading import Model, ModelOptions, native_model, native_options
 from ._onnxruntime import CPU, Providers
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class InferenceSession:
             warnings.warn(f"the model runs on the CPU, not on {providers}", stacklevel=2)
         start = None if seed is None else _native_seed(seed)
         self._session = _native.Session(
-            native_source(path_or_bytes), native_options(options, threads)
+            native_model(path_or_bytes, options), native_options(options, threads)
         )
         self._slots = {name: slot for slot, (name, _, _) in enumerate(self._session.outputs())}
         for warning, is_about_bernoulli in self._session.warnings():

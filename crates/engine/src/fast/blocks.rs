@@ -1,0 +1,290 @@
+//! Products with constant weights of a few bits, which stay that small in memory.
+//!
+//! An input that the model rounds to bytes meets weights of four bits in integer instructions. For any
+//! other, 16 columns at a time are turned into floats.
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use tract_nnef::internal::*;
+
+use super::{Method, elements};
+use crate::computations::{Blocks, ROUNDED, round_block};
+use crate::dot::{Dot, IntegerLoop, Line, ROWS, on_integers, small_sums};
+use crate::limit::probe;
+use crate::output::{Shared, filled, share};
+use crate::simd::{Lanes, Loop, Simd, vectorised};
+
+/// Takes floats whose last axis is summed over.
+#[derive(Debug)]
+pub(crate) struct BlockProduct {
+    blocks: Blocks,
+    columns: usize,
+    rounds_input: bool,
+    /// For each 16 columns, their values in lines. A lane holds its first four values in the lowest bits of
+    /// its four bytes, the next four above those, and so on.
+    panels: Vec<Line>,
+    /// For each 16 columns and each block.
+    scales: Vec<[f32; 16]>,
+    /// Likewise, or one for all.
+    zeros: Vec<[f32; 16]>,
+}
+
+impl BlockProduct {
+    /// From the inputs of [`Blocks`], in which each row of weights gives a column.
+    pub(crate) fn new(
+        blocks: Blocks,
+        inputs: [&Tensor; 3],
+        rounds_input: bool,
+    ) -> TractResult<Self> {
+        let ([data, scales, zeros], [columns, bytes, count]) = (inputs, blocks.measure(inputs)?);
+        let (per_lane, lines) =
+            (32 / blocks.bits, blocks.len.next_multiple_of(ROUNDED) * blocks.bits / 32);
+        probe(columns.div_ceil(16) * lines * size_of::<Line>())?;
+        let mut panels = vec![[0; 16]; columns.div_ceil(16) * lines];
+        for (column, row) in data.as_bytes().chunks(bytes).enumerate() {
+            for (line, four) in panels[column / 16 * lines..][..lines].iter_mut().zip(row.chunks(4))
+            {
+                let mut given = [0; 4];
+                given[..four.len()].copy_from_slice(four);
+                let placed =
+                    |index: usize| i32::from(blocks.stored(&given, index)) << blocks.shift(index);
+                line[column % 16] = match blocks.bits {
+                    4 => by_halves(u32::from_le_bytes(given)),
+                    _ => (0..per_lane).fold(0, |lane, index| lane | placed(index)),
+                };
+            }
+        }
+        let by_panel = |numbers: &Tensor| {
+            let numbers = numbers.cast_to::<f32>()?;
+            let (numbers, mut lines) =
+                (elements::<f32>(&numbers)?, vec![[0.0; 16]; columns.div_ceil(16) * count]);
+            for (column, row) in numbers.chunks(count).enumerate() {
+                lines[column / 16 * count..]
+                    .iter_mut()
+                    .zip(row)
+                    .for_each(|(line, &number)| line[column % 16] = number);
+            }
+            TractResult::Ok(lines)
+        };
+        let zeros =
+            if zeros.len() == 1 { vec![[zeros.cast_to_scalar()?; 16]] } else { by_panel(zeros)? };
+        Ok(BlockProduct { blocks, columns, rounds_input, panels, scales: by_panel(scales)?, zeros })
+    }
+
+    /// One panel's lines, and the scales and the zero points of its blocks.
+    #[inline(always)]
+    fn panel(&self, panel: usize) -> (&[Line], impl Iterator<Item = (&[f32; 16], &[f32; 16])>) {
+        let panels = self.columns.div_ceil(16);
+        let (lines, count) = (self.panels.len() / panels, self.scales.len() / panels);
+        let step = usize::from(self.zeros.len() > 1);
+        let terms = (panel * count..(panel + 1) * count)
+            .map(move |block| (&self.scales[block], &self.zeros[block * step]));
+        (&self.panels[panel * lines..][..lines], terms)
+    }
+}
+
+impl Blocks {
+    /// Where a lane holds its value number `index`.
+    #[inline(always)]
+    fn shift(self, index: usize) -> usize {
+        index % 4 * 8 + index / 4 * self.bits
+    }
+}
+
+/// Eight values of four bits in a lane's order, with a few shifts in place of one for each.
+fn by_halves(values: u32) -> i32 {
+    let spread =
+        |four: u32| (four & 0xf) | (four & 0xf0) << 4 | (four & 0xf00) << 8 | (four & 0xf000) << 12;
+    (spread(values) | spread(values >> 16) << 4).cast_signed()
+}
+
+/// A block of the input that is rounded to bytes.
+#[derive(Clone, Copy, Default)]
+struct Rounded {
+    quads: [i32; ROUNDED / 4],
+    step: f32,
+    sum: f32,
+}
+
+struct Rounding<'a> {
+    x: &'a [f32],
+    len: usize,
+    out: &'a mut [Rounded],
+}
+
+impl Loop for Rounding<'_> {
+    #[inline(always)]
+    fn run<S: Simd>(self, _: S) {
+        for (row, out) in
+            self.x.chunks(self.len).zip(self.out.chunks_mut(self.len.div_ceil(ROUNDED)))
+        {
+            let ((whole, rest), mut last) = (row.as_chunks(), [0.0; ROUNDED]);
+            last[..rest.len()].copy_from_slice(rest);
+            for (index, out) in out.iter_mut().enumerate() {
+                let mut multiples = [0; ROUNDED];
+                let step = round_block(whole.get(index).unwrap_or(&last), &mut multiples);
+                let sum = multiples.iter().map(|&multiple| i32::from(multiple)).sum::<i32>() as f32;
+                *out = Rounded { quads: bytemuck::cast(multiples), step, sum };
+            }
+        }
+    }
+}
+
+impl Method for BlockProduct {
+    fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
+        let (x, len) = (elements::<f32>(&inputs[0])?, self.blocks.len);
+        ensure!(
+            inputs[0].shape().last() == Some(&len),
+            "its input's last axis must have the length {len}"
+        );
+        let rows = x.len() / len;
+        let count = if self.rounds_input { rows * len.div_ceil(ROUNDED) } else { 0 };
+        probe(count * size_of::<Rounded>())?;
+        let mut rounded = vec![Rounded::default(); count];
+        vectorised(Rounding { x, len, out: &mut rounded });
+        let shape = [&inputs[0].shape()[..inputs[0].rank() - 1], &[self.columns]].concat();
+        let fill = |out: &mut [MaybeUninit<f32>]| {
+            let out = Shared::new(out);
+            share(self.columns.div_ceil(16), rows.max(4) * self.columns * len, |panels| {
+                let task = Task { product: self, x, rounded: &rounded, rows, panels, out: &out };
+                if self.rounds_input {
+                    on_integers(task)
+                } else {
+                    vectorised(task)
+                }
+                Ok(())
+            })
+        };
+        // SAFETY: the tasks cover every panel, and each writes all rows.
+        unsafe { filled(&shape, fill) }
+    }
+}
+
+/// All rows against some panels.
+struct Task<'a> {
+    product: &'a BlockProduct,
+    x: &'a [f32],
+    rounded: &'a [Rounded],
+    rows: usize,
+    panels: Range<usize>,
+    out: &'a Shared<'a>,
+}
+
+impl IntegerLoop for Task<'_> {
+    #[inline(always)]
+    fn run<D: Dot, S: Simd>(self, dot: D, simd: S) {
+        for panel in self.panels.clone() {
+            let mut row = 0;
+            while row < self.rows {
+                row += match self.rows - row {
+                    ROWS.. => self.on_bytes::<ROWS>(dot, simd, row, panel),
+                    _ => self.on_bytes::<1>(dot, simd, row, panel),
+                };
+            }
+        }
+    }
+}
+
+impl Loop for Task<'_> {
+    #[inline(always)]
+    fn run<S: Simd>(self, simd: S) {
+        let blocks = self.product.blocks;
+        let (mut weights, per_lane) = (vec![[0f32; 16]; blocks.len], 32 / blocks.bits);
+        for panel in self.panels.clone() {
+            let ((lines, terms), mask) = (self.product.panel(panel), (1 << blocks.bits) - 1);
+            for ((block, weights), (scales, zeros)) in
+                weights.chunks_mut(blocks.block).enumerate().zip(terms)
+            {
+                for (index, weights) in (block * blocks.block..).zip(weights) {
+                    let (line, shift) =
+                        (&lines[index >> per_lane.ilog2()], blocks.shift(index & (per_lane - 1)));
+                    for lane in 0..16 {
+                        weights[lane] =
+                            ((line[lane] >> shift & mask) as f32 - zeros[lane]) * scales[lane];
+                    }
+                }
+            }
+            let mut row = 0;
+            while row < self.rows {
+                row += match self.rows - row {
+                    6.. => self.on_floats::<6>(simd, &weights, row, panel),
+                    2.. => self.on_floats::<2>(simd, &weights, row, panel),
+                    _ => self.on_floats::<1>(simd, &weights, row, panel),
+                };
+            }
+        }
+    }
+}
+
+impl Task<'_> {
+    /// Computes `R` rows of a panel from the rounded input, and returns `R`.
+    #[inline(always)]
+    fn on_bytes<const R: usize>(
+        &self,
+        dot: impl Dot,
+        simd: impl Simd,
+        first: usize,
+        panel: usize,
+    ) -> usize {
+        let ((lines, terms), count) =
+            (self.product.panel(panel), self.product.blocks.len.div_ceil(ROUNDED));
+        let (lines, per_block) =
+            (&lines.as_chunks::<4>().0[..count], self.product.blocks.block / ROUNDED);
+        let rows: [&[Rounded]; R] =
+            std::array::from_fn(|row| &self.rounded[(first + row) * count..][..count]);
+        let mut totals = [simd.load([0.0; 16]); R];
+        for (block, (scales, zeros)) in terms.enumerate() {
+            for index in block * per_block..count.min((block + 1) * per_block) {
+                let sums = small_sums(
+                    dot,
+                    std::array::from_fn::<_, R, _>(|row| &rows[row][index].quads),
+                    &lines[index],
+                );
+                for row in 0..R {
+                    let Rounded { step, sum, .. } = rows[row][index];
+                    let centred = simd.convert(sums[row]).add_scaled(-sum, simd.load(*zeros));
+                    totals[row] = totals[row].add_scaled(step, centred.times(simd.load(*scales)));
+                }
+            }
+        }
+        self.write(totals, first, panel)
+    }
+
+    /// The same from the input as it is, and the panel's weights as floats.
+    #[inline(always)]
+    fn on_floats<const R: usize>(
+        &self,
+        simd: impl Simd,
+        weights: &[[f32; 16]],
+        first: usize,
+        panel: usize,
+    ) -> usize {
+        let len = weights.len();
+        let rows: [&[f32]; R] = std::array::from_fn(|row| &self.x[(first + row) * len..][..len]);
+        let mut totals = [simd.load([0.0; 16]); R];
+        for level in 0..len {
+            for row in 0..R {
+                totals[row] = totals[row].add_scaled(rows[row][level], simd.load(weights[level]));
+            }
+        }
+        self.write(totals, first, panel)
+    }
+
+    #[inline(always)]
+    fn write<const R: usize>(&self, totals: [impl Lanes; R], first: usize, panel: usize) -> usize {
+        let columns = self.product.columns;
+        for row in 0..R {
+            // SAFETY: this panel's columns belong to this task alone.
+            unsafe {
+                self.out.write_line(
+                    (first + row) * columns + 16 * panel,
+                    &totals[row].store(),
+                    columns - 16 * panel,
+                )
+            };
+        }
+        R
+    }
+}

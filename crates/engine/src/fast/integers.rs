@@ -1,0 +1,398 @@
+//! Products and convolutions of bytes with constant weights, which give exact sums as `i32`.
+//!
+//! One operand is signed and fills the lanes, and the other is unsigned and gives the rows. With the zero
+//! points `zs` and `zu`, and `n` terms, `Σ (s - zs)(u - zu) = Σ s·u - zu·Σ s - zs·(Σ u - n·zu)`.
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use tract_nnef::internal::*;
+use tract_nnef::tract_core::ops::cnn::PoolSpec;
+
+use super::strips::{Filter, Geometry};
+use super::{Method, elements};
+use crate::dot::{Dot, IntegerLoop, Line, ROWS, on_integers, sums};
+use crate::limit::{Limit, probe};
+use crate::output::{Shared, filled, share};
+use crate::simd::Simd;
+
+/// A tensor of `u8` or `i8`, read as the signed or the unsigned type by moving it by 128.
+struct Bytes<'t> {
+    bytes: &'t [u8],
+    /// The bit that turns a byte into the wanted type.
+    flip: u8,
+    /// What that adds to each value.
+    shift: i32,
+}
+
+impl<'t> Bytes<'t> {
+    fn new(tensor: &'t Tensor, wanted: DatumType) -> Self {
+        let shift = match tensor.datum_type() {
+            given if given == wanted => 0,
+            DatumType::I8 => 128,
+            _ => -128,
+        };
+        Bytes { bytes: crate::tensors::bytes(tensor), flip: shift as u8, shift }
+    }
+}
+
+/// The last two terms of the formula, for one row and one lane.
+#[inline(always)]
+fn centred(sum: i32, [row_zero, row_excess]: [i32; 2], lane_zero: i32, lane_sum: i32) -> i32 {
+    sum.wrapping_sub(row_zero.wrapping_mul(lane_sum))
+        .wrapping_sub(lane_zero.wrapping_mul(row_excess))
+}
+
+/// A row's zero point, and `Σ u - n·zu`.
+fn row_terms(row: &[u8], zero: i32) -> [i32; 2] {
+    [zero, row.iter().fold(0i32, |sum, &byte| sum.wrapping_add(i32::from(byte) - zero))]
+}
+
+/// Takes bytes whose last axis is summed over, and their zero point.
+#[derive(Debug)]
+pub(crate) struct IntegerProduct {
+    depth: usize,
+    columns: usize,
+    /// For each 16 columns, a line for each four levels.
+    panels: Vec<Line>,
+    /// For each 16 columns, their zero points and their sums.
+    terms: Vec<[Line; 2]>,
+}
+
+impl IntegerProduct {
+    /// From weights of the shape `[depth, columns]`, with a zero point for all columns or for each.
+    pub(crate) fn new(weights: &Tensor, zeros: &[i32]) -> TractResult<Self> {
+        let &[depth, columns] = weights.shape() else { bail!("weights have two axes") };
+        let (Bytes { bytes, flip, shift }, quads) =
+            (Bytes::new(weights, DatumType::I8), depth.div_ceil(4));
+        probe(columns.next_multiple_of(16) * 4 * quads)?;
+        let mut panels = vec![[0; 16]; columns.div_ceil(16) * quads];
+        let mut terms = vec![[[0i32; 16]; 2]; columns.div_ceil(16)];
+        for (level, row) in bytes.chunks(columns).enumerate() {
+            for (panel, row) in row.chunks(16).enumerate() {
+                let lanes = panels[panel * quads + level / 4].iter_mut().zip(&mut terms[panel][1]);
+                for ((quad, sum), &byte) in lanes.zip(row) {
+                    *quad |= i32::from(byte ^ flip) << (level % 4 * 8);
+                    *sum = sum.wrapping_add((byte ^ flip).cast_signed().into());
+                }
+            }
+        }
+        for (column, zero) in (0..columns).zip(zeros.iter().cycle()) {
+            terms[column / 16][0][column % 16] = zero + shift;
+        }
+        Ok(IntegerProduct { depth, columns, panels, terms })
+    }
+}
+
+impl Method for IntegerProduct {
+    fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
+        /// The bytes of weights in a task, which stay in the second cache while all its rows pass.
+        const TASK_BYTES: usize = 192 << 10;
+        const TASK_ROWS: usize = 32 * ROWS;
+        let (x, depth) = (Bytes::new(&inputs[0], DatumType::U8), self.depth);
+        ensure!(
+            inputs[0].shape().last() == Some(&depth),
+            "its input's last axis must have the length {depth}"
+        );
+        let (zero, rows) = (inputs[1].cast_to_scalar::<i32>()? + x.shift, x.bytes.len() / depth);
+        probe(rows * (depth + 12))?;
+        let (mut quads, mut terms) =
+            (vec![0i32; rows * depth.div_ceil(4)], Vec::with_capacity(rows));
+        for (quads, row) in quads.chunks_mut(depth.div_ceil(4)).zip(x.bytes.chunks(depth)) {
+            let bytes = &mut bytemuck::cast_slice_mut::<_, u8>(quads)[..depth];
+            bytes.iter_mut().zip(row).for_each(|(byte, given)| *byte = given ^ x.flip);
+            terms.push(row_terms(bytes, zero));
+        }
+        let shape = [&inputs[0].shape()[..inputs[0].rank() - 1], &[self.columns]].concat();
+        let (panels, each) = (self.terms.len(), TASK_BYTES.div_ceil(16 * depth));
+        let groups = panels.div_ceil(each);
+        let fill = |out: &mut [MaybeUninit<i32>]| {
+            let out = Shared::new(out);
+            share(rows.div_ceil(TASK_ROWS) * groups, rows.max(4) * self.columns * depth, |tasks| {
+                for (first_row, first_panel) in
+                    tasks.map(|task| (task / groups * TASK_ROWS, task % groups * each))
+                {
+                    let (rows, panels) = (
+                        first_row..rows.min(first_row + TASK_ROWS),
+                        first_panel..panels.min(first_panel + each),
+                    );
+                    on_integers(ProductTask {
+                        product: self,
+                        quads: &quads,
+                        terms: &terms,
+                        rows,
+                        panels,
+                        out: &out,
+                    });
+                }
+                Ok(())
+            })
+        };
+        // SAFETY: the tasks cover every row and every column.
+        unsafe { filled(&shape, fill) }
+    }
+}
+
+/// Some rows against some panels.
+struct ProductTask<'a> {
+    product: &'a IntegerProduct,
+    quads: &'a [i32],
+    terms: &'a [[i32; 2]],
+    rows: Range<usize>,
+    panels: Range<usize>,
+    out: &'a Shared<'a, i32>,
+}
+
+impl IntegerLoop for ProductTask<'_> {
+    #[inline(always)]
+    fn run<D: Dot, S: Simd>(self, dot: D, _: S) {
+        let (mut row, mut prepared) = (self.rows.start, Vec::new());
+        while row < self.rows.end {
+            row += match self.rows.end - row {
+                ROWS.. => self.multiply::<ROWS, D>(dot, row, &mut prepared),
+                2.. => self.multiply::<2, D>(dot, row, &mut prepared),
+                _ => self.multiply::<1, D>(dot, row, &mut prepared),
+            };
+        }
+    }
+}
+
+impl ProductTask<'_> {
+    /// Computes `R` rows, and returns `R`.
+    #[inline(always)]
+    fn multiply<const R: usize, D: Dot>(
+        &self,
+        dot: D,
+        first: usize,
+        prepared: &mut Vec<D::Unsigned>,
+    ) -> usize {
+        let (IntegerProduct { columns, panels, terms, .. }, depth) =
+            (self.product, self.product.depth.div_ceil(4));
+        prepare::<D>(prepared, &self.quads[first * depth..][..R * depth]);
+        for panel in self.panels.clone() {
+            let lines = sums::<R, D>(dot, prepared, panels[panel * depth..][..depth].iter());
+            let [zeros, totals] = &terms[panel];
+            for (row, mut line) in (first..).zip(lines) {
+                let [zero, excess] = self.terms[row];
+                for lane in 0..16 {
+                    line[lane] =
+                        centred(line[lane], [zero - D::OFFSET, excess], zeros[lane], totals[lane]);
+                }
+                // SAFETY: these elements belong to this task alone.
+                unsafe {
+                    self.out.write_line(row * columns + 16 * panel, &line, columns - 16 * panel)
+                };
+            }
+        }
+        R
+    }
+}
+
+#[inline(always)]
+fn prepare<D: Dot>(prepared: &mut Vec<D::Unsigned>, quads: &[i32]) {
+    prepared.resize(quads.len(), D::prepare(0));
+    for (prepared, &quad) in prepared.iter_mut().zip(quads) {
+        *prepared = D::prepare(quad);
+    }
+}
+
+/// Takes bytes in NCHW order, and their zero point. Each four channels of a group are joined into one
+/// channel of quads. A channel that is missing from the last holds the zero point, and so adds nothing.
+#[derive(Debug)]
+pub(crate) struct IntegerConvolution {
+    /// It counts the channels of quads.
+    geometry: Geometry,
+    channels: usize,
+    /// For each output channel, a quad for each channel of quads and each tap.
+    weights: Vec<i32>,
+    terms: Vec<[i32; 2]>,
+}
+
+impl IntegerConvolution {
+    /// From weights in OIHW order, with a zero point for all output channels or for each.
+    pub(crate) fn new(spec: &PoolSpec, groups: usize, weights: &Tensor, zeros: &[i32]) -> Self {
+        let Bytes { bytes, flip, shift } = Bytes::new(weights, DatumType::U8);
+        let (channels, taps) =
+            (spec.input_channels / groups, spec.kernel_shape.iter().product::<usize>());
+        let depth = channels.div_ceil(4) * taps;
+        let (mut quads, mut terms) = (vec![0i32; spec.output_channels * depth], Vec::new());
+        for ((quads, row), zero) in
+            quads.chunks_mut(depth).zip(bytes.chunks(channels * taps)).zip(zeros.iter().cycle())
+        {
+            let joined = bytemuck::cast_slice_mut::<_, u8>(quads);
+            for (channel, window) in row.chunks(taps).enumerate() {
+                let places = joined[channel / 4 * 4 * taps + channel % 4..].iter_mut().step_by(4);
+                places.zip(window).for_each(|(place, byte)| *place = byte ^ flip);
+            }
+            terms.push(row_terms(joined, zero + shift));
+        }
+        let spec = PoolSpec { input_channels: groups * channels.div_ceil(4), ..spec.clone() };
+        IntegerConvolution {
+            geometry: Geometry { spec, groups, transposed: None },
+            channels,
+            weights: quads,
+            terms,
+        }
+    }
+}
+
+impl Method for IntegerConvolution {
+    fn eval(&self, ctx: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
+        let (x, mut shape) =
+            (Bytes::new(&inputs[0], DatumType::I8), TVec::from_slice(inputs[0].shape()));
+        ensure!(
+            shape[1] == self.channels * self.geometry.groups,
+            "its input has {} channels",
+            shape[1]
+        );
+        let zero = inputs[1].cast_to_scalar::<i32>()? + x.shift;
+        shape[1] = self.geometry.spec.input_channels;
+        let (plane, len) = (shape[2..].iter().product::<usize>(), shape.iter().product::<usize>());
+        probe(4 * len)?;
+        let (mut quads, missing) = (Vec::with_capacity(len), vec![zero as u8 ^ x.flip; plane]);
+        for four in
+            x.bytes.chunks((self.channels * plane).max(1)).flat_map(|group| group.chunks(4 * plane))
+        {
+            let [a, b, c, d] =
+                [0, 1, 2, 3].map(|index| four.chunks(plane).nth(index).unwrap_or(&missing));
+            let bytes = a.iter().zip(b).zip(c.iter().zip(d));
+            quads.extend(bytes.map(|((&a, &b), (&c, &d))| {
+                i32::from_le_bytes([a, b, c, d]) ^ i32::from_le_bytes([x.flip; 4])
+            }));
+        }
+        self.geometry.convolve(&Centred { convolution: self, zero }, &quads, &shape, Limit::of(ctx))
+    }
+}
+
+/// A convolution with the zero point that its input has in this run.
+struct Centred<'a> {
+    convolution: &'a IntegerConvolution,
+    zero: i32,
+}
+
+impl Filter for Centred<'_> {
+    type Value = i32;
+    type Workspace = ();
+
+    fn shape(&self) -> [usize; 2] {
+        [self.convolution.terms.len() / self.convolution.geometry.groups, 16]
+    }
+
+    fn padding(&self) -> i32 {
+        i32::from_le_bytes([self.zero as u8; 4])
+    }
+
+    fn multiply(
+        &self,
+        (): &mut (),
+        group: usize,
+        (buffer, starts): (&[i32], &[usize]),
+        positions: usize,
+        out: &mut Tensor,
+    ) -> TractResult<()> {
+        let ([rows, _], mut out) = (self.shape(), out.try_as_plain_ram_mut()?);
+        ensure!(
+            starts.iter().all(|start| start + positions <= buffer.len()),
+            "a view lies beyond the buffer"
+        );
+        on_integers(Strip {
+            weights: &self.convolution.weights[group * rows * starts.len()..],
+            terms: &self.convolution.terms[group * rows..][..rows],
+            views: Views { buffer, starts, lines: positions / 16 },
+            zero: self.zero,
+            out: out.as_slice_mut()?,
+        });
+        Ok(())
+    }
+
+    fn bias(&self, _: usize) -> i32 {
+        0
+    }
+}
+
+/// Invariant: the buffer holds `lines` whole lines from each start on.
+#[derive(Clone, Copy)]
+struct Views<'a> {
+    buffer: &'a [i32],
+    starts: &'a [usize],
+    lines: usize,
+}
+
+impl<'a> Views<'a> {
+    /// One line of each view.
+    #[inline(always)]
+    fn line(self, index: usize) -> impl Iterator<Item = &'a Line> {
+        assert!(index < self.lines);
+        // SAFETY: by the invariant, the line lies within the buffer.
+        self.starts
+            .iter()
+            .map(move |start| unsafe { &*self.buffer.as_ptr().add(start + 16 * index).cast() })
+    }
+}
+
+/// All output channels of one group, in one strip.
+struct Strip<'a> {
+    weights: &'a [i32],
+    terms: &'a [[i32; 2]],
+    views: Views<'a>,
+    zero: i32,
+    out: &'a mut [i32],
+}
+
+impl IntegerLoop for Strip<'_> {
+    #[inline(always)]
+    fn run<D: Dot, S: Simd>(mut self, dot: D, _: S) {
+        let mut prepared =
+            vec![D::prepare(i32::from_le_bytes([D::OFFSET as u8 + 1; 4])); self.views.starts.len()];
+        let mut totals = vec![[0; 16]; self.views.lines];
+        for (index, total) in totals.iter_mut().enumerate() {
+            [*total] = sums::<1, D>(dot, &prepared, self.views.line(index));
+        }
+        let mut row = 0;
+        while row < self.terms.len() {
+            row += match self.terms.len() - row {
+                ROWS.. => self.multiply::<ROWS, D>(dot, row, &totals, &mut prepared),
+                _ => self.multiply::<1, D>(dot, row, &totals, &mut prepared),
+            };
+        }
+    }
+}
+
+impl Strip<'_> {
+    /// Computes `R` channels, and returns `R`.
+    #[inline(always)]
+    fn multiply<const R: usize, D: Dot>(
+        &mut self,
+        dot: D,
+        first: usize,
+        totals: &[Line],
+        prepared: &mut Vec<D::Unsigned>,
+    ) -> usize {
+        let (depth, row_len) = (self.views.starts.len(), self.out.len() / self.terms.len());
+        prepare::<D>(prepared, &self.weights[first * depth..][..R * depth]);
+        for (index, totals) in totals.iter().enumerate() {
+            for (row, mut line) in
+                (first..).zip(sums::<R, D>(dot, prepared, self.views.line(index)))
+            {
+                let [zero, excess] = self.terms[row];
+                for lane in 0..16 {
+                    line[lane] =
+                        centred(line[lane], [zero - D::OFFSET, excess], self.zero, totals[lane]);
+                }
+                self.out[row * row_len + 16 * index..][..16].copy_from_slice(&line);
+            }
+        }
+        R
+    }
+}
+
+/// The whole numbers of a tensor of zero points, unless one is no such number of the bytes' type.
+pub(crate) fn zero_points(zeros: &Tensor, of: DatumType) -> Option<Vec<i32>> {
+    let (reals, range) = (
+        zeros.cast_to::<f64>().ok()?,
+        if of == DatumType::U8 { 0.0..=255.0 } else { -128.0..=127.0 },
+    );
+    let whole = |zero: &f64| (range.contains(zero) && zero.fract() == 0.0).then_some(*zero as i32);
+    elements::<f64>(&reals).ok()?.iter().map(whole).collect()
+}

@@ -1,0 +1,273 @@
+//! Walks through a convolution of any length and rank, strip by strip.
+#![allow(unsafe_code)]
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use tract_linalg::multithread::current_executor_threads;
+use tract_nnef::internal::*;
+use tract_nnef::tract_core::ops::cnn::{PaddingSpec, PoolSpec};
+use tract_nnef::tract_core::ops::nn::DataShape;
+use tract_nnef::tract_num_traits::Zero;
+
+use super::elements;
+use super::elementwise::spread;
+use super::window::{Slab, Window};
+use crate::limit::Limit;
+use crate::output::{Shared, filled, share};
+
+/// The elements of input and result in a strip, so that both stay in the second cache.
+const STRIP_ELEMENTS: usize = 48 << 10;
+/// A strip has at least this many places if it can, so that it fills the kernels' panels.
+const FEWEST_PLACES: usize = 384;
+
+/// A convolution's weights, and the arithmetic on them.
+pub(super) trait Filter: Sync {
+    /// An element of the input and of the result.
+    type Value: Datum + Copy + Zero;
+
+    /// What one thread needs to multiply.
+    type Workspace: Default;
+
+    /// The rows that it gives for each group, and the multiple that the positions are rounded up to.
+    fn shape(&self) -> [usize; 2];
+
+    /// What stands beyond the input's edges.
+    fn padding(&self) -> Self::Value;
+
+    /// Changes a channel of the input while that is in the cache.
+    fn prepare(&self, _channel: &mut [Self::Value]) {}
+
+    /// Sets `out[row][position]` to the sum of `weights[row][view] * buffer[starts[view] + position]`,
+    /// where `views` is the buffer and the starts.
+    fn multiply(
+        &self,
+        workspace: &mut Self::Workspace,
+        group: usize,
+        views: (&[Self::Value], &[usize]),
+        positions: usize,
+        out: &mut Tensor,
+    ) -> TractResult<()>;
+
+    fn bias(&self, channel: usize) -> Self::Value;
+}
+
+#[derive(Debug)]
+pub(super) struct Geometry {
+    pub(super) spec: PoolSpec,
+    pub(super) groups: usize,
+    /// What a transposed convolution adds to the end of each axis.
+    pub(super) transposed: Option<TVec<usize>>,
+}
+
+impl Geometry {
+    /// The result's length along an axis, and the window there but for the tensors' strides.
+    fn window(&self, axis: usize, len: usize) -> TractResult<Window> {
+        let spec = &self.spec;
+        let (taps, stride, dilation) =
+            (spec.kernel_shape[axis], spec.stride(axis), spec.dilation(axis));
+        let Some(extra) = &self.transposed else {
+            let padded = spec.padding.compute_one(axis, &len, taps, dilation, stride);
+            let (span, places) = ((taps - 1) * dilation + 1, padded.convoluted);
+            ensure!(
+                len + padded.pad_before + padded.pad_after + stride >= span,
+                "its input has the length {len} along a spatial axis, less than its window's {span}"
+            );
+            let (padding, input, output) = (padded.pad_before, [len, 0], [places, 0]);
+            return Ok(Window {
+                taps,
+                stride,
+                dilation,
+                padding,
+                places,
+                input,
+                output,
+                phases: 1,
+                cropped: 0,
+            });
+        };
+        let (cropped, at_end) = match &spec.padding {
+            PaddingSpec::Explicit(before, after) => (before[axis], after[axis]),
+            _ => (0, 0),
+        };
+        let result = (len * stride + taps + extra[axis]).checked_sub(stride + cropped + at_end);
+        let result = result.with_context(|| {
+            format!("its input is too short for its padding, with the length {len}")
+        })?;
+        let (taps, places) = (taps.div_ceil(stride), (result + cropped).div_ceil(stride));
+        Ok(Window {
+            taps,
+            stride: 1,
+            dilation: 1,
+            padding: taps - 1,
+            places,
+            input: [len, 0],
+            output: [result, 0],
+            phases: stride,
+            cropped,
+        })
+    }
+
+    /// The result for an input of this shape.
+    pub(super) fn convolve<F: Filter>(
+        &self,
+        filter: &F,
+        input: &[F::Value],
+        shape: &[usize],
+        limit: Limit,
+    ) -> TractResult<Tensor> {
+        let [rows, width] = filter.shape();
+        let format = self.spec.data_format;
+        let from = format.shape(TVec::from_slice(shape))?;
+        ensure!(*from.c() == self.spec.input_channels, "its input has {} channels", from.c());
+        let windows = from.hw_dims().iter().enumerate().map(|(axis, &len)| self.window(axis, len));
+        let mut windows = windows.collect::<TractResult<Vec<_>>>()?;
+        let lens: TVec<usize> = windows.iter().map(|window| window.output[0]).collect();
+        let images = from.n().copied().unwrap_or(1);
+        let to = format.from_n_c_hw(images, self.spec.output_channels, lens)?;
+        for (axis, window) in windows.iter_mut().enumerate() {
+            (window.input[1], window.output[1]) = (from.hw_strides()[axis], to.hw_strides()[axis]);
+        }
+        // An axis that does nothing would make the strips or the runs as short as itself.
+        let is_idle = |window: &Window| {
+            [window.taps, window.phases, window.places, window.input[0]] == [1; 4]
+                && window.padding == 0
+        };
+        while let Some(idle) = windows.iter().position(is_idle).filter(|_| windows.len() > 1) {
+            windows.remove(idle);
+        }
+
+        let fill = |out: &mut [MaybeUninit<F::Value>]| {
+            let (places, line) = (
+                windows[0].places,
+                windows[1..].iter().map(|window| window.places).product::<usize>(),
+            );
+            let (channels, planes) = (from.c() / self.groups, images * self.groups);
+            let per_place = channels
+                * windows.iter().map(|window| window.stride.min(window.taps)).product::<usize>()
+                + rows;
+            let mut strips =
+                places.div_ceil((STRIP_ELEMENTS / per_place).max(FEWEST_PLACES).div_ceil(line));
+            let multiplications =
+                out.len() * channels * windows.iter().map(|window| window.taps).product::<usize>();
+            if planes == 1 {
+                strips = strips.next_multiple_of(current_executor_threads());
+            }
+            let strip = places
+                .div_ceil(strips)
+                .next_multiple_of(if line == 1 { width } else { 1 })
+                .min(places);
+            let slab = Slab::new(&windows, strip);
+            let count = channels * slab.channel_len + rows * slab.positions(strip);
+            limit.check_scratch(count, size_of::<F::Value>() * current_executor_threads())?;
+            let job = Job {
+                filter,
+                groups: self.groups,
+                windows: &windows,
+                views: slab.views(channels),
+                slab,
+                strip,
+                planes,
+                from: &from,
+                to: &to,
+            };
+            let out = Shared::new(out);
+            share(places.div_ceil(strip) * planes, multiplications, |tasks| {
+                job.run(tasks, input, &out)
+            })
+        };
+        // SAFETY: the tasks cover every strip of every channel of every image.
+        unsafe { filled(&to.shape, fill) }
+    }
+}
+
+/// One evaluation. A task is one strip of one group of one image.
+struct Job<'a, F> {
+    filter: &'a F,
+    groups: usize,
+    windows: &'a [Window],
+    slab: Slab<'a>,
+    views: Vec<usize>,
+    strip: usize,
+    /// The images times the groups.
+    planes: usize,
+    from: &'a DataShape,
+    to: &'a DataShape,
+}
+
+impl<F: Filter> Job<'_, F> {
+    fn run(
+        &self,
+        tasks: Range<usize>,
+        input: &[F::Value],
+        out: &Shared<F::Value>,
+    ) -> TractResult<()> {
+        let Job { filter, groups, slab, from, to, .. } = self;
+        let [rows, width] = filter.shape();
+        let (channels, results, last) =
+            (from.c() / groups, to.c() / groups, &self.windows[self.windows.len() - 1]);
+        let row_len = slab.positions(self.strip).next_multiple_of(width);
+        let rows_per_result: usize = self.windows.iter().map(|window| window.phases).product();
+        let mut buffer = vec![filter.padding(); channels * slab.channel_len + width];
+        let (mut sums, mut workspace) =
+            (Tensor::zero::<F::Value>(&[rows, row_len])?, F::Workspace::default());
+        for strip in tasks.start / self.planes..tasks.end.div_ceil(self.planes) {
+            let first = strip * self.strip;
+            let (reads, writes) = (slab.reads(first), slab.writes(first, row_len));
+            let positions = slab.positions(self.strip.min(self.windows[0].places - first));
+            // The padding of this strip may lie where an earlier one had values.
+            if strip * self.planes > tasks.start
+                && reads.iter().map(|run| run.len).sum::<usize>() < slab.channel_len
+            {
+                buffer.fill(filter.padding());
+            }
+            for task in
+                tasks.start.max(strip * self.planes)..tasks.end.min((strip + 1) * self.planes)
+            {
+                let (image, group) = (task % self.planes / groups, task % groups);
+                let start = |shape: &DataShape, channel: usize| {
+                    image * shape.n_stride().unwrap_or(&0) + channel * shape.c_stride()
+                };
+                for (channel, buffer) in
+                    buffer.chunks_mut(slab.channel_len).take(channels).enumerate()
+                {
+                    let start = start(from, group * channels + channel);
+                    for run in &reads {
+                        spread(
+                            &mut buffer[run.buffer..][..run.len],
+                            &input[start + run.tensor..],
+                            last.stride * last.input[1],
+                        );
+                    }
+                    filter.prepare(buffer);
+                }
+                filter.multiply(
+                    &mut workspace,
+                    group,
+                    (&buffer, &self.views),
+                    positions.next_multiple_of(width),
+                    &mut sums,
+                )?;
+                for (rows, channel) in elements::<F::Value>(&sums)?
+                    .chunks(rows_per_result * row_len)
+                    .zip(group * results..(group + 1) * results)
+                {
+                    let (start, bias, step) =
+                        (start(to, channel), filter.bias(channel), last.phases * last.output[1]);
+                    for run in &writes {
+                        // SAFETY: this channel's elements in this strip belong to this task alone.
+                        unsafe {
+                            out.write(
+                                start + run.tensor,
+                                step,
+                                &rows[run.buffer..][..run.len],
+                                |sum| sum + bias,
+                            )
+                        };
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
