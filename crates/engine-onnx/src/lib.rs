@@ -27,6 +27,7 @@ mod origin;
 mod proto;
 mod refusal;
 mod rules;
+mod streamed;
 mod symbolic;
 mod tensor;
 #[cfg(test)]

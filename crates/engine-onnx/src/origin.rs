@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use prost::Message;
-use tract_onnx::Onnx;
+
 use tract_onnx::pb::ModelProto;
 use tract_onnx::tract_hir::internal::*;
 
@@ -20,9 +20,9 @@ pub enum Origin<'a> {
 
 impl<'a> Origin<'a> {
     /// Decodes the model, with its external data. That is read from a given file, or else beside the model.
-    pub fn decode(self, onnx: &Onnx, given: &GivenFiles) -> TractResult<ModelProto> {
+    pub fn decode(self, given: &GivenFiles) -> TractResult<ModelProto> {
         let (mut proto, path) = match self {
-            Origin::Path(path) => (onnx.proto_model_for_path(path)?, Some(path)),
+            Origin::Path(path) => (crate::streamed::decode::<ModelProto>(path)?, Some(path)),
             Origin::Bytes(bytes) => (ModelProto::decode(bytes)?, None),
         };
         proto.graph.iter_mut().try_for_each(|graph| read_external_data(graph, path, given))?;

@@ -37,7 +37,7 @@ pub(crate) fn annotate(
         None => computed(builder, call, outputs[0]).map(|elements| vec![elements]),
     };
     let Some(known) = known else { return Ok(outputs) };
-    let short = |element: Option<TDim>| element.filter(dims::is_small);
+    let short = |element: Option<TDim>| element.filter(dims::is_tractable);
     outputs
         .into_iter()
         .zip(known)

@@ -36,12 +36,13 @@ pub(crate) trait Dot: Copy {
 
     fn prepare(quad: i32) -> Self::Unsigned;
 
-    /// Adds to each lane the products of its four signed bytes with the four unsigned ones.
+    /// Adds to each lane the products of its four signed bytes with the four unsigned ones. Those are
+    /// borrowed, so that they are spread over a register straight from memory.
     fn add(
         self,
         sums: Self::Register,
         signed: Self::Register,
-        unsigned: Self::Unsigned,
+        unsigned: &Self::Unsigned,
     ) -> Self::Register;
 
     /// The same for bytes from 0 to 15 and a quad of bytes from -127 to 127. It may be called eight
@@ -87,7 +88,7 @@ pub(crate) fn sums<'l, const R: usize, D: Dot>(
         for row in 0..R {
             for index in 0..size_of::<Line>() / size_of::<D::Register>() {
                 sums[row][index] =
-                    dot.add(sums[row][index], register::<D>(line, index), rows[row][level]);
+                    dot.add(sums[row][index], register::<D>(line, index), &rows[row][level]);
             }
         }
     }
@@ -144,7 +145,7 @@ macro_rules! by_pairs {
 
             #[inline(always)]
             #[allow(unused_unsafe)]
-            fn add(self, sums: $register, $x: $register, [even, odd]: [i32; 2]) -> $register {
+            fn add(self, sums: $register, $x: $register, &[even, odd]: &[i32; 2]) -> $register {
                 // SAFETY: `self` proves the instructions.
                 unsafe { $add($add(sums, $pairs($even, $splat(even))), $pairs($odd, $splat(odd))) }
             }
@@ -156,7 +157,7 @@ macro_rules! by_pairs {
         #[inline(always)]
         fn add_small(self, sums: $register, small: $register, signed: i32) -> $register {
             let [a, b, c, d] = signed.to_le_bytes().map(|byte| i16::from(byte.cast_signed()));
-            self.add(sums, small, bytemuck::cast([a, c, b, d]))
+            self.add(sums, small, &bytemuck::cast([a, c, b, d]))
         }
     };
     (@small $register:ty, $($small:item),+) => { $($small)+ };
@@ -211,7 +212,7 @@ macro_rules! by_quads {
             }
 
             #[inline(always)]
-            fn add(self, sums: $register, signed: $register, unsigned: i32) -> $register {
+            fn add(self, sums: $register, signed: $register, &unsigned: &i32) -> $register {
                 // SAFETY: `self` proves the instructions.
                 unsafe { $quads(sums, $splat(unsigned), signed) }
             }

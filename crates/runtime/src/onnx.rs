@@ -26,7 +26,7 @@ pub(crate) fn read(source: &Source, options: &Options) -> TractResult<(TypedMode
         Place::Path(path) => Origin::Path(path),
         Place::Bytes(bytes) => Origin::Bytes(bytes),
     };
-    let proto = origin.decode(&onnx, &source.external_data)?;
+    let proto = origin.decode(&source.external_data)?;
     let mut declared = proto.graph.as_ref().map(declared).unwrap_or_default();
     if let Place::Path(path) = &source.place {
         let mut locations = BTreeSet::new();

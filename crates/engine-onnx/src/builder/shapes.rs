@@ -234,7 +234,7 @@ impl Builder<'_> {
 
     /// A value in whose shape each long expression is replaced by a symbol.
     pub(crate) fn with_short_dims(&mut self, value: OutletId) -> TractResult<OutletId> {
-        self.with_new_symbols(value, |_, dim| !dims::is_small(dim))
+        self.with_new_symbols(value, |_, dim| !dims::is_tractable(dim))
     }
 
     /// Adds a computation whose one result has this shape.

@@ -24,6 +24,24 @@ pub fn is_small(dim: &TDim) -> bool {
     complexity(dim) <= MOST_TERMS && nested_clamps(dim) <= MOST_NESTED_CLAMPS
 }
 
+/// Whether the expression is small, and tract compares it rightly with others.
+pub fn is_tractable(dim: &TDim) -> bool {
+    is_small(dim) && !divides_idly(dim)
+}
+
+/// Whether it holds a quotient like `(2N + 1) / 2`, in which only the number leaves a remainder. tract takes
+/// that one for equal to `N + 1`.
+fn divides_idly(dim: &TDim) -> bool {
+    let is_idle = |sum: &TDim, divisor: u64| {
+        operands(sum).into_iter().all(|term| match term {
+            TDim::MulInt(factor, _) => factor.unsigned_abs().is_multiple_of(divisor),
+            other => matches!(other, TDim::Val(_)),
+        })
+    };
+    matches!(dim, TDim::Div(sum, divisor) if matches!(**sum, TDim::Add(_)) && is_idle(sum, *divisor))
+        || operands(dim).into_iter().any(divides_idly)
+}
+
 /// How deeply `min`, `max` and broadcasts are nested in an expression.
 pub fn nested_clamps(dim: &TDim) -> usize {
     let own = usize::from(matches!(dim, TDim::Min(_) | TDim::Max(_) | TDim::Broadcast(_)));

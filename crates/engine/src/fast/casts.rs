@@ -111,13 +111,27 @@ impl Method for RoundToHalf {
     fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
         let mut x = args_1!(inputs).into_tensor();
         in_parts(x.try_as_plain_ram_mut()?.as_slice_mut::<f32>()?, |_, values| {
-            let mut halves = [f16::ZERO; 512];
-            for values in values.chunks_mut(halves.len()) {
-                halves[..values.len()].convert_from_f32_slice(values);
-                halves[..values.len()].convert_to_f32_slice(values);
-            }
+            vectorised(RoundingToHalf(values))
         })?;
         Ok(x)
+    }
+}
+
+struct RoundingToHalf<'a>(&'a mut [f32]);
+
+impl Loop for RoundingToHalf<'_> {
+    #[inline(always)]
+    fn run<S: Simd>(self, _: S) {
+        /// The exponents of the smallest normal `f16` and of the first power of 2 that is too large.
+        const EXPONENTS: [u32; 2] = [127 - 14, 127 + 16];
+        for value in self.0 {
+            // A sum with a power of 2 that is 13 places higher keeps just the 11 bits that an `f16` has.
+            let exponent = (value.abs().to_bits() >> 23).clamp(EXPONENTS[0], EXPONENTS[1]);
+            let rounder = f32::from_bits((exponent + 13) << 23);
+            let rounded = value.abs() + rounder - rounder;
+            *value = if rounded > f16::MAX.to_f32_const() { f32::INFINITY } else { rounded }
+                .copysign(*value);
+        }
     }
 }
 
@@ -163,6 +177,27 @@ impl Loop for Quantizing<'_> {
             let within = if shifted.is_nan() { 0.0 } else { shifted.clamp(low, high) };
             // SAFETY: the value is finite and small. A cast that saturates would not be vectorised.
             out.write(unsafe { within.to_int_unchecked::<i32>() } as u8);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_to_half_is_the_cast_there_and_back() {
+        // Each `f16`, each tie between two, and their neighbours; NaN and the infinities among them.
+        let bits = (0..1u32 << 20).flat_map(|top| [0, 1, 0xfff].map(|rest| top << 12 | rest));
+        let given = Vec::from_iter(bits.map(f32::from_bits));
+        let mut rounded = given.clone();
+        vectorised(RoundingToHalf(&mut rounded));
+        for (value, rounded) in given.into_iter().zip(rounded) {
+            let right = f16::from_f32(value).to_f32();
+            assert!(
+                rounded.to_bits() == right.to_bits() || rounded.is_nan() && right.is_nan(),
+                "{value:e}"
+            );
         }
     }
 }

@@ -122,19 +122,13 @@ fn dynamic_matmul(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     call.optional(4).map_or(Ok(y), |bias| b.add(y, bias))
 }
 
-/// An LSTM whose weights are stored as bytes. Its input and its state are not rounded.
+/// An LSTM whose weights are bytes, and are stored transposed.
 fn lstm(b: &mut Builder, call: &Call) -> Outputs {
-    let mut inputs: TVec<_> = (0..8).map(|slot| call.optional(slot)).collect();
-    for (slot, terms) in [(1, 8), (2, 10)] {
+    let mut inputs = call.inputs.clone();
+    for slot in [1, 2] {
         let bytes = call.input(slot)?;
         ensure!(b.rank(bytes) == 3, "W and R must have rank 3");
-        // A scale is for a direction, or for a direction and a gate's channel.
-        let [scale, zero] = [terms, terms + 1].map(|slot| {
-            let term = call.input(slot)?;
-            b.unsqueeze(term, if b.rank(term) == 1 { &[1, 2] } else { &[1] })
-        });
-        let weights = dequantize(b, bytes, scale?, Some(zero?))?;
-        inputs[slot] = Some(b.move_axis(weights, 2, 1)?);
+        inputs[slot] = Some(b.move_axis(bytes, 2, 1)?);
     }
     apply_as(b, call, "LSTM", inputs)
 }

@@ -11,6 +11,7 @@ use crate::Builder;
 use crate::call::Call;
 use crate::rules::Outputs;
 use crate::rules::products::einsum;
+use crate::rules::quantization::{dequantize, quantize_by_range};
 
 /// What one step reads, inside the body. Rows have the shape `[1, batch, ...]`.
 struct Cell<'p> {
@@ -22,6 +23,25 @@ struct Cell<'p> {
     recurrence: OutletId,
     recurrence_bias: OutletId,
     peepholes: Option<OutletId>,
+    /// The scale and the zero point of a recurrence that is bytes.
+    terms: &'p [OutletId],
+}
+
+/// The rows of `x` times those of one direction's weights. If the weights are bytes, `terms` has their
+/// scale and their zero point, and `x` is rounded to bytes too.
+fn project(
+    b: &mut Builder,
+    mut x: OutletId,
+    weights: OutletId,
+    terms: &[OutletId],
+) -> TractResult<OutletId> {
+    let mut weights = b.squeeze(weights, &[0])?;
+    if let &[scale, zero, ..] = terms {
+        let [bytes, step, origin] = quantize_by_range(b, x)?;
+        (x, weights) =
+            (dequantize(b, bytes, step, Some(origin))?, dequantize(b, weights, scale, Some(zero))?);
+    }
+    einsum(b, "tbk,hk->tbh", &[x, weights])
 }
 
 impl Cell<'_> {
@@ -31,17 +51,19 @@ impl Cell<'_> {
     }
 
     fn recur(&self, b: &mut Builder, state: OutletId, gate: usize) -> TractResult<OutletId> {
-        let weights = b.slice(
-            self.recurrence,
-            1,
-            self.hidden.clone() * gate,
-            self.hidden.clone() * (gate + 1),
-        )?;
-        let (product, bias) = (
-            einsum(b, "dbk,dhk->dbh", &[state, weights])?,
-            self.part(b, self.recurrence_bias, gate)?,
-        );
-        b.add(product, bias)
+        let product = if self.terms.is_empty() {
+            let weights = b.slice(
+                self.recurrence,
+                1,
+                self.hidden.clone() * gate,
+                self.hidden.clone() * (gate + 1),
+            )?;
+            project(b, state, weights, &[])?
+        } else {
+            project(b, state, self.recurrence, self.terms)
+                .and_then(|all| self.part(b, all, gate))?
+        };
+        self.part(b, self.recurrence_bias, gate).and_then(|bias| b.add(product, bias))
     }
 
     /// A gate, from its share of the input and all that it takes from the state.
@@ -73,8 +95,7 @@ impl Cell<'_> {
 
     /// A GRU that resets last, or an LSTM whose `projected` has both biases.
     fn fused(&self, b: &mut Builder, states: &[OutletId], hidden: usize) -> Outputs {
-        let weights = b.squeeze(self.recurrence, &[0])?;
-        let of_state = einsum(b, "dbk,hk->dbh", &[states[0], weights])?;
+        let of_state = project(b, states[0], self.recurrence, self.terms)?;
         if let &[_, cell] = states {
             let sums = b.add(of_state, self.projected)?;
             return b.wire_all(LstmEpilogue { hidden }, &[sums, cell]);
@@ -145,8 +166,7 @@ pub(super) fn scan(b: &mut Builder, call: &Call, pass: &Pass) -> Outputs {
     if fused.is_some() && !resets_last {
         input_bias = b.add(input_bias, recurrence_bias)?;
     }
-    let weights = b.squeeze(pass.weights, &[0])?;
-    let projected = einsum(b, "tbk,hk->tbh", &[pass.x, weights])
+    let projected = project(b, pass.x, pass.weights, &pass.terms)
         .and_then(|product| b.add(product, input_bias))?;
     let mut is_active = None;
     if let Some(lengths) = pass.lengths {
@@ -159,13 +179,22 @@ pub(super) fn scan(b: &mut Builder, call: &Call, pass: &Pass) -> Outputs {
     let own = Vec::from_iter(pass.states.iter().copied().chain([projected]).chain(is_active));
     let mut facts = Vec::from_iter(own.iter().map(|&value| b.fact(value).without_value()));
     facts[count..].iter_mut().for_each(|fact| fact.shape.set(0, 1.into()));
-    let captures =
-        Vec::from_iter([pass.recurrence, recurrence_bias].into_iter().chain(pass.peepholes));
+    let terms = pass.terms.get(2..).unwrap_or_default();
+    let captures = [&[pass.recurrence, recurrence_bias], terms, pass.peepholes.as_slice()].concat();
     let body = b.body(&facts, &captures, |inner, own, captured| {
         let (states, projected) = (&own[..count], own[count]);
-        let (recurrence, recurrence_bias, peepholes) =
-            (captured[0], captured[1], captured.get(2).copied());
-        let cell = Cell { pass, hidden, clip, projected, recurrence, recurrence_bias, peepholes };
+        let (terms, peepholes) =
+            (&captured[2..][..terms.len()], captured.get(2 + terms.len()).copied());
+        let cell = Cell {
+            pass,
+            hidden,
+            clip,
+            projected,
+            recurrence: captured[0],
+            recurrence_bias: captured[1],
+            peepholes,
+            terms,
+        };
         let next = match (call.op(), fused) {
             (_, Some(hidden)) => cell.fused(inner, states, hidden)?,
             ("RNN", _) => tvec![cell.plain_gate(inner, 0, states[0], 0)?],

@@ -26,6 +26,8 @@ struct Pass {
     /// The initial hidden state, and for an LSTM the cell's.
     states: TVec<OutletId>,
     peepholes: Option<OutletId>,
+    /// If the weights and the recurrence are bytes, the scales and the zero points of each, as columns.
+    terms: Vec<OutletId>,
     activations: Vec<Activation>,
 }
 
@@ -88,10 +90,19 @@ fn recurrent(b: &mut Builder, call: &Call) -> Outputs {
         .map(|lengths| b.fit_shape(lengths, &state_shape[1..2]))
         .transpose()?;
 
+    // ONNX Runtime's DynamicQuantizeLSTM has them for each direction, or for each of its channels too.
+    let terms = (8..12).filter(|_| b.datum_type(weights).is_integer()).map(|slot| call.input(slot));
+    let terms = terms.collect::<TractResult<Vec<_>>>()?;
+
     let mut results = vec![Vec::new(); 1 + states];
     for (index, (&backward, activations)) in
         backward.iter().zip(Activation::parse(call, backward.len())?).enumerate()
     {
+        let as_column = |&term: &OutletId| {
+            let own = b.slice(term, 0, index, index + 1)?;
+            b.merge_axes(own, 0..b.rank(own)).and_then(|list| b.unsqueeze(list, &[1]))
+        };
+        let terms = terms.iter().map(as_column).collect::<TractResult<_>>()?;
         let mut own = |value| b.slice(value, 0, index, index + 1);
         let pass = Pass {
             weights: own(weights)?,
@@ -101,6 +112,7 @@ fn recurrent(b: &mut Builder, call: &Call) -> Outputs {
             peepholes: peepholes.map(&mut own).transpose()?,
             x: if backward { reversed(b, x, lengths, 1)? } else { x },
             lengths,
+            terms,
             activations,
         };
         let mut outputs = cell::scan(b, call, &pass)?;
