@@ -13,7 +13,12 @@ use super::{Outputs, Rules};
 use crate::call::Call;
 use crate::{Builder, Extent};
 
-pub(super) const RULES: Rules = &[("Slice", One(slice)), ("Split", Many(split)), ("Pad", One(pad))];
+pub(super) const RULES: Rules = &[
+    ("Slice", One(slice)),
+    ("Split", Many(split)),
+    ("Pad", One(pad)),
+    ("CenterCropPad", One(center_crop_pad)),
+];
 
 /// Exporters write "to the end" as a large number, the smallest of which is tf2onnx's.
 const ENDLESS: i64 = 1_000_000_000;
@@ -195,6 +200,42 @@ fn pad(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     pad_axes(b, x, amounts, axes, value, call.choice("mode", "constant")?)
 }
 
+fn center_crop_pad(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
+    let [x, shape] = call.required()?;
+    let from = b.shape(x);
+    let listed = call.ints("axes")?.unwrap_or_else(|| (0..from.len() as i64).collect());
+    let mut axes = Vec::new();
+    for &axis in &listed {
+        let axis = resolve_axis(axis, from.len())?;
+        ensure!(!axes.contains(&axis), "its axes name the axis {axis} twice");
+        axes.push(axis);
+    }
+    let shape = b.cast(shape, DatumType::I64)?;
+    let shape = b.fit_shape(shape, &[axes.len().into()])?;
+    let wanted = b.list(shape, "shape")?;
+    if let Some(len) = wanted.iter().flatten().filter_map(TDim::as_i64).find(|&len| len < 0) {
+        bail!("its shape holds the negative length {len}");
+    }
+    if axes.is_empty() {
+        return Ok(x);
+    }
+
+    // A negative amount crops. The division rounds towards zero, so the odd element is added to the
+    // end, or taken from it.
+    let lengths = b.dims(&Vec::from_iter(axes.iter().map(|&axis| from[axis].clone())))?;
+    let missing = b.sub(shape, lengths)?;
+    let before = b.div(missing, 2.0)?;
+    let after = b.sub(missing, before)?;
+    let (amounts, listed) = (b.concat(&[before, after], 0)?, b.constant(tensor1(&listed))?);
+    let zero = match b.datum_type(x) {
+        DatumType::String => b.constant(tensor0(String::new()))?,
+        datum_type => b.scalar(0.0, datum_type)?,
+    };
+    let y = pad_axes(b, x, amounts, Some(listed), zero, PadMode::Constant)?;
+    let mut known = axes.into_iter().zip(wanted).filter_map(|(axis, len)| Some((axis, len?)));
+    known.try_fold(y, |y, (axis, len)| b.fit(y, axis, len))
+}
+
 /// Pads one axis with zeros, or crops it where an amount is negative.
 pub(super) fn pad_with_zeros(
     b: &mut Builder,
@@ -260,5 +301,105 @@ fn pad_axes(
             b.wire(Pad { pads, mode: array::PadMode::Constant(value) }, &[x])
         }
         _ => b.compute(Computation::Pad { mode }, &inputs, shape),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::*;
+
+    fn center_crop_pad(axes: &[i64], datum_type: DatumType, shape: &str) -> Graph {
+        Graph::of(node("CenterCropPad", &["x", "shape"], &["y"]).ints("axes", axes))
+            .input("x", datum_type, shape)
+    }
+
+    #[test]
+    fn center_crop_pad_crops_and_pads_the_odd_element_at_the_end() -> TractResult<()> {
+        let x = tensor2(&[[1f32, 2., 3., 4.]]);
+        let cases: [&[f32]; 7] = [
+            &[],
+            &[2.],
+            &[2., 3.],
+            &[1., 2., 3.],
+            &[1., 2., 3., 4.],
+            &[1., 2., 3., 4., 0.],
+            &[0., 1., 2., 3., 4., 0., 0.],
+        ];
+        for row in cases {
+            let expected = tensor1(row).into_shape(&[1, row.len()])?;
+            let shape = tensor1(&[row.len() as i64]);
+            for lengths in ["1,4", "N,4", "N,W"] {
+                let graph = || center_crop_pad(&[-1], DatumType::F32, lengths);
+                let constant = graph().constant("shape", shape.clone());
+                assert_eq!(first_output(&constant, std::slice::from_ref(&x))?, expected);
+                for count in ["1", "K"] {
+                    let given = graph().input("shape", DatumType::I64, count);
+                    assert_eq!(first_output(&given, &[x.clone(), shape.clone()])?, expected);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn center_crop_pad_takes_all_axes_or_those_listed_in_their_order() -> TractResult<()> {
+        let all = Graph::of(node("CenterCropPad", &["x", "shape"], &["y"])).input(
+            "x",
+            DatumType::I32,
+            "H,W",
+        );
+        let reversed = center_crop_pad(&[1, 0], DatumType::I32, "H,W");
+        for (graph, shape) in [(all, [3, 1]), (reversed, [1, 3])] {
+            let graph = graph.input("shape", DatumType::I32, "2");
+            let y = first_output(&graph, &[tensor2(&[[1, 2, 3]]), tensor1(&shape)])?;
+            assert_eq!(y, tensor2(&[[0], [2], [0]]));
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn center_crop_pad_takes_the_open_shape_of_another_input() -> TractResult<()> {
+        let nodes =
+            [node("Shape", &["like"], &["shape"]), node("CenterCropPad", &["x", "shape"], &["y"])];
+        let graph = Graph::new(nodes, &["y"]).input("x", DatumType::F32, "H,W").input(
+            "like",
+            DatumType::F32,
+            "A,B",
+        );
+        let y =
+            first_output(&graph, &[tensor2(&[[1f32, 2., 3., 4.]]), Tensor::zero::<f32>(&[4, 1])?])?;
+        assert_eq!(y, tensor2(&[[0f32], [2.], [0.], [0.]]));
+        Ok(())
+    }
+
+    #[test]
+    fn center_crop_pad_fills_with_the_zero_of_each_type() -> TractResult<()> {
+        for expected in
+            [tensor1(&[true, false]), tensor1(&[7u8, 0]), tensor1(&[f16::ONE, f16::ZERO])]
+        {
+            for length in ["1", "N"] {
+                let graph = center_crop_pad(&[0], expected.datum_type(), length)
+                    .constant("shape", tensor1(&[2i64]));
+                assert_eq!(first_output(&graph, &[expected.slice(0, 0, 1)?])?, expected);
+            }
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn center_crop_pad_refuses_wrong_axes_and_shapes() {
+        let cases: [(&[i64], &[i64], &str); 3] = [
+            (&[0, -1], &[2, 2], "the axis 0 twice"),
+            (&[0], &[2, 2], "must have length 1"),
+            (&[0], &[-1], "the negative length -1"),
+        ];
+        for (axes, shape, cause) in cases {
+            let graph =
+                center_crop_pad(axes, DatumType::F32, "N").constant("shape", tensor1(shape));
+            let error = first_output(&graph, &[tensor1(&[1f32])]).unwrap_err();
+            assert!(format!("{error:#}").contains(cause), "{error:#}");
+        }
+        let graph = center_crop_pad(&[0], DatumType::F32, "N").input("shape", DatumType::I64, "1");
+        assert!(first_output(&graph, &[tensor1(&[1f32]), tensor1(&[-1i64])]).is_err());
     }
 }
