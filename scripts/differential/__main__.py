@@ -109,7 +109,11 @@ def main() -> int:
     )
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="save the graphs that fail")
     parser.add_argument("--all", action="store_true", help="save those that hold too")
-    parser.add_argument("--checker", default="target/release/examples/differential")
+    parser.add_argument(
+        "--checker",
+        default="target/release/examples/differential",
+        help="the example, if it is built elsewhere",
+    )
     outcomes = check_all(parser.parse_args())
     kinds = (HELD, FAILED, DISPUTED, REFUSED)
     held, failed, disputed, refused = (outcomes.pop(kind, 0) for kind in kinds)

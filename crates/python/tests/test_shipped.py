@@ -473,7 +473,10 @@ def assert_agrees(got, expected, tolerance):
 @pytest.mark.parametrize("name", CASES)
 def test_an_op_agrees_with_onnx_runtime(name, tmp_path):
     model, feed, tolerance = CASES[name]
-    expected = ort.InferenceSession(model).run(None, feed)
+    # On several threads ONNX Runtime's LSTM rounds each thread's rows by themselves.
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    expected = ort.InferenceSession(model, options).run(None, feed)
     tract_random.convert(model, stored := tmp_path / "model.nnef.tar")
     for source, optimize in [(model, True), (model, False), (stored, True)]:
         outputs = tract_random.InferenceSession(source, optimize=optimize).run(None, feed)

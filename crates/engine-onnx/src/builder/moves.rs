@@ -141,7 +141,7 @@ impl Builder<'_> {
         start: impl ToDim,
         end: impl ToDim,
     ) -> TractResult<OutletId> {
-        let (start, end) = (start.to_dim(), end.to_dim());
+        let (start, end) = (dims::reduced(start.to_dim()), dims::reduced(end.to_dim()));
         if start == 0.into() && end == self.dim(value, axis)? {
             return Ok(value);
         }

@@ -31,15 +31,31 @@ pub fn is_tractable(dim: &TDim) -> bool {
 
 /// Whether it holds a quotient like `(2N + 1) / 2`, in which only the number leaves a remainder. tract takes
 /// that one for equal to `N + 1`.
-fn divides_idly(dim: &TDim) -> bool {
-    let is_idle = |sum: &TDim, divisor: u64| {
-        operands(sum).into_iter().all(|term| match term {
-            TDim::MulInt(factor, _) => factor.unsigned_abs().is_multiple_of(divisor),
-            other => matches!(other, TDim::Val(_)),
-        })
+pub(crate) fn divides_idly(dim: &TDim) -> bool {
+    divided_by_terms(dim).is_some() || operands(dim).into_iter().any(divides_idly)
+}
+
+/// Such a quotient as a sum, which has its value unless the dividend is negative.
+fn divided_by_terms(dim: &TDim) -> Option<TDim> {
+    let TDim::Div(dividend, divisor) = dim else { return None };
+    let (TDim::Add(terms), divisor) = (&**dividend, i64::try_from(*divisor).ok()?) else {
+        return None;
     };
-    matches!(dim, TDim::Div(sum, divisor) if matches!(**sum, TDim::Add(_)) && is_idle(sum, *divisor))
-        || operands(dim).into_iter().any(divides_idly)
+    let divided = terms.iter().map(|term| match term {
+        TDim::MulInt(factor, rest) if factor % divisor == 0 => {
+            Some((**rest).clone() * (factor / divisor))
+        }
+        TDim::Val(number) => Some(number.div_euclid(divisor).into()),
+        _ => None,
+    });
+    divided.sum()
+}
+
+/// The same value, and without a division if that can be done term by term.
+pub fn reduced(dim: TDim) -> TDim {
+    divided_by_terms(&dim)
+        .filter(|sum| holds(sum, &[&dim], |numbers| Some(numbers[0])))
+        .unwrap_or(dim)
 }
 
 /// How deeply `min`, `max` and broadcasts are nested in an expression.
@@ -202,7 +218,7 @@ fn checked(
     if let (Some(a), Some(b)) = (a.as_i64(), b.as_i64()) {
         return exact(a, b).map(TDim::Val);
     }
-    let result = (is_moderate(a) && is_moderate(b)).then(symbolic)??;
+    let result = reduced((is_moderate(a) && is_moderate(b)).then(symbolic)??);
     holds(&result, &[a, b], |numbers| exact(numbers[0], numbers[1])).then_some(result)
 }
 
@@ -269,6 +285,16 @@ mod tests {
         let half = div(&n, &2.into()).unwrap();
         assert!(sub(&n, &half).is_some());
         assert_eq!(sub(&half, &n), None, "tract no longer needs this check");
+    }
+
+    #[test]
+    fn a_quotient_that_tract_compares_wrongly_is_reduced() {
+        let scope = SymbolScope::default();
+        let n = TDim::from(scope.sym("N"));
+        let idle = (n.clone() * 2 + 1) / 2;
+        assert!(idle == n.clone() + 1, "tract no longer needs this");
+        assert!(!is_tractable(&idle));
+        assert_eq!(div_ceil(&(n.clone() * 2), 2), Some(n));
     }
 
     #[test]

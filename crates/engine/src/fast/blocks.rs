@@ -73,6 +73,25 @@ impl BlockProduct {
         Ok(BlockProduct { blocks, columns, rounds_input, panels, scales: by_panel(scales)?, zeros })
     }
 
+    /// Gives `take` each level of a panel in turn, with its 16 weights as floats.
+    #[inline(always)]
+    fn unpack(&self, panel: usize, mut take: impl FnMut(usize, [f32; 16])) {
+        let (Blocks { bits, block, len }, (lines, terms)) = (self.blocks, self.panel(panel));
+        let (per_lane, mask) = (32 / bits, (1 << bits) - 1);
+        for (first, (scales, zeros)) in (0..len).step_by(block).zip(terms) {
+            for level in first..len.min(first + block) {
+                let (line, shift) =
+                    (&lines[level >> per_lane.ilog2()], self.blocks.shift(level & (per_lane - 1)));
+                let mut weights = [0.0; 16];
+                for lane in 0..16 {
+                    weights[lane] =
+                        ((line[lane] >> shift & mask) as f32 - zeros[lane]) * scales[lane];
+                }
+                take(level, weights);
+            }
+        }
+    }
+
     /// One panel's lines, and the scales and the zero points of its blocks.
     #[inline(always)]
     fn panel(&self, panel: usize) -> (&[Line], impl Iterator<Item = (&[f32; 16], &[f32; 16])>) {
@@ -190,22 +209,16 @@ impl IntegerLoop for Task<'_> {
 impl Loop for Task<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let blocks = self.product.blocks;
-        let (mut weights, per_lane) = (vec![[0f32; 16]; blocks.len], 32 / blocks.bits);
+        if self.rows == 1 {
+            return self.one_row(simd);
+        }
+        let mut weights = vec![[0f32; 16]; self.product.blocks.len];
         for panel in self.panels.clone() {
-            let ((lines, terms), mask) = (self.product.panel(panel), (1 << blocks.bits) - 1);
-            for ((block, weights), (scales, zeros)) in
-                weights.chunks_mut(blocks.block).enumerate().zip(terms)
-            {
-                for (index, weights) in (block * blocks.block..).zip(weights) {
-                    let (line, shift) =
-                        (&lines[index >> per_lane.ilog2()], blocks.shift(index & (per_lane - 1)));
-                    for lane in 0..16 {
-                        weights[lane] =
-                            ((line[lane] >> shift & mask) as f32 - zeros[lane]) * scales[lane];
-                    }
-                }
-            }
+            self.product.unpack(
+                panel,
+                #[inline(always)]
+                |level, line| weights[level] = line,
+            );
             let mut row = 0;
             while row < self.rows {
                 row += match self.rows - row {
@@ -252,7 +265,21 @@ impl Task<'_> {
         self.write(totals, first, panel)
     }
 
-    /// The same from the input as it is, and the panel's weights as floats.
+    /// A single row uses each weight once, and so as it is unpacked.
+    #[inline(always)]
+    fn one_row(&self, simd: impl Simd) {
+        for panel in self.panels.clone() {
+            let mut total = simd.load([0.0; 16]);
+            self.product.unpack(
+                panel,
+                #[inline(always)]
+                |level, line| total = total.add_scaled(self.x[level], simd.load(line)),
+            );
+            self.write([total], 0, panel);
+        }
+    }
+
+    /// Computes `R` rows of a panel from the input as it is, and the panel's weights as floats.
     #[inline(always)]
     fn on_floats<const R: usize>(
         &self,

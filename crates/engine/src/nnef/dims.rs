@@ -8,7 +8,7 @@
 use tract_nnef::internal::*;
 use tract_nnef::ser::{array, tdim};
 
-use crate::dims::operands;
+use crate::dims::{divides_idly, operands};
 
 const DIM: &str = "tract_engine_dim";
 
@@ -35,6 +35,7 @@ pub fn is_plain(dim: &TDim) -> bool {
     let subtracts_and_divides = holds_any(dim, |part| matches!(part, Div(..)))
         && holds_any(dim, |part| matches!(part, MulInt(..0, _)));
     !subtracts_and_divides
+        && !divides_idly(dim)
         && parentheses(dim) <= DEEPEST_PLAIN
         && !holds_any(dim, |part| matches!(part, Min(_) | Max(_) | Broadcast(_) | Ge(..) | Eq(..)))
 }
