@@ -1,5 +1,5 @@
 //! Sums of products of bytes, on the processor's integer instructions. All are exact: x86's product of
-//! bytes saturates at 16 bits, so it is used only where one factor has four bits.
+//! bytes saturates at 16 bits, so it is used only where one factor has at most seven bits.
 //!
 //! Four bytes that are neighbours along the summed axis make a *quad*, which is held as an `i32`.
 #![allow(unsafe_code)]
@@ -349,6 +349,49 @@ mod scalar {
 /// A loop over [`Dot`]. Its `run` must be `#[inline(always)]`.
 pub(crate) trait IntegerLoop {
     fn run<D: Dot, S: Simd>(self, dot: D, simd: S);
+
+    /// Whether all its signed bytes are from -64 to 64, as a quantiser's reduced range has them.
+    #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+    fn has_reduced_range(&self) -> bool {
+        false
+    }
+}
+
+/// AVX2 for signed bytes from -64 to 64, two of whose products with unsigned bytes fit in 16 bits.
+#[cfg(target_arch = "x86_64")]
+#[derive(Clone, Copy)]
+struct ReducedRange(HasAvx2);
+
+#[cfg(target_arch = "x86_64")]
+impl Dot for ReducedRange {
+    type Register = __m256i;
+    type Unsigned = i32;
+
+    #[inline(always)]
+    fn prepare(quad: i32) -> i32 {
+        quad
+    }
+
+    #[inline(always)]
+    fn add(self, sums: __m256i, signed: __m256i, &unsigned: &i32) -> __m256i {
+        // SAFETY: `self.0` proves the instructions.
+        unsafe {
+            _mm256_add_epi32(
+                sums,
+                self.widen(_mm256_maddubs_epi16(_mm256_set1_epi32(unsigned), signed)),
+            )
+        }
+    }
+
+    #[inline(always)]
+    fn add_small(self, sums: __m256i, small: __m256i, signed: i32) -> __m256i {
+        self.0.add_small(sums, small, signed)
+    }
+
+    #[inline(always)]
+    fn widen(self, sums: __m256i) -> __m256i {
+        self.0.widen(sums)
+    }
 }
 
 /// Runs a loop on the current instruction set, with the processor's instruction for quads if it has one.
@@ -372,6 +415,7 @@ pub(crate) fn on_integers(work: impl IntegerLoop) {
             match is_x86_feature_detected!("avxvnni") {
                 // SAFETY: the feature was detected, and `proof` has the others.
                 true => unsafe { with_avx_vnni(self.0, proof) },
+                false if self.0.has_reduced_range() => self.0.run(ReducedRange(proof), proof),
                 false => self.0.run(proof, proof),
             }
         }

@@ -489,8 +489,9 @@ def made(*arguments, **attributes):
     return CASES.popitem()[1][:2]
 
 
-def test_products_of_bytes_never_saturate():
-    x, weights = np.full((3, 4096), 255, U8), np.tile(I8([-128, 127]), (4096, 9))
+@pytest.mark.parametrize("extremes", [(-128, 127), (-64, 64), (-65, 64), (-64, 65)])
+def test_products_of_bytes_never_saturate(extremes):
+    x, weights = np.full((3, 4096), 255, U8), np.tile(I8(extremes), (4096, 9))
     model, feed = made(".MatMulInteger", Fed(x), weights)
     (got,) = tract_random.InferenceSession(model).run(None, feed)
     assert np.array_equal(got, I32(x) @ I32(weights))

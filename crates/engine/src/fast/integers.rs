@@ -58,6 +58,7 @@ pub(crate) struct IntegerProduct {
     panels: Vec<Line>,
     /// For each 16 columns, their zero points and their sums.
     terms: Vec<[Line; 2]>,
+    has_reduced_range: bool,
 }
 
 impl IntegerProduct {
@@ -81,7 +82,10 @@ impl IntegerProduct {
         for (column, zero) in (0..columns).zip(zeros.iter().cycle()) {
             terms[column / 16][0][column % 16] = zero + shift;
         }
-        Ok(IntegerProduct { depth, columns, panels, terms })
+        let largest = bytes
+            .iter()
+            .fold(0, |largest, byte| (byte ^ flip).cast_signed().unsigned_abs().max(largest));
+        Ok(IntegerProduct { depth, columns, panels, terms, has_reduced_range: largest <= 64 })
     }
 }
 
@@ -145,6 +149,10 @@ struct ProductTask<'a> {
 }
 
 impl IntegerLoop for ProductTask<'_> {
+    fn has_reduced_range(&self) -> bool {
+        self.product.has_reduced_range
+    }
+
     #[inline(always)]
     fn run<D: Dot, S: Simd>(self, dot: D, _: S) {
         let (mut row, mut prepared) = (self.rows.start, Vec::new());

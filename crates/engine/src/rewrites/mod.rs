@@ -28,33 +28,31 @@ pub fn simplify(model: &mut TypedModel) -> TractResult<()> {
     optimizer.optimize(model).without_wrappers()
 }
 
-/// Changes one node, and perhaps those before it, if it can.
-type Rewrite = fn(&mut TypedModel, usize) -> TractResult<()>;
-
-/// Each runs over the whole graph once, in this order.
-const FOR_RUNNING: &[Rewrite] = &[
-    quantised::use_integers,
-    quantised::use_blocks,
-    quantised::fold_weights,
-    halves::compute_in_f32,
-    activations::fuse,
-    products::replace_pointwise_convolution,
-    products::slice_first,
-    products::absorb_transposes,
-    crate::fast::use_method,
-    lowering::lower,
-];
+/// Tries a rewrite on each node. That changes the node, and perhaps those before it, if it can. What it
+/// adds stands at the end, and is left to the later rewrites.
+fn on_each_node(
+    model: &mut TypedModel,
+    mut rewrite: impl FnMut(&mut TypedModel, usize) -> TractResult<()>,
+) -> TractResult<()> {
+    (0..model.nodes.len()).try_for_each(|id| {
+        rewrite(model, id).with_context(|| format!("optimising the node {:?}", model.node(id).name))
+    })
+}
 
 /// Makes a simplified graph fast. The result can only be run.
 pub fn optimize(model: &mut TypedModel) -> TractResult<()> {
     model.compact()?;
-    for rewrite in FOR_RUNNING {
-        // What a rewrite adds stands at the end, and is left to the later ones.
-        for id in 0..model.nodes.len() {
-            rewrite(model, id)
-                .with_context(|| format!("optimising the node {:?}", model.node(id).name))?;
-        }
-    }
+    let (mut packed, mut widened) = Default::default();
+    on_each_node(model, |model, id| quantised::use_integers(model, id, &mut packed))?;
+    on_each_node(model, quantised::use_blocks)?;
+    on_each_node(model, quantised::fold_weights)?;
+    on_each_node(model, |model, id| halves::compute_in_f32(model, id, &mut widened))?;
+    on_each_node(model, activations::fuse)?;
+    on_each_node(model, products::replace_pointwise_convolution)?;
+    on_each_node(model, products::slice_first)?;
+    on_each_node(model, products::absorb_transposes)?;
+    on_each_node(model, crate::fast::use_method)?;
+    on_each_node(model, lowering::lower)?;
     model.compact()
 }
 

@@ -2,6 +2,8 @@
 //!
 //! An importer puts a [`Barrier`] on weights of bytes, so that they are still bytes when we get here.
 
+use std::collections::hash_map::Entry;
+
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::dyn_clone::clone_box;
 use tract_nnef::tract_core::ops::cast::{Cast, cast};
@@ -150,7 +152,7 @@ fn matrix_axes(model: &TypedModel, node: &TypedNode, weights: usize) -> Option<[
 fn add_method(
     model: &mut TypedModel,
     node: &TypedNode,
-    method: impl Method,
+    method: Arc<dyn Method>,
     inputs: &[OutletId],
     datum_type: DatumType,
 ) -> TractResult<OutletId> {
@@ -159,11 +161,7 @@ fn add_method(
         true => shape.clone(),
         false => x[..x.len() - 1].iter().chain(shape.last()).cloned().collect(),
     };
-    let op = Fast {
-        replaced: clone_box(node.inner()),
-        fact: datum_type.fact(&own),
-        method: Arc::new(method),
-    };
+    let op = Fast { replaced: clone_box(node.inner()), fact: datum_type.fact(&own), method };
     let result = add(model, &node.name, op, inputs)?[0];
     if own == shape {
         Ok(result)
@@ -172,9 +170,32 @@ fn add_method(
     }
 }
 
+/// Weights whose other axes have the length 1, in the shape `[depth, columns]`.
+fn as_matrix(bytes: Arc<Tensor>, depth: usize, column: usize) -> TractResult<Arc<Tensor>> {
+    let shape = [bytes.shape()[depth], bytes.shape()[column]];
+    Ok(match depth < column {
+        true if bytes.rank() == 2 => bytes,
+        true => bytes.into_tensor().into_shape(&shape)?.into(),
+        false => bytes.into_tensor().move_axis(depth, column)?.into_shape(&shape)?.into(),
+    })
+}
+
+/// Weights that are packed already, since layers may share them: by their constant, its moves, their zero
+/// points, and their axes.
+pub(super) type Packed =
+    HashMap<(OutletId, Vec<AxisOp>, Vec<i32>, [usize; 2]), Arc<IntegerProduct>>;
+
 /// Gives a product or a convolution of bytes the integer instructions.
-pub(super) fn use_integers(model: &mut TypedModel, id: usize) -> TractResult<()> {
+pub(super) fn use_integers(
+    model: &mut TypedModel,
+    id: usize,
+    packed: &mut Packed,
+) -> TractResult<()> {
     let node = model.node(id);
+    // The sums would overflow an `f16` before they are scaled.
+    if node.outputs.iter().any(|output| output.fact.datum_type == DatumType::F16) {
+        return Ok(());
+    }
     let conv = node.inner_as::<Conv>().filter(|op| {
         op.q_params.is_none()
             && op.kernel_fmt == KernelFormat::OIHW
@@ -188,35 +209,31 @@ pub(super) fn use_integers(model: &mut TypedModel, id: usize) -> TractResult<()>
             matrix_axes(model, node, slot)
         }?;
         let x = Dequantised::of(model, node.inputs[1 - slot]).filter(|x| x.is_per_tensor(model))?;
-        let weights = Dequantised::of(model, node.inputs[slot])?.weights(model, axes[1])?;
+        let stored = Dequantised::of(model, node.inputs[slot])?;
+        let weights = stored.weights(model, axes[1])?;
         // A longer sum of products of bytes might not fit in 32 bits.
-        (weights.0.len() / weights.0.shape()[axes[1]] <= 1 << 15).then_some((x, weights, axes))
+        (weights.0.len() / weights.0.shape()[axes[1]] <= 1 << 15)
+            .then_some((x, stored, weights, axes))
     });
-    let Some((x, (bytes, zeros, scales), [depth, column])) = found else { return Ok(()) };
+    let Some((x, stored, (bytes, zeros, scales), [depth, column])) = found else { return Ok(()) };
     let (conv, node) = (conv.cloned(), node.clone());
     let (name, output) = (&node.name, &node.outputs[0].fact);
     let zero = x.zero.map_or_else(|| add_constant(model, name, tensor0(0i32)), Ok)?;
     let inputs = [with_moves(model, name, x.bytes, &x.moves)?, zero];
     let (sums, channel_axis) = if let Some(op) = &conv {
         let method = IntegerConvolution::new(&op.pool_spec, op.group, &bytes, &zeros);
-        (add_method(model, &node, method, &inputs, DatumType::I32)?, 1)
+        (add_method(model, &node, Arc::new(method), &inputs, DatumType::I32)?, 1)
     } else {
-        let shape = [bytes.shape()[depth], bytes.shape()[column]];
-        let matrix = match depth < column {
-            true if bytes.rank() == 2 => bytes,
-            true => bytes.into_tensor().into_shape(&shape)?.into(),
-            false => bytes.into_tensor().move_axis(depth, column)?.into_shape(&shape)?.into(),
+        let key =
+            (model.node(stored.bytes.node).inputs[0], stored.moves, zeros.clone(), [depth, column]);
+        let method = match packed.entry(key) {
+            Entry::Occupied(found) => found.get().clone(),
+            Entry::Vacant(place) => {
+                let matrix = as_matrix(bytes, depth, column)?;
+                place.insert(Arc::new(IntegerProduct::new(&matrix, &zeros)?)).clone()
+            }
         };
-        (
-            add_method(
-                model,
-                &node,
-                IntegerProduct::new(&matrix, &zeros)?,
-                &inputs,
-                DatumType::I32,
-            )?,
-            output.rank() - 1,
-        )
+        (add_method(model, &node, method, &inputs, DatumType::I32)?, output.rank() - 1)
     };
     let bias = node.inputs.get(2).copied().filter(|&bias| {
         !fact(model, bias).konst.as_ref().is_some_and(|bias| bias.is_all_zero().unwrap_or(false))
@@ -285,7 +302,7 @@ pub(super) fn use_blocks(model: &mut TypedModel, id: usize) -> TractResult<()> {
         x = with_moves(model, &node.name, model.node(rounded.node).inputs[0], &moves)?;
     }
     let method = BlockProduct::new(blocks, [&stored[0], &stored[1], &stored[2]], rounds_input)?;
-    let result = add_method(model, &node, method, &[x], DatumType::F32)?;
+    let result = add_method(model, &node, Arc::new(method), &[x], DatumType::F32)?;
     replace(model, id, &[result]);
     Ok(())
 }
