@@ -173,6 +173,13 @@ TractRandomStatus tract_random_options_set_threads(TractRandomOptions *options, 
 TractRandomStatus tract_random_options_set_max_tensor_bytes(TractRandomOptions *options,
                                                             uint64_t bytes);
 
+// Gives the `len` bytes of a file of ONNX external data, under the name that the model has for it.
+// They are copied, and are freed with the options.
+TractRandomStatus tract_random_options_add_external_data(TractRandomOptions *options,
+                                                         const char *name,
+                                                         const void *bytes,
+                                                         size_t len);
+
 // Destroys `*options`, which may be null.
 TractRandomStatus tract_random_options_destroy(TractRandomOptions **options);
 
@@ -181,8 +188,7 @@ TractRandomStatus tract_random_model_load(const char *path,
                                           const TractRandomOptions *options,
                                           TractRandomModel **model);
 
-// Loads the `len` bytes of an ONNX file without external data, or of an NNEF archive. `options` may
-// be null.
+// Loads the `len` bytes of an ONNX file or of an NNEF archive. `options` may be null.
 TractRandomStatus tract_random_model_load_bytes(const void *bytes,
                                                 size_t len,
                                                 const TractRandomOptions *options,

@@ -100,11 +100,41 @@ static void describes_a_model(void) {
     FAILS(tract_random_model_output_info(vae, 3, &info), ARGUMENT, "output 3");
 }
 
-static void loads_bytes_with_options(void) {
-    static char bytes[1 << 16];
-    FILE *file = fopen("vae.onnx", "rb");
+static char bytes[1 << 16];
+
+/* Reads a file into `bytes`, and gives its length. */
+static size_t read_file(const char *path) {
+    FILE *file = fopen(path, "rb");
     size_t len = fread(bytes, 1, sizeof bytes, file);
     fclose(file);
+    return len;
+}
+
+static void runs_quantised_kernels_on_external_data(void) {
+    TractRandomOptions *options;
+    TractRandomModel *model;
+    TractRandomRequest *request;
+    OK(tract_random_options_create(&options));
+    size_t len = read_file("shipped/quantised.data");
+    OK(tract_random_options_add_external_data(options, "quantised.data", bytes, len));
+    len = read_file("shipped/quantised.onnx");
+    FAILS(tract_random_model_load_bytes(bytes, len, NULL, &model), MODEL, "is not given");
+    OK(tract_random_model_load_bytes(bytes, len, options, &model));
+    OK(tract_random_options_destroy(&options));
+
+    TractRandomTensor x = {TRACT_RANDOM_F32, 1, (size_t[]){1}, (float[]){0}};
+    OK(tract_random_request_create(&request));
+    OK(tract_random_request_set_input(request, "x", &x));
+    Rows errors = run(model, request, "errors");
+    for (size_t kernel = 0; kernel < 4; kernel++) {
+        EXPECT(errors.values[0][kernel] < 1e-3);
+    }
+    OK(tract_random_request_destroy(&request));
+    OK(tract_random_model_destroy(&model));
+}
+
+static void loads_bytes_with_options(void) {
+    size_t len = read_file("vae.onnx");
 
     TractRandomOptions *options;
     TractRandomModel *model;
@@ -345,6 +375,7 @@ static void threads_share_a_model_and_no_error(void) {
 
 static void *loads_runs_and_samples(void *unused) {
     loads_bytes_with_options();
+    runs_quantised_kernels_on_external_data();
     seeds_rows_and_no_noise();
     keeps_a_session();
     samples();
@@ -366,6 +397,7 @@ int main(int argc, char **argv) {
     OK(tract_random_model_load("vae.onnx", NULL, &vae));
     describes_a_model();
     loads_bytes_with_options();
+    runs_quantised_kernels_on_external_data();
     seeds_rows_and_no_noise();
     tells_why_a_model_needs_its_noise();
     keeps_a_session();

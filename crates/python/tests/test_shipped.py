@@ -97,7 +97,11 @@ def integer_cases():
         case("DynamicQuantizeMatMul", x, q(b, 40, 19), steps(19), q(b, 19), w(19))
         case("DynamicQuantizeMatMul", x, q(b, 40, 19), steps())
         for shape in [(2,), (2, 32)]:
-            terms = [term for _ in "WR" for term in (steps(*shape) / 8, np.full(shape, 120 * (b == U8), b))]
+            terms = [
+                term
+                for _ in "WR"
+                for term in (steps(*shape) / 8, np.full(shape, 120 * (b == U8), b))
+            ]
             given = Fed(w(5, 2, 6), "SB"), q(b, 2, 6, 32), q(b, 2, 8, 32), w(2, 64), *[None] * 4
             more = {"hidden_size": 8, "direction": "bidirectional"}
             case("DynamicQuantizeLSTM", *given, *terms, outputs="yhc", **more)

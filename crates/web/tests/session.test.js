@@ -173,3 +173,17 @@ test("no remedy for a fault of tract's needs a panic to be caught", async () => 
     await assert.doesNotReject(InferenceSession.create(join(folder, name)), name);
   }
 });
+
+test("quantised kernels are right in wasm, with their weights as external data", async () => {
+  const model = join(PROJECT, "onnx-models/shipped/quantised.onnx");
+  await assert.rejects(InferenceSession.create(model), /"quantised.data" is not given/);
+  const data = readFileSync(model.replace(/onnx$/, "data"));
+  const session = await InferenceSession.create(model, {
+    externalData: [{ path: "quantised.data", data }],
+  });
+  const { errors } = await session.run({ x: new Tensor("float32", [0], [1]) });
+  assert.deepEqual(
+    Array.from(errors.data, (error) => error < 1e-3),
+    [true, true, true, true],
+  );
+});
