@@ -51,11 +51,10 @@ const AT_DEFAULT: &[(&str, &str, i64)] = &[
 
 /// The attributes that tract's own converters read.
 const READ_BY_TRACT: Table = &[
-    ("Elu QuickGelu ThresholdedRelu", "alpha"),
+    ("Elu ThresholdedRelu", "alpha"),
     ("HardSigmoid ParametricSoftplus ScaledTanh", "alpha beta"),
     ("Selu", "alpha gamma"),
     ("Shrink", "bias lambd"),
-    ("Gelu", "approximate"),
     ("Cast", "to"),
     ("ConstantLike", "dtype shape value"),
     ("GridSample", "align_corners mode padding_mode"),

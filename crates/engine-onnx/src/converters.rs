@@ -23,7 +23,7 @@ const REPLACED: &str = "replaced by tract-random: ";
 const MACHINE_LEARNING: &str = "ArrayFeatureExtractor CategoryMapper LinearClassifier LinearRegressor Normalizer TreeEnsembleClassifier";
 
 /// ONNX Runtime's own ops that tract reads.
-const MICROSOFT: &str = "BiasGelu FastGelu Gelu GridSample QuickGelu Trilu";
+const MICROSOFT: &str = "GridSample Trilu";
 
 /// Makes every op of the framework go through this importer. Where the framework has a converter
 /// that is not tract's, that one still builds the op.

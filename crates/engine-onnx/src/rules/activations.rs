@@ -1,12 +1,14 @@
 //! Activations that tract computes wrongly, or only for some types.
 
 use tract_onnx::tract_core::ops::element_wise::ElementWiseOp;
+use tract_onnx::tract_core::ops::nn::gelu_approximate::gelu_approximate;
+use tract_onnx::tract_core::ops::nn::gelu_exact::gelu_exact;
 use tract_onnx::tract_core::ops::nn::{self, Reducer, Softmax, SoftmaxKind};
 use tract_onnx::tract_core::ops::{logic, math};
 use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::ops::Softplus;
 
-use super::Rule::{AroundStock, One};
+use super::Rule::One;
 use super::Rules;
 use super::arithmetic::erf;
 use crate::Builder;
@@ -24,13 +26,7 @@ pub(super) const RULES: Rules = &[
     ("Mish", One(mish)),
     ("SwiGLU", One(|b, call| swish(b, call).and_then(|gate| b.mul(gate, call.input(1)?)))),
     ("GeGLU", One(|b, call| gelu(b, call).and_then(|gate| b.mul(gate, call.input(1)?)))),
-    (
-        "Gelu",
-        AroundStock(|b, call| match b.datum_type(call.input(0)?) {
-            DatumType::F64 => Ok(tvec![gelu(b, call)?]),
-            _ => call.stock(b, &call.given()),
-        }),
-    ),
+    ("Gelu", One(gelu)),
     ("HardSwish", One(hard_swish)),
     ("Softmax", One(|b, call| softmax(b, call, SoftmaxKind::Softmax))),
     ("LogSoftmax", One(|b, call| softmax(b, call, SoftmaxKind::LogSoftmax))),
@@ -79,8 +75,11 @@ fn celu(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
 }
 
 fn swish(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
-    let x = call.input(0)?;
-    let scaled = b.mul(x, f64::from(call.float("alpha", 1.0)?))?;
+    swish_of(b, call.input(0)?, call.float("alpha", 1.0)?)
+}
+
+pub(super) fn swish_of(b: &mut Builder, x: OutletId, alpha: f32) -> TractResult<OutletId> {
+    let scaled = b.mul(x, f64::from(alpha))?;
     let gate = sigmoid(b, scaled)?;
     b.mul(x, gate)
 }
@@ -92,9 +91,16 @@ fn mish(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
 }
 
 fn gelu(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
+    gelu_of(b, call.input(0)?, call.text("approximate", "none")? == "tanh")
+}
+
+/// GELU itself, or its approximation by tanh.
+pub(super) fn gelu_of(b: &mut Builder, x: OutletId, by_tanh: bool) -> TractResult<OutletId> {
     use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
-    let x = call.input(0)?;
-    let odd = if call.text("approximate", "none")? == "tanh" {
+    if b.datum_type(x) != DatumType::F64 {
+        return b.wire(if by_tanh { gelu_approximate(false) } else { gelu_exact() }, &[x]);
+    }
+    let odd = if by_tanh {
         let cube = b.binary(math::Pow, x, 3.0)?;
         let cube = b.mul(cube, 0.044715)?;
         let sum = b.add(x, cube)?;

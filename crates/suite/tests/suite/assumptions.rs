@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use tract_nnef::tract_core::optim::Optimizer;
 use tract_random::kernels::keys::bytes_hash;
 use tract_random_engine::ops::Assume;
-use tract_random_suite::proto::noise_like;
+use tract_random_suite::proto::{Graph, node};
 use tract_random_suite::*;
 
 /// The `src` folder of a package that we depend on.
@@ -91,7 +91,8 @@ fn a_node_that_fails_gets_one_wrapper() -> TractResult<()> {
 
 #[test]
 fn the_stock_random_op_is_known_by_its_name() -> TractResult<()> {
-    let model = tract_onnx::onnx().model_for_proto_model(&noise_like("2").at_opset(18))?;
+    let graph = Graph::of(node("RandomNormal", &[], &["y"]).ints("shape", &[2]));
+    let model = tract_onnx::onnx().model_for_proto_model(&graph.at_opset(18))?;
     assert_refused(plan(&model.into_typed()?).spawn_seeded(1), &["stock tract's random op"]);
     Ok(())
 }

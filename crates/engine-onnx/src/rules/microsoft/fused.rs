@@ -1,4 +1,4 @@
-//! Norms, products and convolutions with their neighbours fused in.
+//! Activations, norms, products and convolutions with their neighbours fused in.
 
 use tract_onnx::tract_core::ops::nn::Reducer;
 use tract_onnx::tract_hir::internal::*;
@@ -15,10 +15,21 @@ use crate::rules::{Rules, activations, apply_as};
 pub(super) const RULES: Rules = &[
     ("SkipLayerNormalization SkipSimplifiedLayerNormalization", Many(skip_layer_norm)),
     ("EmbedLayerNormalization QEmbedLayerNormalization", Many(embed_layer_norm)),
+    ("Gelu BiasGelu FastGelu", One(gelu)),
+    (
+        "QuickGelu",
+        One(|b, call| activations::swish_of(b, call.input(0)?, call.float("alpha", 1.702)?)),
+    ),
     ("FusedConv", One(fused_conv)),
     ("FusedGemm", One(fused_gemm)),
     ("FusedMatMul TransposeMatMul", One(fused_matmul)),
 ];
+
+fn gelu(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
+    let x = call.input(0)?;
+    let x = call.optional(1).map_or(Ok(x), |bias| b.add(x, bias))?;
+    activations::gelu_of(b, x, call.op() == "FastGelu")
+}
 
 fn skip_layer_norm(b: &mut Builder, call: &Call) -> Outputs {
     let ([x, skip, scale], centred) = (call.required()?, call.op() == "SkipLayerNormalization");
