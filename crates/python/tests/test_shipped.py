@@ -8,6 +8,7 @@ import onnx
 import onnxruntime as ort
 import pytest
 import tract_random
+from conftest import model as from_text
 from onnx import TensorProto, helper, numpy_helper
 
 F32, F16, U8, I8, I32 = np.float32, np.float16, np.uint8, np.int8, np.int32
@@ -534,3 +535,12 @@ def test_lengths_beyond_the_cache_are_an_error():
     )
     with pytest.raises(Exception, match="do not fit its cache"):
         tract_random.InferenceSession(model).run(None, feed)
+
+
+def test_a_top_k_mask_in_f16_keeps_its_kth_value():
+    text = """g (float16[64,9] x) => (bool[64,9] below) {
+        k = Constant<value = int64[1] {1}>()  logits = Tanh(x)  top, at = TopK(logits, k)
+        below = Less(logits, top) }"""
+    feed = {"x": w(64, 9, dtype=F16)}
+    (below,) = tract_random.InferenceSession(from_text(text)).run(None, feed)
+    assert not below.all(axis=1).any()

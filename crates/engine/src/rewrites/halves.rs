@@ -1,5 +1,5 @@
 //! Arithmetic on `f16` is done in `f32`. This makes that visible, so that the fast methods apply. A result
-//! goes on to the next such op without being rounded, as it does in ONNX Runtime.
+//! that feeds only more arithmetic goes on without being rounded, as it does in ONNX Runtime.
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::array::Slice;
@@ -12,16 +12,41 @@ use crate::sealed::{Inner, Sealed};
 /// For a value of `f16`, the same in `f32`.
 pub(super) type Widened = HashMap<OutletId, OutletId>;
 
+fn computes_on_halves(model: &TypedModel, node: &TypedNode) -> bool {
+    let facts = node.inputs.iter().map(|input| &model.node(input.node).outputs[input.slot].fact);
+    computes(node.inner()) && are_halves(facts.map(|fact| (fact.datum_type, fact.is_plain())))
+}
+
+fn only_moves(node: &TypedNode) -> bool {
+    node.op_is::<Sealed>() && (node.inner_is::<AxisOp>() || node.inner_is::<Slice>())
+}
+
+/// Whether a value feeds arithmetic alone. Any other is rounded for all its readers, since a top-k mask, say,
+/// compares it with a copy of itself.
+fn may_stay_unrounded(model: &TypedModel, value: OutletId) -> bool {
+    let mut pending = vec![value];
+    while let Some(value) = pending.pop() {
+        let readers = model.outlet_successors(value).iter().map(|reader| model.node(reader.node));
+        let (moves, others): (Vec<_>, Vec<_>) = readers.partition(|reader| only_moves(reader));
+        let is_arithmetic = |reader: &&TypedNode| {
+            computes_on_halves(model, reader) && reader.outputs[0].fact.datum_type == DatumType::F16
+        };
+        if model.outputs.contains(&value) || !others.iter().all(is_arithmetic) {
+            return false;
+        }
+        pending.extend(moves.iter().map(|reader| OutletId::from(reader.id)));
+    }
+    true
+}
+
 pub(super) fn compute_in_f32(
     model: &mut TypedModel,
     id: usize,
     widened: &mut Widened,
 ) -> TractResult<()> {
-    let (node, facts) = (model.node(id), model.node_input_facts(id)?);
-    let only_moves =
-        node.op_is::<Sealed>() && (node.inner_is::<AxisOp>() || node.inner_is::<Slice>());
-    if !(computes(node.inner()) || only_moves && widened.contains_key(&node.inputs[0]))
-        || !are_halves(facts.into_iter().map(|fact| (fact.datum_type, fact.is_plain())))
+    let node = model.node(id);
+    if !(computes_on_halves(model, node)
+        || only_moves(node) && widened.contains_key(&node.inputs[0]))
     {
         return Ok(());
     }
@@ -37,10 +62,13 @@ pub(super) fn compute_in_f32(
         widened.insert(std::mem::replace(input, wide), wide);
     }
     let mut outputs = add(model, &node.name, in_f32(node.inner()), &node.inputs)?;
-    for (output, declared) in outputs.iter_mut().zip(&node.outputs) {
+    for (slot, (output, declared)) in outputs.iter_mut().zip(&node.outputs).enumerate() {
         if declared.fact.datum_type == DatumType::F16 {
             let narrow = add(model, &node.name, cast(DatumType::F16), &[*output])?[0];
-            widened.insert(narrow, std::mem::replace(output, narrow));
+            if only_moves(&node) || may_stay_unrounded(model, OutletId::new(id, slot)) {
+                widened.insert(narrow, *output);
+            }
+            *output = narrow;
         }
     }
     replace(model, id, &outputs);
