@@ -54,6 +54,20 @@ def grouped_attention(g: Graph, x: Operand) -> str:
     return g.node("MatMul", y, w(g, 16, C))
 
 
+def experts(g: Graph, x: Operand) -> str:
+    """All experts are chosen, so that no rounding can tip the choice."""
+    logits = g.node("Flatten", g.node("MatMul", g.node("Tanh", x), w(g, C, 3)), axis=2)
+    weights = w(g, 3, 8, C), w(g, 3, 8), w(g, 3, C, 8) / 4
+    return g.node("MoE", x, logits, *weights, domain=MICROSOFT, k=3, activation_type="silu")
+
+
+def linear_attention(g: Graph, x: Operand) -> str:
+    small = g.node("Tanh", x)
+    decay, heads = g.node("Neg", g.node("Abs", small)), {"q_num_heads": 1, "kv_num_heads": 1}
+    given = small, small, x, None, decay
+    return g.many("LinearAttention", 2, *given, domain=MICROSOFT, update_rule="gated", **heads)[0]
+
+
 SHIPPED: dict[str, Layer] = {
     "dynamic_conv": dynamic("ConvInteger", C, C, 3, 3, pads=ONE),
     "dynamic_linear": on_tokens(dynamic("MatMulInteger", C, C)),
@@ -69,6 +83,8 @@ SHIPPED: dict[str, Layer] = {
             "SkipLayerNormalization", x, x, w(g, C), w(g, C), domain=MICROSOFT, epsilon=1e-2
         )
     ),
+    "experts": on_tokens(experts),
+    "linear_attention": on_tokens(linear_attention),
     "grouped_attention": on_tokens(grouped_attention),
 }
 ALL_LAYERS = LAYERS | SHIPPED

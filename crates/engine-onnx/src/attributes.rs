@@ -24,13 +24,15 @@ const WITHOUT_EFFECT: Table = &[
     ("TopK", "sorted"),
     // They matter together with an attribute that is refused.
     ("Attention", "rotary_embedding_dim"),
-    ("GroupQueryAttention", "kv_cache_bit_width"),
+    // They tune another engine's kernel.
+    ("LinearAttention GatedDeltaNet", "chunk_size"),
     // It turns off a check.
-    ("RotaryEmbedding", "is_packed_batching"),
+    ("RotaryEmbedding MRotaryEmbedding", "is_packed_batching"),
     // The first tensor that is put in tells the type.
     ("SequenceEmpty", "dtype"),
     // They say whether an output is wanted, as the output's name does.
     ("EmbedLayerNormalization", "mask_index_type"),
+    ("DecoderMaskedMultiHeadAttention", "output_qk past_present_share_buffer"),
     ("RNN GRU LSTM", "output_sequence"),
 ];
 
@@ -42,7 +44,13 @@ const AT_DEFAULT: &[(&str, &str, i64)] = &[
     ("Attention", "past_present_share_buffer", 0),
     ("QAttention", "past_present_share_buffer", 0),
     ("GroupQueryAttention", "qk_output", 0),
-    ("GroupQueryAttention", "sliding_window_cache", 0),
+    ("LinearAttention", "state_window", 0),
+    ("CausalConvWithState", "state_window", 0),
+    ("CausalConvWithState", "ndim", 1),
+    ("GatedDeltaNet", "state_update_capacity", 0),
+    ("MoE", "use_sparse_mixer", 0),
+    ("QMoE", "use_sparse_mixer", 0),
+    ("QMoE", "weights_prepacked", 0),
     ("MatMulBnb4", "transB", 1),
     ("MatMulNBits", "weight_prepacked", 0),
     ("Attention", "left_window_size", -1),

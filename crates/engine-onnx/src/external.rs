@@ -1,11 +1,12 @@
 //! The tensors that a model keeps in files of their own.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{Cursor, Read, Seek, SeekFrom};
 use std::path::{Component, Path, PathBuf};
 
 use tract_onnx::pb::tensor_proto::DataLocation;
-use tract_onnx::pb::{GraphProto, TensorProto};
+use tract_onnx::pb::{ModelProto, NodeProto, TensorProto};
 use tract_onnx::tract_hir::internal::*;
 
 use crate::proto::subgraphs_mut;
@@ -13,31 +14,50 @@ use crate::proto::subgraphs_mut;
 /// Files of external data that are given as bytes, each under the name that the model has for it.
 pub type GivenFiles<'a> = [(String, Cow<'a, [u8]>)];
 
-/// Reads the external tensors of a graph into it, from the given files or from those beside `model`.
+/// Reads the external tensors of a model into it, from the given files or from those beside `path`. Gives
+/// the files that it opened.
 pub(crate) fn read_external_data(
-    graph: &mut GraphProto,
-    model: Option<&Path>,
+    model: &mut ModelProto,
+    path: Option<&Path>,
     given: &GivenFiles,
-) -> TractResult<()> {
-    let attributes = graph.node.iter_mut().flat_map(|node| &mut node.attribute);
-    let values =
-        attributes.flat_map(|attribute| attribute.t.iter_mut().chain(&mut attribute.tensors));
-    for tensor in values.chain(&mut graph.initializer) {
+) -> TractResult<BTreeSet<PathBuf>> {
+    let mut opened = BTreeSet::new();
+    let mut fill = |tensor: &mut TensorProto| {
         if tensor.data_location.take() == Some(DataLocation::External.into())
             && tensor.raw_data.is_empty()
         {
-            tensor.raw_data = read(tensor, model, given)
+            tensor.raw_data = read(tensor, path, given, &mut opened)
                 .with_context(|| format!("the external data of the tensor {:?}", tensor.name))?;
         }
-    }
-    graph
-        .node
-        .iter_mut()
-        .flat_map(subgraphs_mut)
-        .try_for_each(|body| read_external_data(body, model, given))
+        Ok(())
+    };
+    let graphs = model.graph.iter_mut().map(|graph| (&mut graph.node, &mut graph.initializer[..]));
+    let functions = model.functions.iter_mut().map(|function| (&mut function.node, &mut [][..]));
+    graphs
+        .chain(functions)
+        .try_for_each(|(nodes, initializers)| each_tensor(nodes, initializers, &mut fill))?;
+    Ok(opened)
 }
 
-fn read(tensor: &TensorProto, model: Option<&Path>, given: &GivenFiles) -> TractResult<Vec<u8>> {
+fn each_tensor(
+    nodes: &mut [NodeProto],
+    initializers: &mut [TensorProto],
+    visit: &mut impl FnMut(&mut TensorProto) -> TractResult<()>,
+) -> TractResult<()> {
+    let attributes = nodes.iter_mut().flat_map(|node| &mut node.attribute);
+    let values =
+        attributes.flat_map(|attribute| attribute.t.iter_mut().chain(&mut attribute.tensors));
+    values.chain(initializers).try_for_each(&mut *visit)?;
+    let mut bodies = nodes.iter_mut().flat_map(subgraphs_mut);
+    bodies.try_for_each(|body| each_tensor(&mut body.node, &mut body.initializer, visit))
+}
+
+fn read(
+    tensor: &TensorProto,
+    model: Option<&Path>,
+    given: &GivenFiles,
+    opened: &mut BTreeSet<PathBuf>,
+) -> TractResult<Vec<u8>> {
     let entry = |key: &str| {
         tensor.external_data.iter().find(|entry| entry.key == key).map(|entry| &*entry.value)
     };
@@ -57,7 +77,10 @@ fn read(tensor: &TensorProto, model: Option<&Path>, given: &GivenFiles) -> Tract
     let is_wanted = |name: &str| Path::new(".").join(name) == Path::new(".").join(location);
     match (given.iter().find(|(name, _)| is_wanted(name)), model) {
         (Some((_, bytes)), _) => part(Cursor::new(bytes), offset, len),
-        (None, Some(model)) => resolve(model, location).and_then(|path| part(File::open(path)?, offset, len)),
+        (None, Some(model)) => resolve(model, location).and_then(|path| {
+            opened.insert(path.clone());
+            part(File::open(path)?, offset, len)
+        }),
         (None, None) => bail!("the file {location:?} is not given: give its bytes as external data, or load the model from its path"),
     }
     .with_context(|| format!("cannot read {location:?}"))

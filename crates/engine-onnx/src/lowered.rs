@@ -19,7 +19,9 @@ const IN_F32: &str = "Attention BatchNormalization Celu DFT Elu GRU Gelu GroupNo
     com.microsoft.FusedGemm com.microsoft.FusedMatMul com.microsoft.Gelu com.microsoft.MatMulBnb4 \
     com.microsoft.MatMulNBits com.microsoft.MultiHeadAttention com.microsoft.QuickGelu \
     com.microsoft.RotaryEmbedding com.microsoft.SkipLayerNormalization \
-    com.microsoft.SkipSimplifiedLayerNormalization";
+    com.microsoft.SkipSimplifiedLayerNormalization com.microsoft.DecoderMaskedMultiHeadAttention \
+    com.microsoft.GatedRMSNorm com.microsoft.MRotaryEmbedding com.microsoft.MoE com.microsoft.QMoE \
+    CausalConvWithState com.microsoft.CausalConvWithState";
 
 /// How a node becomes typed ops.
 pub trait Lowering: Debug + Send + Sync + 'static {

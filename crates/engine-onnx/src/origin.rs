@@ -1,9 +1,9 @@
 //! Where a model comes from.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use prost::Message;
-
 use tract_onnx::pb::ModelProto;
 use tract_onnx::tract_hir::internal::*;
 
@@ -20,13 +20,14 @@ pub enum Origin<'a> {
 
 impl<'a> Origin<'a> {
     /// Decodes the model, with its external data. That is read from a given file, or else beside the model.
-    pub fn decode(self, given: &GivenFiles) -> TractResult<ModelProto> {
+    /// Gives the files of the latter kind too.
+    pub fn decode(self, given: &GivenFiles) -> TractResult<(ModelProto, BTreeSet<PathBuf>)> {
         let (mut proto, path) = match self {
             Origin::Path(path) => (crate::streamed::decode::<ModelProto>(path)?, Some(path)),
             Origin::Bytes(bytes) => (ModelProto::decode(bytes)?, None),
         };
-        proto.graph.iter_mut().try_for_each(|graph| read_external_data(graph, path, given))?;
-        Ok(proto)
+        let opened = read_external_data(&mut proto, path, given)?;
+        Ok((proto, opened))
     }
 
     /// The folder of the model's external data.

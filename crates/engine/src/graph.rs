@@ -22,6 +22,11 @@ pub fn add_with_facts(
     Ok((0..outputs).map(|slot| OutletId::new(id, slot)).collect())
 }
 
+/// The fact of a value that the model has.
+pub(crate) fn fact(model: &TypedModel, value: OutletId) -> &TypedFact {
+    &model.node(value.node).outputs[value.slot].fact
+}
+
 /// The facts of these values.
 pub fn facts<'m>(model: &'m TypedModel, values: &[OutletId]) -> TractResult<TVec<&'m TypedFact>> {
     values.iter().map(|&value| model.outlet_fact(value)).collect()

@@ -47,7 +47,7 @@ impl LoadOptions {
     pub fn load(&self, onnx: &Onnx, path: impl AsRef<Path>) -> TractResult<TypedModel> {
         let path = path.as_ref();
         let origin = Origin::Path(path);
-        let read = || load_decoded(self, onnx, origin.decode(&[])?, origin);
+        let read = || load_decoded(self, onnx, origin.decode(&[])?.0, origin);
         read().with_context(|| format!("cannot read {} as an ONNX model", path.display()))
     }
 

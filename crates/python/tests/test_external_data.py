@@ -70,3 +70,12 @@ def test_links_into_one_folder_of_blobs_are_followed_and_no_others(tmp_path):
 def test_data_that_cannot_be_read_names_the_tensor(offset, files, cause):
     with pytest.raises(ValueError, match=f"the tensor .*{cause}"):
         tract_random.InferenceSession(external(offset=offset), external_data=files)
+
+
+def test_a_constant_of_a_function_may_be_external():
+    text = """g (float[3] x) => (float[3] y) { y = local.shifted(x) }
+        <domain: "local", opset_import: ["": 18]>
+        shifted (x) => (y) { b = Constant<value = float {0}>()  p = Mul(x, x)  y = Add(p, b) }"""
+    proto, stored = onnx.load_from_string(model(text)), onnx.load_from_string(external())
+    proto.functions[0].node[0].attribute[0].t.CopyFrom(stored.graph.initializer[1])
+    assert_runs(proto.SerializeToString(), external_data={"weights.bin": DATA})

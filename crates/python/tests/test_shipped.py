@@ -1,68 +1,29 @@
 """Quantised ops and ONNX Runtime's own, held to ONNX Runtime in every way to run them."""
 
 import itertools
-from dataclasses import dataclass
 
 import numpy as np
-import onnx
-import onnxruntime as ort
 import pytest
 import tract_random
 from conftest import model as from_text
-from onnx import TensorProto, helper, numpy_helper
-
-F32, F16, U8, I8, I32 = np.float32, np.float16, np.uint8, np.int8, np.int32
-rng = np.random.default_rng(0)
-CASES = {}
-
-
-@dataclass
-class Fed:
-    """An input of the model, with the names of its open axes. Any other array is a constant."""
-
-    array: np.ndarray
-    names: str = ""
-
-
-def w(*shape, dtype=F32):
-    return rng.standard_normal(shape).astype(dtype)
-
-
-def q(dtype, *shape):
-    """Signed bytes stay small, since ONNX Runtime's products saturate on AVX2."""
-    return rng.integers(*((0, 256) if dtype == U8 else (-63, 64)), shape).astype(dtype)
-
-
-def steps(*shape):
-    return rng.uniform(0.01, 0.03, shape).astype(F32)
-
-
-def case(op, *inputs, outputs="y", tolerance=1e-4, **attributes):
-    """Adds a model of one node. An op with a leading dot is standard, and a `-` is no output."""
-    feed, infos, constants, names = {}, [], [], []
-    for slot, given in enumerate(inputs):
-        names.append("" if given is None else f"in{slot}")
-        if isinstance(given, Fed):
-            feed[names[-1]] = array = np.asarray(given.array)
-            dims = [*given.names, *array.shape[len(given.names) :]]
-            dims = [array.shape[axis] if dim == "_" else dim for axis, dim in enumerate(dims)]
-            kind = helper.np_dtype_to_tensor_dtype(array.dtype)
-            infos.append(helper.make_tensor_value_info(names[-1], kind, dims))
-        elif isinstance(given, TensorProto):
-            constants.append(TensorProto())
-            constants[-1].CopyFrom(given)
-            constants[-1].name = names[-1]
-        elif given is not None:
-            constants.append(numpy_helper.from_array(np.asarray(given), names[-1]))
-    results = [name.strip("-") for name in outputs]
-    domain = "" if op[0] == "." else "com.microsoft"
-    node = helper.make_node(op.strip("."), names, results, "it", domain=domain, **attributes)
-    wanted = [onnx.ValueInfoProto(name=name) for name in results if name]
-    graph = helper.make_graph([node], "g", infos, wanted, constants)
-    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
-    proto = helper.make_model(graph, opset_imports=opsets, ir_version=10)
-    number = sum(name.startswith(op.strip(".") + "-") for name in CASES)
-    CASES[f"{op.strip('.')}-{number}"] = proto.SerializeToString(), feed, tolerance
+from one_node import (
+    F16,
+    F32,
+    I8,
+    I32,
+    U8,
+    Fed,
+    assert_gives,
+    by_onnx_runtime,
+    case,
+    collected,
+    made,
+    q,
+    rng,
+    steps,
+    w,
+)
+from onnx import TensorProto, helper
 
 
 def nibbles(kind, *shape):
@@ -151,6 +112,7 @@ def block_cases():
         (8, 32, 64, 0),
         (8, 32, 70, 4),
         (2, 32, 96, 0),
+        (2, 32, 96, 4),
     ]:
         count = -(-depth // block)
         more = {"K": depth, "N": 21, "bits": bits, "block_size": block, "accuracy_level": level}
@@ -454,44 +416,15 @@ def grouped_cases():
         )
 
 
-for add_cases in (
-    integer_cases,
-    qlinear_cases,
-    block_cases,
-    fused_cases,
-    attention_cases,
-    grouped_cases,
-):
-    add_cases()
-
-
-def assert_agrees(got, expected, tolerance):
-    assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
-    errors = abs(got.astype(float) - expected.astype(float))
-    if got.dtype in (U8, I8):
-        # A tie may be rounded the other way.
-        assert errors.max() <= 1 and errors.mean() < 0.05
-    else:
-        assert errors.max() <= (got.dtype.kind == "f") * tolerance * abs(expected).max()
+CASES = collected(
+    integer_cases, qlinear_cases, block_cases, fused_cases, attention_cases, grouped_cases
+)
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_an_op_agrees_with_onnx_runtime(name, tmp_path):
     model, feed, tolerance = CASES[name]
-    # On several threads ONNX Runtime's LSTM rounds each thread's rows by themselves.
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = 1
-    expected = ort.InferenceSession(model, options).run(None, feed)
-    tract_random.convert(model, stored := tmp_path / "model.nnef.tar")
-    for source, optimize in [(model, True), (model, False), (stored, True)]:
-        outputs = tract_random.InferenceSession(source, optimize=optimize).run(None, feed)
-        for got, right in zip(outputs, expected, strict=True):
-            assert_agrees(got, right, tolerance)
-
-
-def made(*arguments, **attributes):
-    case(*arguments, **attributes)
-    return CASES.popitem()[1][:2]
+    assert_gives(model, feed, by_onnx_runtime(model, feed), tolerance, tmp_path)
 
 
 @pytest.mark.parametrize("extremes", [(-128, 127), (-64, 64), (-65, 64), (-64, 65)])
@@ -502,21 +435,33 @@ def test_products_of_bytes_never_saturate(extremes):
     assert np.array_equal(got, I32(x) @ I32(weights))
 
 
-@pytest.mark.parametrize("level", [0, 4])
-def test_a_row_has_the_same_bits_in_any_batch_and_on_any_threads(level):
-    more = {"K": 512, "N": 300, "bits": 4, "block_size": 32, "accuracy_level": level}
+@pytest.mark.parametrize(("level", "bits"), [(0, 4), (4, 4), (4, 8)])
+def test_a_row_has_the_same_bits_in_any_batch_and_on_any_threads(level, bits):
+    more = {"K": 512, "N": 300, "bits": bits, "block_size": 32, "accuracy_level": level}
     x = w(23, 512)
-    model, _ = made("MatMulNBits", Fed(x, "B"), q(U8, 300, 16, 16), steps(300, 16), **more)
+    model, _ = made("MatMulNBits", Fed(x, "B"), q(U8, 300, 16, 4 * bits), steps(300, 16), **more)
     (whole,) = tract_random.InferenceSession(model, threads=3).run(None, {"in0": x})
     alone = tract_random.InferenceSession(model)
     assert np.array_equal(whole, [alone.run(None, {"in0": row[None]})[0][0] for row in x])
+
+
+def test_g_idx_names_the_block_of_each_weight(tmp_path):
+    x, data, scales, groups = (
+        w(3, 64),
+        q(U8, 21, 2, 16),
+        steps(21, 2),
+        I32(rng.permutation(64) // 32),
+    )
+    model, feed = made("MatMulNBits", Fed(x), data, scales, None, groups, K=64, N=21, block_size=32)
+    weights = (F32(np.stack([data & 15, data >> 4], -1)).reshape(21, 64) - 8) * scales[:, groups]
+    assert_gives(model, feed, [x @ weights.T], 1e-5, tmp_path)
 
 
 def test_what_is_not_supported_is_refused_by_name():
     x, heads = Fed(w(1, 3, 8)), {"num_heads": 2}
     refused = {
         "do_rotary": made("Attention", x, w(8, 24), w(24), do_rotary=1, **heads),
-        "cache_indirection": made("MultiHeadAttention", x, x, x, *[None] * 6, I32([0]), **heads),
+        "gate_weight": made("GatedAdd", x, x, x, w(8, 1)),
         "fewer than 8 bits": made(".QuantizeLinear", x, F32(1), nibbles(TensorProto.INT4, 1)),
         "zero points": made(
             "MatMulNBits", x, q(U8, 4, 1, 8), steps(4), q(U8, 3), K=8, N=4, block_size=16

@@ -1,10 +1,8 @@
 //! Reads ONNX. All that needs the feature `onnx` is here.
 
-use std::collections::BTreeSet;
-
 use tract_nnef::internal::*;
 use tract_random_engine::errors::Dim;
-use tract_random_engine_onnx::{Origin, subgraphs};
+use tract_random_engine_onnx::Origin;
 use tract_random_onnx::LoadOptions;
 use tract_random_onnx::internal::load_decoded;
 use tract_random_onnx::prelude::*;
@@ -26,26 +24,14 @@ pub(crate) fn read(source: &Source, options: &Options) -> TractResult<(TypedMode
         Place::Path(path) => Origin::Path(path),
         Place::Bytes(bytes) => Origin::Bytes(bytes),
     };
-    let proto = origin.decode(&source.external_data)?;
+    let (proto, beside) = origin.decode(&source.external_data)?;
     let mut declared = proto.graph.as_ref().map(declared).unwrap_or_default();
     if let Place::Path(path) = &source.place {
-        let mut locations = BTreeSet::new();
-        proto.graph.iter().for_each(|graph| external_data(graph, &mut locations));
-        let beside = locations.into_iter().map(|location| path.with_file_name(location));
-        declared.files = Files::of(beside.chain([path.clone()]).collect());
+        declared.files = Files::of(beside.into_iter().chain([path.clone()]).collect());
     }
     let symbols = options.symbols.iter();
     let loading = symbols.fold(LoadOptions::default(), |all, (name, value)| all.set(name, *value));
     Ok((load_decoded(&loading, &onnx, proto, origin)?, declared))
-}
-
-/// Collects the names of the files that hold a graph's tensors.
-fn external_data<'g>(graph: &'g GraphProto, locations: &mut BTreeSet<&'g str>) {
-    let attributes = graph.node.iter().flat_map(|node| &node.attribute);
-    let tensors = attributes.flat_map(|attribute| attribute.t.iter().chain(&attribute.tensors));
-    let entries = tensors.chain(&graph.initializer).flat_map(|tensor| &tensor.external_data);
-    locations.extend(entries.filter(|entry| entry.key == "location").map(|entry| &*entry.value));
-    graph.node.iter().flat_map(subgraphs).for_each(|body| external_data(body, locations));
 }
 
 fn declared(graph: &GraphProto) -> Declared {

@@ -33,7 +33,7 @@ pub(super) const RULES: Rules = &[
     ("Hardmax", One(hardmax)),
 ];
 
-fn sigmoid(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
+pub(super) fn sigmoid(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
     if b.datum_type(x) != DatumType::F64 {
         return b.wire(nn::sigmoid(), &[x]);
     }
@@ -43,7 +43,7 @@ fn sigmoid(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
     b.wire(math::recip(), &[sum])
 }
 
-fn softplus(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
+pub(super) fn softplus(b: &mut Builder, x: OutletId) -> TractResult<OutletId> {
     b.wire(ElementWiseOp(Box::new(Softplus), None), &[x])
 }
 

@@ -140,12 +140,21 @@ fn mask(
         offset = b.sub(lengths, count)?;
     }
     if call.flag("is_causal", false)? {
-        let rows = b.positions(&queries).and_then(|rows| b.unsqueeze(rows, &[1]))?;
-        let last_seen = b.add(rows, offset)?;
-        let seen = b.binary(logic::CompLTE, columns, last_seen)?;
-        scores = b.select(seen, scores, f64::NEG_INFINITY)?;
+        scores = hide_future(b, scores, offset)?;
     }
     Ok(scores)
+}
+
+/// The scores with minus infinity for each key after its query. The first query stands at the key `offset`.
+pub(super) fn hide_future(
+    b: &mut Builder,
+    scores: OutletId,
+    offset: OutletId,
+) -> TractResult<OutletId> {
+    let rows = b.positions(&b.dim(scores, 2)?).and_then(|rows| b.unsqueeze(rows, &[1]))?;
+    let (last_seen, columns) = (b.add(rows, offset)?, b.positions(&b.dim(scores, 3)?)?);
+    let seen = b.binary(logic::CompLTE, columns, last_seen)?;
+    b.select(seen, scores, f64::NEG_INFINITY)
 }
 
 fn rotary_embedding(b: &mut Builder, call: &Call) -> TractResult<OutletId> {

@@ -70,7 +70,7 @@ pub(super) fn spec(window: &Pool, padding: PaddingSpec, channels: [usize; 2]) ->
     )
 }
 
-fn bias_or_zero(
+pub(super) fn bias_or_zero(
     b: &mut Builder,
     bias: Option<OutletId>,
     channels: usize,

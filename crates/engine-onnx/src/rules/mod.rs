@@ -8,6 +8,7 @@ mod convolution;
 mod generate;
 mod indexing;
 mod layout;
+mod linear_attention;
 mod loss;
 mod microsoft;
 mod normalization;
@@ -40,6 +41,7 @@ static RULES: LazyLock<HashMap<&str, Rule>> = LazyLock::new(|| {
         generate::RULES,
         indexing::RULES,
         layout::RULES,
+        linear_attention::RULES,
         loss::RULES,
         normalization::RULES,
         pooling::RULES,

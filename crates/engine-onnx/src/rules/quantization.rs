@@ -54,7 +54,7 @@ pub(super) fn repeat_blocks(
 }
 
 /// `x / scale`, rounded, shifted by a zero point that is already a float, and saturated.
-fn quantize(
+pub(super) fn quantize(
     b: &mut Builder,
     x: OutletId,
     scale: OutletId,

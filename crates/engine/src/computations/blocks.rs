@@ -46,7 +46,7 @@ impl Blocks {
 
     /// Whether an input that is rounded to bytes can meet these weights in integer instructions.
     pub fn take_rounded_input(self) -> bool {
-        self.bits == 4 && self.block.is_multiple_of(ROUNDED)
+        self.block.is_multiple_of(ROUNDED)
     }
 
     /// Value number `index` of a row, as it is stored.

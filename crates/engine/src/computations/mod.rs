@@ -4,7 +4,9 @@
 
 mod attention;
 mod blocks;
+mod experts;
 mod layout;
+mod linear_attention;
 mod order;
 mod pool;
 mod range;
@@ -24,6 +26,7 @@ use crate::tensors::{around, resolve_axis};
 pub use attention::Attention;
 pub use blocks::Blocks;
 pub(crate) use blocks::{ROUNDED, round_block};
+pub(crate) use experts::route;
 pub use layout::PadMode;
 pub use pool::{Padding, Pool, Pooling};
 pub use regions::RoiAlign;
@@ -79,11 +82,16 @@ pub enum Computation {
     AppendToCache,
     /// See [`Attention`].
     Attend(Attention),
+    /// Queries, keys, values, the factors that decay the state, the rates of its updates, the state. It gives
+    /// the results and the new state.
+    AttendLinearly { delta: bool },
+    /// Rows, the experts that each has chosen, a matrix for each expert.
+    MultiplyByExperts,
 }
 
 impl Computation {
     /// The tag of every variant, which is also the end of its name in NNEF.
-    pub(crate) const TAGS: [&str; 22] = [
+    pub(crate) const TAGS: [&str; 24] = [
         "reshape",
         "expand",
         "squeeze",
@@ -106,6 +114,8 @@ impl Computation {
         "round_blocks",
         "append_to_cache",
         "attend",
+        "attend_linearly",
+        "multiply_by_experts",
     ];
 
     /// The variant's name.
@@ -133,6 +143,8 @@ impl Computation {
             Computation::RoundBlocks => "RoundBlocks",
             Computation::AppendToCache => "AppendToCache",
             Computation::Attend(_) => "Attend",
+            Computation::AttendLinearly { .. } => "AttendLinearly",
+            Computation::MultiplyByExperts => "MultiplyByExperts",
         }
     }
 
@@ -150,7 +162,8 @@ impl Computation {
             | Tile
             | ReverseSequence { .. }
             | MaxRoiPool { .. } => (2, 0),
-            Range | Resize(_) | RoiAlign(_) | DequantizeBlocks(_) => (3, 0),
+            Range | Resize(_) | RoiAlign(_) | DequantizeBlocks(_) | MultiplyByExperts => (3, 0),
+            AttendLinearly { .. } => (6, 0),
             Pad { .. } | AppendToCache => (4, 0),
             Attend(_) => (7, 0),
             Slice => (5, 0),
@@ -167,6 +180,7 @@ impl Computation {
         }
         let first = match self {
             NonZero => DatumType::I64,
+            AttendLinearly { .. } => return Ok(tvec![DatumType::F32; 2]),
             DequantizeBlocks(_) => inputs[1].datum_type,
             _ => inputs[0].datum_type,
         };
@@ -232,6 +246,15 @@ impl Computation {
                 limit,
             )?),
             Computation::Attend(attention) => one(attention.eval(&x, rest, limit)?),
+            Computation::AttendLinearly { delta } => linear_attention::attend(
+                [&x, &rest[0], &rest[1], &rest[2], &rest[3]],
+                &rest[4],
+                *delta,
+                limit,
+            )?,
+            Computation::MultiplyByExperts => {
+                one(experts::multiply(&x, &rest[0], &rest[1], limit)?)
+            }
             Computation::Pool(pool) => pool.eval(&x, limit)?,
             Computation::RoiAlign(align) => {
                 one(align.eval(&x, &rest[0], &wholes(&rest[1])?, limit)?)

@@ -1,6 +1,6 @@
 //! Products with constant weights of a few bits, which stay that small in memory.
 //!
-//! An input that the model rounds to bytes meets weights of four bits in integer instructions. For any
+//! An input that the model rounds to bytes meets the weights in integer instructions. For any
 //! other, 16 columns at a time are turned into floats.
 #![allow(unsafe_code)]
 
@@ -194,16 +194,21 @@ struct Task<'a> {
 impl IntegerLoop for Task<'_> {
     #[inline(always)]
     fn run<D: Dot, S: Simd>(self, dot: D, simd: S) {
-        for panel in self.panels.clone() {
-            let mut row = 0;
-            while row < self.rows {
-                row += match self.rows - row {
-                    ROWS.. => self.on_bytes::<ROWS>(dot, simd, row, panel),
-                    _ => self.on_bytes::<1>(dot, simd, row, panel),
-                };
-            }
+        match self.product.blocks.bits {
+            2 => self.all_on_bytes::<2>(dot, simd),
+            4 => self.all_on_bytes::<4>(dot, simd),
+            _ => self.all_on_bytes::<8>(dot, simd),
         }
     }
+}
+
+/// The bits of each byte that a mask keeps after a shift.
+#[inline(always)]
+fn bit_field(mut line: Line, shift: usize, mask: u8) -> Line {
+    for quad in &mut line {
+        *quad = *quad >> shift & i32::from_ne_bytes([mask; 4]);
+    }
+    line
 }
 
 impl Loop for Task<'_> {
@@ -232,9 +237,22 @@ impl Loop for Task<'_> {
 }
 
 impl Task<'_> {
+    #[inline(always)]
+    fn all_on_bytes<const BITS: usize>(&self, dot: impl Dot, simd: impl Simd) {
+        for panel in self.panels.clone() {
+            let mut row = 0;
+            while row < self.rows {
+                row += match self.rows - row {
+                    ROWS.. => self.on_bytes::<ROWS, BITS>(dot, simd, row, panel),
+                    _ => self.on_bytes::<1, BITS>(dot, simd, row, panel),
+                };
+            }
+        }
+    }
+
     /// Computes `R` rows of a panel from the rounded input, and returns `R`.
     #[inline(always)]
-    fn on_bytes<const R: usize>(
+    fn on_bytes<const R: usize, const BITS: usize>(
         &self,
         dot: impl Dot,
         simd: impl Simd,
@@ -244,17 +262,35 @@ impl Task<'_> {
         let ((lines, terms), count) =
             (self.product.panel(panel), self.product.blocks.len.div_ceil(ROUNDED));
         let (lines, per_block) =
-            (&lines.as_chunks::<4>().0[..count], self.product.blocks.block / ROUNDED);
+            (&lines.as_chunks::<BITS>().0[..count], self.product.blocks.block / ROUNDED);
         let rows: [&[Rounded]; R] =
             std::array::from_fn(|row| &self.rounded[(first + row) * count..][..count]);
         let mut totals = [simd.load([0.0; 16]); R];
         for (block, (scales, zeros)) in terms.enumerate() {
             for index in block * per_block..count.min((block + 1) * per_block) {
-                let sums = small_sums(
+                let (quads, lines) =
+                    (std::array::from_fn::<_, R, _>(|row| &rows[row][index].quads), &lines[index]);
+                let mask = u8::MAX >> (8 - BITS.min(4));
+                let mut sums = small_sums(
                     dot,
-                    std::array::from_fn::<_, R, _>(|row| &rows[row][index].quads),
-                    &lines[index],
+                    quads,
+                    #[inline(always)]
+                    |level| bit_field(lines[level * BITS / 8], level * BITS % 8, mask),
                 );
+                // Whole bytes are multiplied by halves, so that no sum saturates.
+                if BITS == 8 {
+                    let high = small_sums(
+                        dot,
+                        quads,
+                        #[inline(always)]
+                        |level| bit_field(lines[level], 4, mask),
+                    );
+                    for row in 0..R {
+                        for lane in 0..16 {
+                            sums[row][lane] += high[row][lane] << 4;
+                        }
+                    }
+                }
                 for row in 0..R {
                     let Rounded { step, sum, .. } = rows[row][index];
                     let centred = simd.convert(sums[row]).add_scaled(-sum, simd.load(*zeros));

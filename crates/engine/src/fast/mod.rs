@@ -8,6 +8,8 @@ mod blocks;
 mod casts;
 mod convolution;
 mod elementwise;
+mod experts;
+mod integer_convolution;
 mod integers;
 mod layout;
 mod product;
@@ -29,7 +31,9 @@ use crate::sealed::{Inner, Sealed};
 use crate::tensors::elements;
 
 pub(crate) use blocks::BlockProduct;
-pub(crate) use integers::{IntegerConvolution, IntegerProduct, zero_points};
+pub(crate) use experts::use_experts;
+pub(crate) use integer_convolution::IntegerConvolution;
+pub(crate) use integers::{IntegerProduct, zero_points};
 
 /// A method, and the values that it takes in place of its node's inputs.
 type Replacement = (Arc<dyn Method>, Vec<OutletId>);

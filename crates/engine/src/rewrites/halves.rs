@@ -5,7 +5,7 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::array::Slice;
 use tract_nnef::tract_core::ops::cast::cast;
 
-use crate::graph::{add, add_constant, replace};
+use crate::graph::{add, add_constant, fact, replace};
 use crate::mended::{are_halves, computes, in_f32};
 use crate::sealed::{Inner, Sealed};
 
@@ -13,7 +13,7 @@ use crate::sealed::{Inner, Sealed};
 pub(super) type Widened = HashMap<OutletId, OutletId>;
 
 fn computes_on_halves(model: &TypedModel, node: &TypedNode) -> bool {
-    let facts = node.inputs.iter().map(|input| &model.node(input.node).outputs[input.slot].fact);
+    let facts = node.inputs.iter().map(|input| fact(model, *input));
     computes(node.inner()) && are_halves(facts.map(|fact| (fact.datum_type, fact.is_plain())))
 }
 

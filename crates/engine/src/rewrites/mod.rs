@@ -45,6 +45,7 @@ pub fn optimize(model: &mut TypedModel) -> TractResult<()> {
     let (mut packed, mut widened) = Default::default();
     on_each_node(model, |model, id| quantised::use_integers(model, id, &mut packed))?;
     on_each_node(model, quantised::use_blocks)?;
+    on_each_node(model, crate::fast::use_experts)?;
     on_each_node(model, quantised::fold_weights)?;
     on_each_node(model, |model, id| halves::compute_in_f32(model, id, &mut widened))?;
     on_each_node(model, activations::fuse)?;

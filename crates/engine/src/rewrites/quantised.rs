@@ -14,13 +14,9 @@ use tract_nnef::tract_core::ops::nn::DataFormat;
 
 use crate::computations::Computation;
 use crate::fast::{BlockProduct, IntegerConvolution, IntegerProduct, zero_points};
-use crate::graph::{add, add_constant, has_one_reader, replace};
+use crate::graph::{add, add_constant, fact, has_one_reader, replace};
 use crate::ops::{Barrier, Computed, Fast, Method, is_binary};
 use crate::sealed::Inner;
-
-fn fact(model: &TypedModel, value: OutletId) -> &TypedFact {
-    &model.node(value.node).outputs[value.slot].fact
-}
 
 /// The value before any changes of axes, and those changes in their order. NNEF adds them around a product.
 fn before_moves(model: &TypedModel, mut value: OutletId) -> (OutletId, Vec<AxisOp>) {

@@ -1,24 +1,25 @@
 //! The attentions of encoders, and of decoders whose cache grows by joining.
 
-use tract_onnx::tract_core::ops::logic::{And, CompLTE, not};
+use tract_onnx::tract_core::ops::logic::{And, not};
 use tract_onnx::tract_core::ops::math;
 use tract_onnx::tract_core::ops::nn::{Softmax, SoftmaxKind};
 use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::dims;
 
-use super::refuse_inputs;
+use super::cache::{append, follow_beams};
+use super::{member, refuse_inputs};
 use crate::Builder;
 use crate::call::Rule::Many;
 use crate::call::{Call, Outputs};
 use crate::rules::Rules;
-use crate::rules::attention::{merge_heads, split_heads};
+use crate::rules::attention::{hide_future, merge_heads, split_heads};
 use crate::rules::products::{einsum, matmul};
 use crate::rules::quantization::scaled_product;
 
 pub(super) const RULES: Rules = &[
     ("Attention", Many(attention)),
     ("QAttention", Many(quantised_attention)),
-    ("MultiHeadAttention", Many(multi_head)),
+    ("MultiHeadAttention DecoderMaskedMultiHeadAttention", Many(multi_head)),
 ];
 
 fn attention(b: &mut Builder, call: &Call) -> Outputs {
@@ -55,7 +56,7 @@ fn attend_to_projected(
     });
     let [past_key, past_value] =
         [0, 1].map(|part| past.map(|past| member(b, past, 0, part)).transpose());
-    let [y, key, value] =
+    let [y, key, value, _] =
         attend(b, call, [query?, key?, value?], [past_key?, past_value?], mask, bias)?;
     if !call.wants(1) {
         return Ok(tvec![y]);
@@ -64,13 +65,15 @@ fn attend_to_projected(
     Ok(tvec![y, b.concat(&present, 0)?])
 }
 
-/// What stands at one index of an axis.
-fn member(b: &mut Builder, x: OutletId, axis: usize, index: usize) -> TractResult<OutletId> {
-    b.slice(x, axis, index, index + 1).and_then(|part| b.squeeze(part, &[axis]))
-}
-
 fn multi_head(b: &mut Builder, call: &Call) -> Outputs {
-    refuse_inputs(call, 8, &["past_sequence_length", "cache_indirection"])?;
+    // The slots of the bias, the mask, the bias on the scores, the two caches, their length and their beams.
+    let slots = if call.op() == "MultiHeadAttention" {
+        [3, 4, 5, 6, 7, 8, 9]
+    } else {
+        [10, 3, 4, 5, 6, 7, 9]
+    };
+    let [bias, mask, score_bias, past_key, past_value, cached, beams] =
+        slots.map(|slot| call.optional(slot));
     let (heads, mut start) = (call.int("num_heads", 0)?, TDim::Val(0));
     // An input of rank 5 holds its own part and the later ones.
     let packed = (0..2).find(|&slot| call.optional(slot).is_some_and(|input| b.rank(input) == 5));
@@ -79,6 +82,10 @@ fn multi_head(b: &mut Builder, call: &Call) -> Outputs {
             Some(slot) => {
                 member(b, call.input(slot)?, 3, part - slot).and_then(|x| b.merge_axes(x, 2..4))?
             }
+            None if call.optional(1).is_none() => {
+                let (all, width) = (call.input(0)?, b.dim(call.input(0)?, 2)? / 3);
+                b.slice(all, 2, width.clone() * part, width * (part + 1))?
+            }
             None => call.input(part)?,
         };
         // Keys and values of rank 4 come from a cache, and have their bias already.
@@ -86,24 +93,33 @@ fn multi_head(b: &mut Builder, call: &Call) -> Outputs {
             return Ok(x);
         }
         let end = start.clone() + b.dim(x, 2)?;
-        let bias = call.optional(3).map(|bias| b.slice(bias, 0, &start, &end)).transpose()?;
+        let bias = bias.map(|bias| b.slice(bias, 0, &start, &end)).transpose()?;
         start = end;
         let x = bias.map_or(Ok(x), |bias| b.add(x, bias))?;
         split_heads(b, x, heads)
     });
-    Ok(attend(
-        b,
-        call,
-        [query?, key?, value?],
-        [call.optional(6), call.optional(7)],
-        call.optional(4),
-        call.optional(5),
-    )?
-    .into_iter()
-    .collect())
+    let projections = [query?, key?, value?];
+    let (Some(past_key), Some(past_value), Some(cached)) = (past_key, past_value, cached) else {
+        return Ok(
+            attend(b, call, projections, [past_key, past_value], mask, score_bias)?[..].into()
+        );
+    };
+    // The caches have a fixed size, and only their first steps count.
+    let cached = b.cast(cached, DatumType::I64).and_then(|cached| b.as_scalar(cached))?;
+    let len = b.length(cached)?;
+    let [used_key, used_value] = [past_key, past_value].map(|past| {
+        let used = b.slice(past, 2, 0, &len)?;
+        beams.map_or(Ok(used), |beams| follow_beams(b, used, beams))
+    });
+    let [y, .., scores] =
+        attend(b, call, projections, [Some(used_key?), Some(used_value?)], mask, score_bias)?;
+    let (kept, total) = (b.expand(cached, &[b.dim(past_key, 0)?])?, b.scalar(0.0, DatumType::I64)?);
+    let [key, value] = [(past_key, 1), (past_value, 2)]
+        .map(|(past, part)| append(b, past, projections[part], kept, total));
+    Ok(tvec![y, key?, value?, scores])
 }
 
-/// The result with its heads merged, and all keys and values.
+/// The result with its heads merged, all keys and values, and the scores.
 fn attend(
     b: &mut Builder,
     call: &Call,
@@ -111,7 +127,7 @@ fn attend(
     past: [Option<OutletId>; 2],
     mask: Option<OutletId>,
     bias: Option<OutletId>,
-) -> TractResult<[OutletId; 3]> {
+) -> TractResult<[OutletId; 4]> {
     let cached = past[0].map_or(Ok(0.into()), |past| b.dim(past, 2))?;
     for (past, own) in past.into_iter().zip([&mut key, &mut value]) {
         *own = past.map_or(Ok(*own), |past| b.concat(&[past, *own], 2))?;
@@ -140,18 +156,14 @@ fn attend(
             [&queries, &cached, &keys].map(|dim| b.dim_as(dim, DatumType::I64));
         let offset =
             b.equal(count?, 1.0).and_then(|is_single| b.select(is_single, all?, cached?))?;
-        let rows = b.positions(&queries).and_then(|rows| b.unsqueeze(rows, &[1]))?;
-        let (last_seen, columns) = (b.add(rows, offset)?, b.positions(&keys)?);
-        scores = b
-            .binary(CompLTE, columns, last_seen)
-            .and_then(|seen| b.select(seen, scores, f64::NEG_INFINITY))?;
+        scores = hide_future(b, scores, offset)?;
     }
     let weights = b.wire(
         Softmax { axes: tvec![3], quant_output_dt: None, kind: SoftmaxKind::Softmax },
         &[scores],
     )?;
     let y = einsum(b, "bhqk,bhkd->bhqd", &[weights, value])?;
-    Ok([merge_heads(b, y)?, key, value])
+    Ok([merge_heads(b, y)?, key, value, scores])
 }
 
 /// Which keys a mask keeps, shaped to broadcast with the scores. A list gives where the keys of each row

@@ -4,7 +4,6 @@ use tract_onnx::tract_hir::internal::*;
 use tract_random_engine::computations::{Blocks, Computation};
 use tract_random_engine::tensors::{elements, resolve_axis};
 
-use super::refuse_inputs;
 use crate::Builder;
 use crate::call::Call;
 use crate::call::Rule::One;
@@ -20,21 +19,21 @@ pub(super) const RULES: Rules = &[
 ];
 
 /// An attribute that must be above 0. A default of 0 makes it required.
-fn positive(call: &Call, name: &str, default: i64) -> TractResult<usize> {
+pub(super) fn positive(call: &Call, name: &str, default: i64) -> TractResult<usize> {
     let number = i32::try_from(call.int(name, default)?).ok().filter(|&number| number > 0);
     number
         .map(|number| number as usize)
         .with_context(|| format!("its {name} must be from 1 to 2^31 - 1"))
 }
 
-fn bits(call: &Call) -> TractResult<usize> {
-    Some(positive(call, "bits", 4)?)
+pub(super) fn bits(call: &Call, name: &str, default: i64) -> TractResult<usize> {
+    Some(positive(call, name, default)?)
         .filter(|bits| [2, 4, 8].contains(bits))
-        .context("its bits must be 2, 4 or 8")
+        .with_context(|| format!("its {name} must be 2, 4 or 8"))
 }
 
 /// One zero point for each scale, or one for all. Zero points of the type `u8` are packed row by row.
-fn zero_points(
+pub(super) fn zero_points(
     b: &mut Builder,
     zeros: Option<OutletId>,
     scales: OutletId,
@@ -64,11 +63,44 @@ fn times_rows(b: &mut Builder, x: OutletId, weights: OutletId) -> TractResult<Ou
     einsum(b, "...k,nk->...n", &[x, weights])
 }
 
+/// The input and the weights with the values of each block side by side. `groups` names each value's block.
+fn sorted_by_block(
+    b: &mut Builder,
+    [x, data, groups]: [OutletId; 3],
+    blocks: Blocks,
+) -> TractResult<[OutletId; 2]> {
+    let (groups, stored) = (b.required_constant(groups, "g_idx")?, b.required_constant(data, "B")?);
+    let groups = elements::<i32>(&groups)?.get(..blocks.len).context("its g_idx is too short")?;
+    let mut order = Vec::from_iter(0..blocks.len);
+    order.sort_by_key(|&index| groups[index]);
+    ensure!(
+        order
+            .iter()
+            .enumerate()
+            .all(|(place, &index)| groups[index] as usize == place / blocks.block),
+        "its g_idx must give each block {} values",
+        blocks.block
+    );
+    let bytes = stored.shape()[1] * stored.shape()[2];
+    ensure!(bytes * 8 >= blocks.len * blocks.bits, "its B is too short");
+    let mut sorted = Tensor::zero::<u8>(stored.shape())?;
+    for (new, old) in
+        sorted.as_bytes_mut().chunks_mut(bytes).zip(elements::<u8>(&stored)?.chunks(bytes))
+    {
+        for (place, &index) in order.iter().enumerate() {
+            new[place * blocks.bits / 8] |= blocks.stored(old, index) << (place * blocks.bits % 8);
+        }
+    }
+    let (order, last) =
+        (Vec::from_iter(order.into_iter().map(|index| index as i64)), b.rank(x).saturating_sub(1));
+    let (order, x) = (b.constant(tensor1(&order))?, b.fit(x, last, blocks.len)?);
+    Ok([gather(b, x, order, last)?, b.constant(sorted)?])
+}
+
 fn matmul_n_bits(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
-    refuse_inputs(call, 4, &["g_idx"])?;
     let ([mut x, mut data, scales], columns) = (call.required()?, positive(call, "N", 0)?);
     let blocks = Blocks {
-        bits: bits(call)?,
+        bits: bits(call, "bits", 4)?,
         block: positive(call, "block_size", 0)?,
         len: positive(call, "K", 0)?,
     };
@@ -79,6 +111,9 @@ fn matmul_n_bits(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
         b.rank(data) == 3 && b.dim(data, 0)? == columns.into(),
         "its B must have a row for each of {columns} columns"
     );
+    if let Some(groups) = call.optional(4) {
+        [x, data] = sorted_by_block(b, [x, data, groups], blocks)?;
+    }
     let zeros = zero_points(b, call.optional(3), scales, blocks)?;
     let weights = b.compute(
         Computation::DequantizeBlocks(blocks),
@@ -141,7 +176,7 @@ fn matmul_bnb4(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
 
 fn gather_blocks(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
     let ([data, indices, scales], bits, block) =
-        (call.required()?, bits(call)?, positive(call, "block_size", 128)?);
+        (call.required()?, bits(call, "bits", 4)?, positive(call, "block_size", 128)?);
     let rank = b.rank(data);
     let (axis, blocked) = (
         resolve_axis(call.int("gather_axis", 0)?, rank)?,

@@ -2,18 +2,29 @@
 
 mod attention;
 mod blocks;
+mod cache;
+mod experts;
 mod fused;
+mod gates;
 mod grouped_attention;
 mod quantised;
 
 use tract_onnx::tract_hir::internal::*;
 
-use super::Rules;
-use crate::advised;
+use super::{Rules, linear_attention};
 use crate::call::Call;
+use crate::{Builder, advised};
 
-pub(super) const TABLES: [Rules; 5] =
-    [attention::RULES, blocks::RULES, fused::RULES, grouped_attention::RULES, quantised::RULES];
+pub(super) const TABLES: [Rules; 8] = [
+    attention::RULES,
+    blocks::RULES,
+    experts::RULES,
+    fused::RULES,
+    gates::RULES,
+    linear_attention::RULES,
+    grouped_attention::RULES,
+    quantised::RULES,
+];
 
 /// Refuses a node that has one of the optional inputs that these names stand for, from `first` on.
 fn refuse_inputs(call: &Call, first: usize, names: &[&str]) -> TractResult<()> {
@@ -24,4 +35,9 @@ fn refuse_inputs(call: &Call, first: usize, names: &[&str]) -> TractResult<()> {
         )),
         None => Ok(()),
     }
+}
+
+/// What stands at one index of an axis.
+fn member(b: &mut Builder, x: OutletId, axis: usize, index: usize) -> TractResult<OutletId> {
+    b.slice(x, axis, index, index + 1).and_then(|part| b.squeeze(part, &[axis]))
 }

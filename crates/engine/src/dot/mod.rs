@@ -4,13 +4,6 @@
 //! Four bytes that are neighbours along the summed axis make a *quad*, which is held as an `i32`.
 #![allow(unsafe_code)]
 
-#[cfg(target_arch = "aarch64")]
-use std::arch::aarch64::*;
-#[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
-use std::arch::wasm32::*;
-#[cfg(target_arch = "x86_64")]
-use std::arch::x86_64::*;
-
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut, pod_read_unaligned};
 use tract_random_kernels::internal::{PerSet, run_on_current_set};
 
@@ -99,20 +92,17 @@ pub(crate) fn sums<'l, const R: usize, D: Dot>(
     lines
 }
 
-/// For each row of 32 signed bytes, its products with 32 values of four bits in each lane. A line holds
-/// two quads in each lane: one in the low halves of its bytes, and the next in the high halves.
+/// For each row of 32 signed bytes, its products with 32 values of up to four bits in each lane. `quads`
+/// gives the eight lines of those, each value in a byte of its own.
 #[inline(always)]
 pub(crate) fn small_sums<const R: usize, D: Dot>(
     dot: D,
     rows: [&[i32; 8]; R],
-    lines: &[Line; 4],
+    quads: impl Fn(usize) -> Line,
 ) -> [Line; R] {
     let mut sums = [[D::Register::zeroed(); MOST]; R];
     for level in 0..8 {
-        let mut small = lines[level / 2];
-        for quad in &mut small {
-            *quad = *quad >> (level % 2 * 4) & 0x0f0f_0f0f;
-        }
+        let small = quads(level);
         for row in 0..R {
             for index in 0..size_of::<Line>() / size_of::<D::Register>() {
                 sums[row][index] =
@@ -163,31 +153,6 @@ macro_rules! by_pairs {
     (@small $register:ty, $($small:item),+) => { $($small)+ };
 }
 
-/// x86's product of bytes. Sixteen products of 15 and 127 stay below 2^15.
-#[cfg(target_arch = "x86_64")]
-macro_rules! on_x86 {
-    ($proof:ty, $register:ty, $splat:path, $add:path, $pairs:path, $left:ident, $right:ident, $add_16:path, $bytes:path) => {
-        by_pairs!(
-            $proof,
-            $register,
-            $splat,
-            $add,
-            $pairs,
-            |x| [$right::<8>($left::<8>(x)), $right::<8>(x)],
-            #[inline(always)]
-            fn add_small(self, sums: $register, small: $register, signed: i32) -> $register {
-                // SAFETY: `self` proves the instructions.
-                unsafe { $add_16(sums, $bytes(small, $splat(signed))) }
-            },
-            #[inline(always)]
-            fn widen(self, sums: $register) -> $register {
-                // SAFETY: `self` proves the instructions.
-                unsafe { $pairs(sums, $splat(0x0001_0001)) }
-            }
-        );
-    };
-}
-
 /// Implements [`Dot`] by an instruction that sums four products of bytes, which `$run` has detected.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! by_quads {
@@ -196,7 +161,7 @@ macro_rules! by_quads {
         struct $proof(());
 
         #[target_feature(enable = $features)]
-        fn $run(work: impl IntegerLoop, simd: $simd) {
+        pub(super) fn $run(work: impl IntegerLoop, simd: $simd) {
             work.run($proof(()), simd);
         }
 
@@ -226,125 +191,14 @@ macro_rules! by_quads {
     };
 }
 
-#[cfg(target_arch = "x86_64")]
-mod x86 {
-    use super::*;
-
-    by_pairs!(Baseline, __m128i, _mm_set1_epi32, _mm_add_epi32, _mm_madd_epi16, |x| [
-        _mm_srai_epi16::<8>(_mm_slli_epi16::<8>(x)),
-        _mm_srai_epi16::<8>(x)
-    ]);
-    on_x86!(
-        HasAvx2,
-        __m256i,
-        _mm256_set1_epi32,
-        _mm256_add_epi32,
-        _mm256_madd_epi16,
-        _mm256_slli_epi16,
-        _mm256_srai_epi16,
-        _mm256_add_epi16,
-        _mm256_maddubs_epi16
-    );
-    on_x86!(
-        HasAvx512,
-        __m512i,
-        _mm512_set1_epi32,
-        _mm512_add_epi32,
-        _mm512_madd_epi16,
-        _mm512_slli_epi16,
-        _mm512_srai_epi16,
-        _mm512_add_epi16,
-        _mm512_maddubs_epi16
-    );
-}
-
-#[cfg(target_arch = "x86_64")]
-by_quads!(
-    HasAvxVnni,
-    with_avx_vnni(HasAvx2),
-    "avx2,fma,f16c,avxvnni",
-    __m256i,
-    _mm256_set1_epi32,
-    0,
-    _mm256_dpbusd_avx_epi32
-);
-#[cfg(target_arch = "x86_64")]
-by_quads!(
-    HasAvx512Vnni,
-    with_avx512_vnni(HasAvx512),
-    "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni",
-    __m512i,
-    _mm512_set1_epi32,
-    0,
-    _mm512_dpbusd_epi32
-);
-
 #[cfg(target_arch = "aarch64")]
-by_quads!(
-    HasDotProduct,
-    with_dot_product(Baseline),
-    "dotprod",
-    int32x4_t,
-    vdupq_n_s32,
-    128,
-    signed_quads
-);
-#[cfg(target_arch = "aarch64")]
-by_pairs!(Baseline, int32x4_t, vdupq_n_s32, vaddq_s32, neon_pairs, |x| [
-    vreinterpretq_s32_s16(vshrq_n_s16::<8>(vshlq_n_s16::<8>(vreinterpretq_s16_s32(x)))),
-    vreinterpretq_s32_s16(vshrq_n_s16::<8>(vreinterpretq_s16_s32(x)))
-]);
-
-/// NEON's `sdot`, whose intrinsic is not stable yet.
-#[cfg(target_arch = "aarch64")]
-#[target_feature(enable = "dotprod")]
-#[inline]
-fn signed_quads(mut sums: int32x4_t, a: int32x4_t, b: int32x4_t) -> int32x4_t {
-    // SAFETY: the instruction reads and writes only these registers.
-    unsafe {
-        std::arch::asm!("sdot {:v}.4s, {:v}.16b, {:v}.16b", inout(vreg) sums, in(vreg) a, in(vreg) b, options(pure, nomem, nostack));
-    }
-    sums
-}
-
-#[cfg(target_arch = "aarch64")]
-#[target_feature(enable = "neon")]
-#[inline]
-fn neon_pairs(a: int32x4_t, b: int32x4_t) -> int32x4_t {
-    let (a, b) = (vreinterpretq_s16_s32(a), vreinterpretq_s16_s32(b));
-    vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b))
-}
-
-#[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
-by_pairs!(Baseline, v128, i32x4_splat, i32x4_add, i32x4_dot_i16x8, |x| [
-    i16x8_shr(i16x8_shl(x, 8), 8),
-    i16x8_shr(x, 8)
-]);
-
+mod arm;
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64", target_feature = "simd128")))]
-mod scalar {
-    use super::*;
-
-    fn splat(value: i32) -> Line {
-        [value; 16]
-    }
-
-    fn add(a: Line, b: Line) -> Line {
-        std::array::from_fn(|lane| a[lane].wrapping_add(b[lane]))
-    }
-
-    fn pairs(a: [i16; 32], b: Line) -> Line {
-        let product =
-            |index: usize| i32::from(a[index]) * i32::from(cast_slice::<_, i16>(&b)[index]);
-        std::array::from_fn(|lane| product(2 * lane) + product(2 * lane + 1))
-    }
-
-    fn shifted(x: Line, left: u32) -> [i16; 32] {
-        bytemuck::cast::<_, [i16; 32]>(x).map(|pair| pair << left >> 8)
-    }
-
-    by_pairs!(Baseline, Line, splat, add, pairs, |x| [shifted(x, 8), shifted(x, 0)]);
-}
+mod scalar;
+#[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+mod wasm;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
 /// A loop over [`Dot`]. Its `run` must be `#[inline(always)]`.
 pub(crate) trait IntegerLoop {
@@ -354,43 +208,6 @@ pub(crate) trait IntegerLoop {
     #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
     fn has_reduced_range(&self) -> bool {
         false
-    }
-}
-
-/// AVX2 for signed bytes from -64 to 64, two of whose products with unsigned bytes fit in 16 bits.
-#[cfg(target_arch = "x86_64")]
-#[derive(Clone, Copy)]
-struct ReducedRange(HasAvx2);
-
-#[cfg(target_arch = "x86_64")]
-impl Dot for ReducedRange {
-    type Register = __m256i;
-    type Unsigned = i32;
-
-    #[inline(always)]
-    fn prepare(quad: i32) -> i32 {
-        quad
-    }
-
-    #[inline(always)]
-    fn add(self, sums: __m256i, signed: __m256i, &unsigned: &i32) -> __m256i {
-        // SAFETY: `self.0` proves the instructions.
-        unsafe {
-            _mm256_add_epi32(
-                sums,
-                self.widen(_mm256_maddubs_epi16(_mm256_set1_epi32(unsigned), signed)),
-            )
-        }
-    }
-
-    #[inline(always)]
-    fn add_small(self, sums: __m256i, small: __m256i, signed: i32) -> __m256i {
-        self.0.add_small(sums, small, signed)
-    }
-
-    #[inline(always)]
-    fn widen(self, sums: __m256i) -> __m256i {
-        self.0.widen(sums)
     }
 }
 
@@ -404,7 +221,7 @@ pub(crate) fn on_integers(work: impl IntegerLoop) {
             #[cfg(target_arch = "aarch64")]
             if std::arch::is_aarch64_feature_detected!("dotprod") {
                 // SAFETY: the feature was detected.
-                return unsafe { with_dot_product(self.0, Baseline) };
+                return unsafe { arm::with_dot_product(self.0, Baseline) };
             }
             self.0.run(Baseline, Baseline);
         }
@@ -414,8 +231,8 @@ pub(crate) fn on_integers(work: impl IntegerLoop) {
         fn avx2(self, proof: HasAvx2) {
             match is_x86_feature_detected!("avxvnni") {
                 // SAFETY: the feature was detected, and `proof` has the others.
-                true => unsafe { with_avx_vnni(self.0, proof) },
-                false if self.0.has_reduced_range() => self.0.run(ReducedRange(proof), proof),
+                true => unsafe { x86::with_avx_vnni(self.0, proof) },
+                false if self.0.has_reduced_range() => self.0.run(x86::ReducedRange(proof), proof),
                 false => self.0.run(proof, proof),
             }
         }
@@ -425,7 +242,7 @@ pub(crate) fn on_integers(work: impl IntegerLoop) {
         fn avx512(self, proof: HasAvx512) {
             match is_x86_feature_detected!("avx512vnni") {
                 // SAFETY: the feature was detected, and `proof` has the others.
-                true => unsafe { with_avx512_vnni(self.0, proof) },
+                true => unsafe { x86::with_avx512_vnni(self.0, proof) },
                 false => self.0.run(proof, proof),
             }
         }
@@ -470,7 +287,9 @@ mod tests {
                 i32::from(of(lines[level / 2][lane], index) >> (level % 2 * 4) & 15)
                     * i32::from(of(row[level], index).cast_signed())
             });
-            assert_eq!(small_sums(dot, [&row], lines.first_chunk().unwrap()), [exact]);
+            let halves =
+                |level: usize| lines[level / 2].map(|quad| quad >> (level % 2 * 4) & 0x0f0f_0f0f);
+            assert_eq!(small_sums(dot, [&row], halves), [exact]);
         }
     }
 
