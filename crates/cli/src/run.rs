@@ -10,7 +10,7 @@ use clap::{Args, value_parser};
 use tract_random_runtime::internal::{
     Format, Imitation, Staged, read_text, refuse_overwriting, refuse_overwriting_model, resolve,
 };
-use tract_random_runtime::{Model, SavedState, Session};
+use tract_random_runtime::{Model, Profile, SavedState, Session};
 
 use crate::arrays::{stage_npz, turn_key};
 use crate::compare::{CompareFlags, Comparison};
@@ -53,9 +53,17 @@ pub(crate) struct Run {
     #[arg(long, value_name = "N")]
     turns: Option<NonZeroUsize>,
 
-    /// Use this many threads
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=1024))]
-    threads: u16,
+    /// Use this many threads [default: one for each physical core]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+
+    /// Print the time that each op and the slowest nodes took
+    #[arg(long)]
+    profile: bool,
+
+    /// Save each node's time as a Chrome trace
+    #[arg(long, value_name = "F.json")]
+    save_profile: Option<PathBuf>,
 
     /// Save the outputs, keyed by NAME, or with several turns by turn_0/NAME...
     #[arg(long, value_name = "F.npz")]
@@ -84,7 +92,10 @@ pub(crate) struct Run {
 impl Run {
     pub(crate) fn execute(&self, text: &mut String) -> Result<()> {
         self.check_destinations()?;
-        let options = self.model.options().threads(self.threads.into());
+        let options = self
+            .threads
+            .into_iter()
+            .fold(self.model.options(), |options, count| options.threads(count.into()));
         let model = Model::load_with(&self.model.path, &options)?;
         model.description().warnings.iter().map(describe_warning).for_each(warn);
         self.targets()
@@ -104,6 +115,7 @@ impl Run {
             (&self.save_outputs_npz, Format::Npz),
             (&self.save_noise, Format::Npz),
             (&self.save_state, Format::Json),
+            (&self.save_profile, Format::Json),
         ];
         flags.into_iter().filter_map(|(path, format)| Some((path.as_deref()?, format)))
     }
@@ -113,7 +125,8 @@ impl Run {
     fn check_destinations(&self) -> Result<()> {
         let mut files = Vec::new();
         for (path, format) in self.targets() {
-            let state = self.load_state.as_ref().filter(|_| !matches!(format, Format::Json));
+            let state =
+                self.load_state.as_ref().filter(|_| self.save_state.as_deref() != Some(path));
             let arrays = [
                 &self.inputs.input_from_npz,
                 &self.noise_from_npz,
@@ -144,10 +157,13 @@ impl Run {
         let turns = self.turns.map_or(inputs.turns(), NonZeroUsize::get);
         let key = |turn, name: &str| if turns > 1 { turn_key(turn, name) } else { name.into() };
         let mut comparison = self.compare.start(&names, turns)?;
-        let (mut outputs, mut noise) = (Vec::new(), Vec::new());
+        let (mut outputs, mut noise, profile) = (Vec::new(), Vec::new(), Profile::new());
         for turn in 0..turns {
             let request = inputs.for_turn(description, turn, !self.no_noise)?;
-            let request = request.capture_noise(self.save_noise.is_some() || self.checksum);
+            let mut request = request.capture_noise(self.save_noise.is_some() || self.checksum);
+            if self.profile || self.save_profile.is_some() {
+                request = request.profile(&profile);
+            }
             let values = match &injection {
                 Some(injection) => injection.run(&session, request, turn)?,
                 None => session.run(request)?,
@@ -171,16 +187,24 @@ impl Run {
             }
         }
 
+        if self.profile {
+            write!(text, "{profile}")?;
+        }
+
         // No file is replaced until all have been written.
         let stage_state = |path: &Path| {
             Staged::write(path, |file| {
                 Ok(file.write_all(session.save_state()?.to_json().as_bytes())?)
             })
         };
+        let stage_profile = |path: &Path| {
+            Staged::write(path, |file| Ok(file.write_all(profile.to_json().as_bytes())?))
+        };
         let staged = [
             self.save_outputs_npz.as_deref().map(|path| stage_npz(path, &outputs)).transpose()?,
             self.save_noise.as_deref().map(|path| stage_npz(path, &noise)).transpose()?,
             self.save_state.as_deref().map(stage_state).transpose()?,
+            self.save_profile.as_deref().map(stage_profile).transpose()?,
         ];
         staged.into_iter().flatten().try_for_each(Staged::commit)?;
         Ok((text, comparison))

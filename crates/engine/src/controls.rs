@@ -1,10 +1,11 @@
-//! What the caller of one run decides: the limit on its tensors, and when it is to stop.
+//! What the caller of one run decides: the limit on its tensors, when it is to stop, and whether it is timed.
 
 use std::fmt;
 
 use tract_nnef::internal::*;
 
 use crate::limit::Limit;
+use crate::profile::Recording;
 
 /// Says whether the run is to end.
 pub type Condition = Arc<dyn Fn() -> bool + Send + Sync>;
@@ -16,6 +17,8 @@ pub struct Controls {
     pub limit: Option<Limit>,
     /// It is asked before each node.
     pub stop: Option<Condition>,
+    /// Where each node's time goes.
+    pub recording: Option<Arc<Recording>>,
 }
 
 impl Controls {

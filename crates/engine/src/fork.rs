@@ -28,6 +28,12 @@ pub fn generation() -> u64 {
     GENERATION.load(Relaxed)
 }
 
+/// The threads that are inside [`undisturbed`], as each request is.
+#[cfg(feature = "threads")]
+pub(crate) fn busy_threads() -> usize {
+    BUSY.load(Relaxed)
+}
+
 /// Does `work`, which may take locks, while no other thread forks.
 pub fn undisturbed<T>(work: impl FnOnce() -> T) -> T {
     struct Leave;
@@ -83,6 +89,8 @@ fn watch() {
         GENERATION.fetch_add(1, Relaxed);
         BUSY.store(IS_BUSY.get().into(), SeqCst);
         FORKING.store(0, SeqCst);
+        #[cfg(feature = "threads")]
+        crate::team::forget_helpers();
     }
 
     static REGISTERED: std::sync::Once = std::sync::Once::new();

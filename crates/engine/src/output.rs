@@ -3,14 +3,11 @@
 
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::ops::Range;
 use std::sync::Mutex;
-#[cfg(feature = "threads")]
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-#[cfg(feature = "threads")]
-use tract_linalg::multithread::{Executor, current_tract_executor};
 use tract_nnef::internal::*;
+
+use crate::team::{SHARED_FROM, share};
 
 /// A new tensor, whose elements `fill` writes.
 ///
@@ -90,41 +87,6 @@ impl<T: Copy> Place<T> for MaybeUninit<T> {
     }
 }
 
-/// Splits `0..tasks` among tract's threads, if this many multiplications are worth it.
-pub(crate) fn share(
-    tasks: usize,
-    multiplications: usize,
-    work: impl Fn(Range<usize>) -> TractResult<()> + Sync,
-) -> TractResult<()> {
-    /// About 50 microseconds, which is what waking a thread can take.
-    const SHARED_FROM: usize = 1 << 21;
-    if tasks < 2 || multiplications < SHARED_FROM {
-        return work(0..tasks);
-    }
-    #[cfg(feature = "threads")]
-    if let Executor::MultiThread(pool) = current_tract_executor() {
-        // The caller works too, and takes over the pieces of a thread that is slow to wake.
-        let (threads, next) = (pool.current_num_threads().min(tasks), AtomicUsize::new(0));
-        let piece = tasks.div_ceil(threads * (multiplications / SHARED_FROM).min(8));
-        let (failure, set) = (Mutex::new(Ok(())), tract_random_kernels::internal::current_set());
-        let take_pieces = || {
-            let firsts = std::iter::repeat_with(|| next.fetch_add(piece, Ordering::Relaxed));
-            let done = firsts
-                .take_while(|&first| first < tasks)
-                .try_for_each(|first| work(first..tasks.min(first + piece)));
-            if done.is_err() {
-                *failure.lock().expect("no holder panics") = done;
-            }
-        };
-        pool.in_place_scope(|scope| {
-            (1..threads).for_each(|_| scope.spawn(|_| set.scope(take_pieces)));
-            take_pieces();
-        });
-        return failure.into_inner().expect("no holder panics");
-    }
-    work(0..tasks)
-}
-
 /// Calls `work` with parts of `out` and their offsets, on tract's threads if it is long.
 pub(crate) fn in_parts<T: Send>(
     out: &mut [T],
@@ -152,9 +114,9 @@ pub(crate) fn in_rows_of_cost<T: Send>(
     work: impl Fn(usize, &mut [T]) + Sync,
 ) -> TractResult<()> {
     /// The multiplications in a part.
-    const PART: usize = 1 << 18;
+    const PART: usize = SHARED_FROM / 2;
     let multiplications = out.len().saturating_mul(cost);
-    if multiplications <= 8 * PART {
+    if multiplications < SHARED_FROM {
         work(0, out);
         return Ok(());
     }

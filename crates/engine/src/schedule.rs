@@ -30,6 +30,17 @@ pub fn panic_error(message: &str) -> TractError {
     }
 }
 
+/// The nodes that stand for one node of the file are called `NAME.n17`, or `NAME.n17.n40`.
+fn name_in_file(node: &TypedNode) -> &str {
+    let mut name = &*node.name;
+    while let Some((shorter, _)) =
+        name.rsplit_once(".n").filter(|(_, number)| number.parse::<usize>().is_ok())
+    {
+        name = shorter;
+    }
+    name
+}
+
 /// Names the node at which a run has failed.
 fn blame(error: TractError, model: &TypedModel, id: usize, symbols: &SymbolValues) -> TractError {
     let node = model.node(id);
@@ -37,12 +48,8 @@ fn blame(error: TractError, model: &TypedModel, id: usize, symbols: &SymbolValue
         let fact = &model.node(input.node).outputs[input.slot].fact;
         fact.shape.iter().map(|dim| dim.eval(symbols)).collect()
     };
-    // The nodes that stand for one node of the file are called `NAME.n17`.
-    let numbered =
-        node.name.rsplit_once(".n").filter(|(_, number)| number.parse::<usize>().is_ok());
-    let name = numbered.map_or(&*node.name, |(name, _)| name);
     Failure::of(error).at(
-        [name, &node.op.name()],
+        [name_in_file(node), &node.op.name()],
         node.inputs.iter().map(shape),
         Some(Remedy::CheckInputs),
     )
@@ -136,7 +143,17 @@ impl Schedule {
             if cfg!(panic = "abort") {
                 RUNNING.set(Some((plan.clone(), node.id)));
             }
+            let span = controls.recording.as_ref().map(|recording| {
+                let value = |input: &OutletId| {
+                    session.turn_state.values[input.node].as_ref()?.get(input.slot)
+                };
+                (recording, recording.begin(node.inputs.iter().filter_map(value)))
+            });
             let result = guarded(|| step.run(session, node, limit));
+            if let Some((recording, span)) = span {
+                let outputs = session.turn_state.values[node.id].as_deref().unwrap_or_default();
+                recording.end(span, Some((name_in_file(node).into(), node.op.name())), outputs);
+            }
             if cfg!(panic = "abort") {
                 RUNNING.take();
             }

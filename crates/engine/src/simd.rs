@@ -178,22 +178,6 @@ pub(crate) fn vectorised(work: impl Loop) {
     run_on_current_set(Forms(work));
 }
 
-/// Whether one register of the current set holds all 16 lanes.
-pub(crate) fn is_wide() -> bool {
-    struct Ask<'a>(&'a mut bool);
-
-    impl Loop for Ask<'_> {
-        #[inline(always)]
-        fn run<S: Simd>(self, _: S) {
-            *self.0 = S::IS_WIDE;
-        }
-    }
-
-    let mut answer = false;
-    vectorised(Ask(&mut answer));
-    answer
-}
-
 /// Applies one of rten's vector functions in place.
 pub(crate) fn map(function: impl SimdUnaryOp<f32>, values: &mut [f32]) {
     vectorised(Map(function, values));
@@ -245,4 +229,14 @@ pub(crate) fn sum(values: &[f32], map: impl Fn(f32) -> f32 + Copy) -> f32 {
         total += f64::from(fold(block, 0.0, map, |a, b| a + b));
     }
     total as f32
+}
+
+/// Asks for the memory at an address to be brought to the second cache. Any address will do.
+#[inline(always)]
+pub(crate) fn prefetch(_address: *const f32) {
+    // SAFETY: the instruction is part of SSE, and reads nothing that could fault.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        _mm_prefetch::<_MM_HINT_T1>(_address.cast());
+    }
 }

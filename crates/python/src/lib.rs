@@ -4,6 +4,7 @@
 mod arrays;
 mod errors;
 mod interrupt;
+mod profile;
 mod sampling;
 mod session;
 
@@ -23,6 +24,7 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     arrays::array(module.py(), tensor0(0u8).into()).and_then(|array| arrays::tensor(&array))?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<session::Options>()?;
+    module.add_class::<profile::Profile>()?;
     module.add_class::<session::Session>()?;
     module.add_function(wrap_pyfunction!(session::convert, module)?)?;
     module.add_function(wrap_pyfunction!(sampling::fill, module)?)

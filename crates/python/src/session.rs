@@ -16,6 +16,7 @@ use tract_random_runtime::{
 use crate::arrays::{array, tensor};
 use crate::errors::{exception, invalid, worded};
 use crate::interrupt::Interrupt;
+use crate::profile::Profile;
 
 #[pyclass(frozen, module = "tract_random._native")]
 pub(crate) struct Options(runtime::Options);
@@ -34,15 +35,17 @@ impl Options {
         carry_state: Option<bool>,
         workarounds: bool,
         optimize: bool,
-        threads: usize,
+        threads: Option<usize>,
         max_tensor_bytes: Option<u64>,
     ) -> Self {
         let mut options = runtime::Options::new()
             .f32_to_f16(f32_to_f16)
             .noise(noise)
             .workarounds(workarounds)
-            .optimize(optimize)
-            .threads(threads);
+            .optimize(optimize);
+        if let Some(count) = threads {
+            options = options.threads(count);
+        }
         for (symbol, value) in dims {
             options = options.set(symbol, value);
         }
@@ -189,6 +192,7 @@ impl Session {
         allow_missing_noise: bool,
         capture: bool,
         run_options: Option<Py<PyAny>>,
+        profile: Option<&Profile>,
     ) -> PyResult<Answer<'py>> {
         let interrupt = Arc::new(Interrupt::new(run_options));
         let asked = interrupt.clone();
@@ -202,6 +206,9 @@ impl Session {
         }
         if let Some(seed) = seed {
             request = request.seed(seed);
+        }
+        if let Some(profile) = profile {
+            request = request.profile(&profile.0);
         }
         if let Some(noise) = noise {
             request = request.inject_noise(tensors("noise", noise)?);

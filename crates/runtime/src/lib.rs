@@ -30,6 +30,7 @@ mod model;
 #[cfg(feature = "onnx")]
 mod onnx;
 mod options;
+mod profile;
 mod reading;
 mod request;
 mod sampling;
@@ -42,6 +43,7 @@ pub use error::{Error, ErrorKind, Result, Warning, WarningKind};
 pub use graph::{convert, convert_for_stock, describe};
 pub use model::Model;
 pub use options::Options;
+pub use profile::Profile;
 pub use request::{Outputs, Request, Seed};
 pub use session::Session;
 pub use source::Source;

@@ -33,8 +33,7 @@ struct Loaded {
     description: Description,
     output_names: Arc<[String]>,
     options: Options,
-
-    threads: Threads,
+    threads: Arc<Threads>,
 }
 
 impl Model {
@@ -47,8 +46,10 @@ impl Model {
     pub fn load_with<'a>(source: impl Into<Source<'a>>, options: &Options) -> Result<Model> {
         let source = source.into();
         options.load(|| {
-            let (threads, failure) =
-                (Threads::start(options.threads)?, format!("cannot run {source}"));
+            let threads = options
+                .threads
+                .map_or_else(Threads::shared, |count| Threads::start(count).map(Arc::new))?;
+            let failure = format!("cannot run {source}");
             let Graph { model, description } = Graph::load(source, options, Purpose::Running)?;
             let runtime = RandomRuntime { optimizes: options.optimizes };
             let plan = guarded(|| runtime.prepare(model)).context(failure)?;
@@ -131,7 +132,9 @@ impl Model {
         inputs: TVec<TValue>,
         request: Request,
     ) -> Result<Outputs> {
-        let Request { injected, allows_missing_noise, captures, is_noiseless, stop, .. } = request;
+        let Request {
+            injected, allows_missing_noise, captures, is_noiseless, stop, profile, ..
+        } = request;
         let (graph, injects) = (&*self.0.graph, injected.is_some());
         attempt(ErrorKind::Request, || {
             if is_noiseless {
@@ -148,10 +151,16 @@ impl Model {
             if captures { state.capture_noise() } else { Ok(()) }
         })?;
         attempt(ErrorKind::Run, || {
-            Controls { limit: self.0.options.limit, stop }.install(state.simple_state()?);
+            let recording = profile.map(|profile| profile.0);
+            let span = recording.clone().map(|recording| (recording.begin([]), recording));
+            Controls { limit: self.0.options.limit, stop, recording }
+                .install(state.simple_state()?);
             let values = multithread_tract_scope(self.0.threads.executor()?, || {
                 guarded(|| state.run(inputs))
             })?;
+            if let Some((span, recording)) = span {
+                recording.end(span, None, &[]);
+            }
             // The state may be kept, and must not keep the caller's condition alive.
             Controls::default().install(state.simple_state()?);
             if is_noiseless {

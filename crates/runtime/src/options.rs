@@ -31,7 +31,7 @@ pub struct Options {
     #[cfg_attr(not(feature = "onnx"), allow(dead_code))]
     pub(crate) no_workarounds: bool,
     pub(crate) optimizes: bool,
-    pub(crate) threads: usize,
+    pub(crate) threads: Option<usize>,
     pub(crate) limit: Option<Limit>,
 }
 
@@ -47,14 +47,14 @@ impl Default for Options {
             carry_state: None,
             no_workarounds: false,
             optimizes: true,
-            threads: 1,
+            threads: None,
             limit: None,
         }
     }
 }
 
 impl Options {
-    /// The defaults: the model as it is, on one thread.
+    /// The defaults: the model as it is, on all cores.
     pub fn new() -> Self {
         Self::default()
     }
@@ -116,9 +116,12 @@ impl Options {
         Options { optimizes, ..self }
     }
 
-    /// The threads that a request may use, from 1 to 1024. They do not change the noise.
+    /// The threads that a request may use, from 1 to 1024. They change no bit of a result.
+    ///
+    /// By default there is one for each physical core that the process may use, and all models share them.
+    /// Requests that run at the same time leave each other a core.
     pub fn threads(self, threads: usize) -> Self {
-        Options { threads, ..self }
+        Options { threads: Some(threads), ..self }
     }
 
     /// The size above which an op may not make a tensor that is larger than its inputs. The default is

@@ -7,6 +7,8 @@ use tract_nnef::internal::*;
 use tract_random::kernels::keys::bytes_hash;
 use tract_random_engine::controls::Condition;
 
+use crate::profile::Profile;
+
 /// The seed of a request or a session, made by `into()` from a `u64` or from several.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -55,6 +57,7 @@ pub struct Request {
     pub(crate) allows_missing_noise: bool,
     pub(crate) captures: bool,
     pub(crate) stop: Option<Condition>,
+    pub(crate) profile: Option<Profile>,
 }
 
 impl Request {
@@ -102,6 +105,11 @@ impl Request {
     /// Lets the streams that the injected noise lacks draw as usual. By default they are an error.
     pub fn allow_missing_noise(self, allow: bool) -> Self {
         Request { allows_missing_noise: allow, ..self }
+    }
+
+    /// Adds the time of each node to a profile, also in the bodies of If, Loop and Scan.
+    pub fn profile(self, profile: &Profile) -> Self {
+        Request { profile: Some(profile.clone()), ..self }
     }
 
     /// Ends the run with [`Stopped`](crate::ErrorKind::Stopped) once `condition` is true. It is asked

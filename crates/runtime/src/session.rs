@@ -123,7 +123,8 @@ impl Session {
             request.seed.is_some() && self.model.description().seed_input().is_none();
         let mut turn = Turn { session: self, taken: None };
         if !has_own_seed {
-            let wait = || self.take_turn(&Controls { limit: None, stop: request.stop.clone() });
+            let wait =
+                || self.take_turn(&Controls { stop: request.stop.clone(), ..Controls::default() });
             turn.taken = attempt(ErrorKind::Request, wait)?;
         }
         let outputs = match &mut turn.taken {

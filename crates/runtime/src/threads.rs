@@ -1,9 +1,10 @@
-//! The threads of one model.
+//! The threads of a model: its own, or those that all models of the process share.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use tract_linalg::multithread::Executor;
 use tract_nnef::internal::*;
+use tract_random_engine::errors::guarded;
 use tract_random_engine::fork::generation;
 
 const MOST: usize = 1024;
@@ -23,6 +24,15 @@ impl Threads {
         Ok(Threads { count, pool: Mutex::new((executor(count)?, generation())) })
     }
 
+    /// One for each physical core that the process may use. If they cannot be started, there is just the caller's.
+    pub(crate) fn shared() -> TractResult<Arc<Threads>> {
+        static SHARED: OnceLock<Arc<Threads>> = OnceLock::new();
+        let alone = Threads::start(1)?;
+        Ok(SHARED
+            .get_or_init(|| guarded(|| Threads::start(cores())).unwrap_or(alone).into())
+            .clone())
+    }
+
     /// The executor for a run in this process.
     pub(crate) fn executor(&self) -> TractResult<Executor> {
         if self.count == 1 {
@@ -36,6 +46,19 @@ impl Threads {
         }
         Ok(pool.0.clone())
     }
+}
+
+#[cfg(feature = "threads")]
+fn cores() -> usize {
+    std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(num_cpus::get_physical())
+        .min(MOST)
+}
+
+#[cfg(not(feature = "threads"))]
+fn cores() -> usize {
+    1
 }
 
 fn executor(count: usize) -> TractResult<Executor> {

@@ -13,8 +13,9 @@ use super::{Method, elements};
 use crate::computations::{Blocks, ROUNDED, round_block};
 use crate::dot::{Dot, IntegerLoop, Line, ROWS, on_integers, small_sums};
 use crate::limit::probe;
-use crate::output::{Shared, filled, share};
+use crate::output::{Shared, filled};
 use crate::simd::{Lanes, Loop, Simd, vectorised};
+use crate::team::share;
 
 /// Takes floats whose last axis is summed over.
 #[derive(Debug)]

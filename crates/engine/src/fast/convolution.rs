@@ -8,15 +8,18 @@ use tract_nnef::tract_core::ops::cnn::{Conv, Deconv, KernelFormat, PaddingSpec};
 use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
 use tract_nnef::tract_core::ops::nn::LeakyRelu;
 
-use super::strips::{Filter, Geometry};
-use super::views::{Weights, Workspace};
+use super::strips::{Filter, Geometry, Strip};
+use super::views::Weights;
 use super::{Inner, Method, Replacement, are_f32, elements};
+use crate::gemm::Scratch;
 use crate::limit::Limit;
 
 #[derive(Debug)]
 struct Convolution {
     geometry: Geometry,
     weights: Weights,
+    /// The rows of each group's weights.
+    rows: usize,
     bias: Vec<f32>,
     /// The slope below 0 of a LeakyRelu that it applies to its input, while that is in the cache.
     slope: Option<f32>,
@@ -39,7 +42,7 @@ pub(super) fn replacement(
             _ => return Ok(None),
         };
     rule_if!(are_f32(inputs) && format == KernelFormat::OIHW && spec.rank() > 0);
-    rule_if_some!((weights, bias) = inputs[1].konst.as_deref().zip(inputs[2].konst.as_deref()));
+    rule_if_some!((weights, bias) = inputs[1].konst.as_ref().zip(inputs[2].konst.as_deref()));
     let channels = spec.output_channels;
     rule_if!(weights.len() > 0 && weights.shape()[..2] == [channels, spec.input_channels / groups]);
     rule_if!([1, channels].contains(&bias.len()));
@@ -47,12 +50,13 @@ pub(super) fn replacement(
     rule_if!(
         transposed.is_none() || is_plain && spec.dilations().iter().all(|&dilation| dilation == 1)
     );
-    let weights =
-        if transposed.is_some() { by_phase(weights, &spec.strides())? } else { weights.clone() };
-    let (rows, len) = (weights.shape()[0], weights.len());
-    rule_if_some!(
-        weights = Weights::new(&weights.into_shape(&[groups, rows / groups, len / rows])?)?
-    );
+    let weights = if transposed.is_some() {
+        by_phase(weights, &spec.strides())?.into()
+    } else {
+        weights.clone()
+    };
+    let (rows, views) = (weights.shape()[0] / groups, weights.len() / weights.shape()[0]);
+    let weights = Weights::new(weights, rows, views)?;
     let bias = elements::<f32>(bias)?.iter().copied().cycle().take(channels).collect();
     let before = model.node(node.inputs[0].node);
     let slope = before
@@ -62,6 +66,7 @@ pub(super) fn replacement(
     let method = Convolution {
         geometry: Geometry { spec: spec.clone(), groups, transposed },
         weights,
+        rows,
         bias,
         slope,
     };
@@ -113,10 +118,10 @@ impl Method for Convolution {
 
 impl Filter for Convolution {
     type Value = f32;
-    type Workspace = Workspace;
+    type Workspace = Scratch;
 
-    fn shape(&self) -> [usize; 2] {
-        [self.weights.rows(), self.weights.width()]
+    fn rows(&self) -> usize {
+        self.rows
     }
 
     fn padding(&self) -> f32 {
@@ -129,15 +134,8 @@ impl Filter for Convolution {
         }
     }
 
-    fn multiply(
-        &self,
-        workspace: &mut Workspace,
-        group: usize,
-        views: (&[f32], &[usize]),
-        positions: usize,
-        out: &mut Tensor,
-    ) -> TractResult<()> {
-        workspace.multiply((&self.weights, group), views, positions, out)
+    fn multiply(&self, scratch: &mut Scratch, strip: Strip<f32>) -> TractResult<()> {
+        self.weights.multiply(scratch, self.rows, strip)
     }
 
     fn bias(&self, channel: usize) -> f32 {

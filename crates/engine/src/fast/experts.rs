@@ -3,7 +3,8 @@
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::dyn_clone::clone_box;
 
-use super::{BlockProduct, Fast, Method};
+use super::product::Product;
+use super::{BlockProduct, Fast, Method, elements};
 use crate::computations::{Computation, route};
 use crate::graph::{fact, set_inputs};
 use crate::limit::Limit;
@@ -51,7 +52,12 @@ pub(crate) fn use_experts(model: &mut TypedModel, id: usize) -> TractResult<()> 
             };
             (0..experts).map(product).collect::<TractResult<_>>()?
         }
-        _ => return Ok(()),
+        _ => {
+            let Some(all) = &fact(model, weights).konst else { return Ok(()) };
+            let product =
+                |values| Ok(Box::new(Product::with_weights(values, columns, depth)?) as _);
+            elements(all)?.chunks(columns * depth).map(product).collect::<TractResult<_>>()?
+        }
     };
     let method = Arc::new(Experts { products, shape: [experts, columns, depth] });
     let op = Fast { replaced: clone_box(&*node.op), fact: node.outputs[0].fact.clone(), method };

@@ -6,7 +6,7 @@ use tract_nnef::tract_core::ops::cnn::PoolSpec;
 
 use super::Method;
 use super::integers::{Bytes, centred, prepare, row_terms};
-use super::strips::{Filter, Geometry};
+use super::strips::{Filter, Geometry, Strip};
 use crate::dot::{Dot, IntegerLoop, Line, ROWS, on_integers, sums};
 use crate::limit::{Limit, probe};
 use crate::simd::Simd;
@@ -89,33 +89,27 @@ impl Filter for Centred<'_> {
     type Value = i32;
     type Workspace = ();
 
-    fn shape(&self) -> [usize; 2] {
-        [self.convolution.terms.len() / self.convolution.geometry.groups, 16]
+    fn rows(&self) -> usize {
+        self.convolution.terms.len() / self.convolution.geometry.groups
     }
 
     fn padding(&self) -> i32 {
         i32::from_le_bytes([self.zero as u8; 4])
     }
 
-    fn multiply(
-        &self,
-        (): &mut (),
-        group: usize,
-        (buffer, starts): (&[i32], &[usize]),
-        positions: usize,
-        out: &mut Tensor,
-    ) -> TractResult<()> {
-        let ([rows, _], mut out) = (self.shape(), out.try_as_plain_ram_mut()?);
+    fn multiply(&self, (): &mut (), strip: Strip<i32>) -> TractResult<()> {
+        let Strip { group, rows, buffer, views: starts, positions, out, row_len, .. } = strip;
+        let first = group * self.rows() + rows.start;
         ensure!(
             starts.iter().all(|start| start + positions <= buffer.len()),
             "a view lies beyond the buffer"
         );
-        on_integers(Strip {
-            weights: &self.convolution.weights[group * rows * starts.len()..],
-            terms: &self.convolution.terms[group * rows..][..rows],
+        on_integers(Band {
+            weights: &self.convolution.weights[first * starts.len()..],
+            terms: &self.convolution.terms[first..][..rows.len()],
             views: Views { buffer, starts, lines: positions / 16 },
             zero: self.zero,
-            out: out.as_slice_mut()?,
+            out: &mut out[..rows.len() * row_len],
         });
         Ok(())
     }
@@ -145,8 +139,8 @@ impl<'a> Views<'a> {
     }
 }
 
-/// All output channels of one group, in one strip.
-struct Strip<'a> {
+/// Some output channels of one group, in one strip.
+struct Band<'a> {
     weights: &'a [i32],
     terms: &'a [[i32; 2]],
     views: Views<'a>,
@@ -154,7 +148,7 @@ struct Strip<'a> {
     out: &'a mut [i32],
 }
 
-impl IntegerLoop for Strip<'_> {
+impl IntegerLoop for Band<'_> {
     #[inline(always)]
     fn run<D: Dot, S: Simd>(mut self, dot: D, _: S) {
         let mut prepared =
@@ -173,7 +167,7 @@ impl IntegerLoop for Strip<'_> {
     }
 }
 
-impl Strip<'_> {
+impl Band<'_> {
     /// Computes `R` channels, and returns `R`.
     #[inline(always)]
     fn multiply<const R: usize, D: Dot>(

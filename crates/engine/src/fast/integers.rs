@@ -12,8 +12,9 @@ use tract_nnef::internal::*;
 use super::{Method, elements};
 use crate::dot::{Dot, IntegerLoop, Line, ROWS, on_integers, sums};
 use crate::limit::probe;
-use crate::output::{Shared, filled, share};
+use crate::output::{Shared, filled};
 use crate::simd::Simd;
+use crate::team::share;
 
 /// A tensor of `u8` or `i8`, read as the signed or the unsigned type by moving it by 128.
 pub(super) struct Bytes<'t> {

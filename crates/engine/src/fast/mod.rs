@@ -34,25 +34,34 @@ pub(crate) use blocks::BlockProduct;
 pub(crate) use experts::use_experts;
 pub(crate) use integer_convolution::IntegerConvolution;
 pub(crate) use integers::{IntegerProduct, zero_points};
+pub(crate) use product::Packs;
 
 /// A method, and the values that it takes in place of its node's inputs.
 type Replacement = (Arc<dyn Method>, Vec<OutletId>);
 
 /// Gives a sealed node or a cast its method, if it has one.
-pub(crate) fn use_method(model: &mut TypedModel, id: usize) -> TractResult<()> {
+pub(crate) fn use_method(model: &mut TypedModel, id: usize, packs: &mut Packs) -> TractResult<()> {
     let node = model.node(id);
-    if (node.op_is::<Sealed>() || node.op_is::<Cast>())
-        && let Some((method, inputs)) = replacement(model, node)?
-    {
-        let op =
-            Fast { replaced: clone_box(node.inner()), fact: node.outputs[0].fact.clone(), method };
+    if !(node.op_is::<Sealed>() || node.op_is::<Cast>()) {
+        return Ok(());
+    }
+    let found = match product::with_bias(model, node) {
+        None => replacement(model, node, packs)?.map(|found| (found, clone_box(node.inner()))),
+        fused => fused,
+    };
+    if let Some(((method, inputs), replaced)) = found {
+        let op = Fast { replaced, fact: node.outputs[0].fact.clone(), method };
         model.node_mut(id).op = Box::new(op);
         set_inputs(model, id, &inputs);
     }
     Ok(())
 }
 
-fn replacement(model: &TypedModel, node: &TypedNode) -> TractResult<Option<Replacement>> {
+fn replacement(
+    model: &TypedModel,
+    node: &TypedNode,
+    packs: &mut Packs,
+) -> TractResult<Option<Replacement>> {
     let inputs = model.node_input_facts(node.id)?;
     let [Outlet { fact: output, .. }] = &node.outputs[..] else { return Ok(None) };
     rule_if!(inputs.iter().chain([&output]).all(|fact| fact.exotic_fact.is_none()));
@@ -61,8 +70,10 @@ fn replacement(model: &TypedModel, node: &TypedNode) -> TractResult<Option<Repla
         return Ok(Some(found));
     } else if let Some(found) = convolution::replacement(model, node, &inputs)? {
         return Ok(Some(found));
+    } else if let Some(found) = product::replacement(model, node, packs)? {
+        return Ok(Some(found));
     }
-    let methods = [elementwise::method, layout::method, product::method, rows::method];
+    let methods = [elementwise::method, layout::method, rows::method];
     let method = methods.iter().find_map(|method| method(node.inner().as_op(), &inputs, output));
     Ok(method.map(|method| (method, node.inputs.clone())))
 }

@@ -1,98 +1,171 @@
-//! Matrix products without a large constant, straight from and to strided tensors.
-//!
-//! One operand gives the result's columns, and is packed into panels. The other gives its rows, and is
-//! read where it lies. tract would first move and merge axes, and pack both.
+//! Matrix products, straight from and to strided tensors. tract would first move and merge axes.
 #![allow(unsafe_code)]
 
+use std::any::Any;
+use std::collections::hash_map::Entry;
 use std::mem::MaybeUninit;
-use std::ops::Range;
-use std::sync::OnceLock;
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::einsum::EinSum;
+use tract_nnef::tract_core::ops::math::Add;
 
-use super::elementwise::spread;
 use super::walk::{Axis, Walk, locate};
-use super::{Method, are_f32, elements};
-use crate::output::{Place, Shared, filled, share};
-use crate::simd::{Lanes, Loop, Simd, is_wide, vectorised};
+use super::{Fast, Inner, Method, Replacement, are_f32, elements};
+use crate::gemm::{self, GROUP, Matrix, Operand, Packed, Scaled, Scratch, Sink};
+use crate::graph::{fact, has_one_reader};
+use crate::ops::is_binary;
+use crate::output::{Shared, filled};
+use crate::team::{share, threads};
 
-/// The elements of a constant from which on tract's kernels are better, if it gives the rows or the
-/// columns. A large one that gives the columns often meets a single row, for which they have a kernel.
-const LARGEST_CONSTANT: [usize; 2] = [1 << 20, 1 << 16];
-/// The rows that meet a panel while it is in the cache.
-const BLOCK: usize = 96;
-/// The columns of a panel where the registers allow more than 16.
-const WIDEST: usize = 32;
+/// The constants that are packed already, since layers may share them: by their axes of columns and levels.
+pub(crate) type Packs = HashMap<(OutletId, [usize; 2]), Arc<Packed>>;
 
-#[derive(Debug)]
-struct Product {
-    /// Which input gives the columns.
-    of_columns: usize,
+/// Takes the operand of the rows, then that of the columns unless it is packed, then any factor on the latter.
+#[derive(Debug, Clone)]
+pub(super) struct Product {
     /// For each axis of the result, its place in the operand of the rows and in that of the columns.
     /// An axis that an operand lacks or has with a fixed length of 1 has no place there.
     places: TVec<[Option<usize>; 2]>,
     /// The places of the axis that is summed over.
     depth: [usize; 2],
-    /// The panels of a constant.
-    packed: Option<OnceLock<Tensor>>,
+    /// Constant columns, and the shape that they had.
+    packed: Option<(Arc<Packed>, TVec<usize>)>,
+    bias: Option<Bias>,
 }
 
-pub(super) fn method(
-    op: &dyn Op,
-    inputs: &[&TypedFact],
-    output: &TypedFact,
-) -> Option<Arc<dyn Method>> {
-    let EinSum { axes, operating_dt: DatumType::F32, q_params: None } = op.downcast_ref()? else {
-        return None;
-    };
-    if inputs.len() != 2 || !are_f32(inputs) {
-        return None;
+/// What is added to the sums.
+#[derive(Debug, Clone)]
+enum Bias {
+    PerRow(Vec<f32>),
+    PerColumn(Vec<[f32; 16]>),
+}
+
+/// The method of a product. A third operand without axes is a factor on the second.
+pub(super) fn replacement(
+    model: &TypedModel,
+    node: &TypedNode,
+    packs: &mut Packs,
+) -> TractResult<Option<Replacement>> {
+    rule_if_some!((mut product, mut inputs) = Product::of(model, node));
+    let mut own = product.places.iter().filter_map(|places| Some((places[0], places[1]?)));
+    if let (Some((None, column)), None, 2) = (own.next(), own.next(), inputs.len())
+        && let Some(constant) = fact(model, inputs[1]).konst.as_ref().filter(|it| it.len() > 0)
+    {
+        let (shape, axes) = (constant.shape(), [column, product.depth[1]]);
+        let [column_step, level_step] = axes.map(|axis| constant.strides()[axis] as usize);
+        let matrix =
+            Matrix { values: elements(constant)?, columns: shape[column], column_step, level_step };
+        let packed = match packs.entry((inputs.remove(1), axes)) {
+            Entry::Occupied(found) => found.get().clone(),
+            Entry::Vacant(place) => {
+                place.insert(Packed::new(matrix, shape[axes[1]])?.into()).clone()
+            }
+        };
+        product.packed = Some((packed, shape.into()));
     }
-    let (mut places, mut summed): (TVec<_>, _) = (tvec![[None; 2]; output.rank()], Vec::new());
-    for axis in axes.iter_all_axes() {
-        if axis.inputs.iter().chain(&axis.outputs).any(|places| places.len() > 1) {
+    Ok(Some((Arc::new(product), inputs)))
+}
+
+/// The method of a sum of a product and its bias, and the product's op.
+pub(super) fn with_bias(
+    model: &TypedModel,
+    node: &TypedNode,
+) -> Option<(Replacement, Box<dyn TypedOp>)> {
+    let slots = if is_binary::<Add>(node.inner()) { &[0, 1][..] } else { &[] };
+    slots.iter().find_map(|&slot| {
+        let (sums, bias) = (node.inputs[slot], fact(model, node.inputs[1 - slot]).konst.as_ref()?);
+        let (before, shape) = (model.node(sums.node), &fact(model, sums).shape);
+        let fast = before.op_as::<Fast>().filter(|_| has_one_reader(model, sums))?;
+        let product = (&*fast.method as &dyn Any).downcast_ref::<Product>()?;
+        let axis = bias.shape().iter().position(|&len| len == bias.len() && len > 1)?;
+        let is_alone = |side: usize| {
+            let mut own = (0..shape.len()).filter(|&at| product.places[at][side].is_some());
+            own.next() == Some(axis)
+                && own.next().is_none()
+                && product.places[axis][1 - side].is_none()
+        };
+        if product.bias.is_some() || bias.rank() != shape.len() || shape[axis] != bias.len().into()
+        {
             return None;
         }
-        let place = |slot: usize| {
-            axis.inputs[slot].first().copied().filter(|&at| !inputs[slot].shape[at].is_one())
+        let mut values = elements::<f32>(bias).ok()?.to_vec();
+        let bias = match (is_alone(0), is_alone(1)) {
+            (true, _) => Bias::PerRow(values),
+            (_, true) => {
+                values.resize(values.len().next_multiple_of(16), 0.0);
+                Bias::PerColumn(values.as_chunks().0.into())
+            }
+            _ => return None,
         };
-        match (axis.outputs[0].first(), [place(0), place(1)]) {
-            (Some(&at), found) => places[at] = found,
-            (None, [None, None]) => (),
-            (None, [first, second]) => summed.push([first?, second?]),
+        let method = Arc::new(Product { bias: Some(bias), ..product.clone() });
+        Some(((method as _, before.inputs.clone()), fast.replaced.clone()))
+    })
+}
+
+impl Product {
+    /// The product of rows `[n, depth]` with constant weights `[columns, depth]`.
+    pub(super) fn with_weights(values: &[f32], columns: usize, depth: usize) -> TractResult<Self> {
+        let packed =
+            Packed::new(Matrix { values, columns, column_step: depth, level_step: 1 }, depth)?;
+        Ok(Product {
+            places: tvec![[Some(0), None], [None, Some(0)]],
+            depth: [1, 1],
+            packed: Some((packed.into(), tvec![columns, depth])),
+            bias: None,
+        })
+    }
+
+    /// A node's product, and its inputs in the method's order.
+    fn of(model: &TypedModel, node: &TypedNode) -> Option<(Self, Vec<OutletId>)> {
+        let EinSum { axes, operating_dt: DatumType::F32, q_params: None } = node.inner_as()? else {
+            return None;
+        };
+        let (inputs, output) = (model.node_input_facts(node.id).ok()?, &node.outputs[0].fact);
+        let has_factor = inputs.len() == 3 && inputs[2].rank() == 0;
+        if !(inputs.len() == 2 || has_factor) || !are_f32(&inputs) {
+            return None;
         }
+        let (mut places, mut summed): (TVec<_>, _) = (tvec![[None; 2]; output.rank()], Vec::new());
+        for axis in axes.iter_all_axes() {
+            if axis.inputs.iter().chain(&axis.outputs).any(|places| places.len() > 1) {
+                return None;
+            }
+            let place = |slot: usize| {
+                axis.inputs[slot].first().copied().filter(|&at| !inputs[slot].shape[at].is_one())
+            };
+            match (axis.outputs[0].first(), [place(0), place(1)]) {
+                (Some(&at), found) => places[at] = found,
+                (None, [None, None]) => (),
+                (None, [first, second]) => summed.push([first?, second?]),
+            }
+        }
+        let [mut depth] = summed[..] else { return None };
+        // The result's innermost axis is best written by whole lines.
+        let last_of_one =
+            places.iter().rfind(|[first, second]| first.is_some() != second.is_some());
+        let mut inputs = node.inputs.clone();
+        if last_of_one.is_some_and(|places| places[0].is_some()) && !has_factor {
+            places.iter_mut().for_each(|places| places.reverse());
+            depth.reverse();
+            inputs.reverse();
+        }
+        Some((Product { places, depth, packed: None, bias: None }, inputs))
     }
-    let [mut depth] = summed[..] else { return None };
-    let last_of_one = places.iter().rfind(|[first, second]| first.is_some() != second.is_some())?;
-    let of_columns = usize::from(last_of_one[1].is_some());
-    if of_columns == 0 {
-        places.iter_mut().for_each(|places| places.reverse());
-        depth.reverse();
-    }
-    let constants = [1 - of_columns, of_columns].map(|slot| inputs[slot].konst.as_ref());
-    let is_small = |(constant, largest): (&Option<&Arc<Tensor>>, usize)| {
-        constant.is_none_or(|constant| constant.len() <= largest)
-    };
-    let is_one_matrix = places.iter().filter(|places| places[1].is_some()).count() == 1;
-    let packed = (constants[1].is_some() && is_one_matrix).then(OnceLock::new);
-    constants
-        .iter()
-        .zip(LARGEST_CONSTANT)
-        .all(is_small)
-        .then(|| Arc::new(Product { of_columns, places, depth, packed }) as _)
 }
 
 impl Method for Product {
     fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
-        let operands = [&*inputs[1 - self.of_columns], &*inputs[self.of_columns]];
+        let shapes = [
+            inputs[0].shape(),
+            self.packed.as_ref().map_or_else(|| inputs[1].shape(), |(_, shape)| shape),
+        ];
         // The length and the operands' strides of an axis, along which either may be broadcast.
         let measure = |places: [Option<usize>; 2]| {
-            let lens = [0, 1].map(|side| places[side].map_or(1, |at| operands[side].shape()[at]));
+            let lens = [0, 1].map(|side| places[side].map_or(1, |at| shapes[side][at]));
             let stride = |side: usize| {
                 places[side]
                     .filter(|_| lens[side] != 1)
-                    .map_or(0, |at| operands[side].strides()[at] as usize)
+                    .map_or(0, |at| shapes[side][at + 1..].iter().product())
             };
             ensure!(
                 lens[0] == lens[1] || lens.contains(&1),
@@ -101,12 +174,14 @@ impl Method for Product {
             Ok((if lens[0] == 1 { lens[1] } else { lens[0] }, [stride(0), stride(1)]))
         };
         let depth = measure(self.depth.map(Some))?;
+        ensure!(
+            self.packed.is_none() || depth.0 == shapes[1][self.depth[1]],
+            "its weights do not fit a sum of {} terms",
+            depth.0
+        );
         let axes =
             self.places.iter().map(|&places| measure(places)).collect::<TractResult<TVec<_>>>()?;
         let shape: TVec<usize> = axes.iter().map(|axis| axis.0).collect();
-        if depth.0 == 0 {
-            return Tensor::zero::<f32>(&shape);
-        }
         let fill = |out: &mut [MaybeUninit<f32>]| {
             let [mut batch, mut rows, mut columns] = [(); 3].map(|()| Walk::default());
             let mut stride = out.len();
@@ -121,168 +196,111 @@ impl Method for Product {
             // Only the innermost axis of each kind belongs to a matrix. The others count matrices.
             let batch_inner = [batch.inner()];
             let outer = [batch.outer(), &batch_inner, columns.outer(), rows.outer()];
-            let outer: TVec<Axis<3>> = outer.into_iter().flatten().copied().collect();
-            let sizes = Sizes { rows: rows.inner(), columns: columns.inner(), depth };
-            let operands = [elements(operands[0])?, elements(operands[1])?];
-            match is_wide() && sizes.columns.0 > 16 {
-                true => self.multiply::<WIDEST>(sizes, &outer, operands, Shared::new(out)),
-                false => self.multiply::<16>(sizes, &outer, operands, Shared::new(out)),
-            }
+            let outer = outer.into_iter().flatten().copied().collect();
+            let sizes = Sizes { rows: rows.inner(), columns: columns.inner(), depth, outer };
+            self.multiply(&sizes, &inputs, &Shared::new(out))
         };
         // SAFETY: the tasks cover every row and column of every matrix.
         unsafe { filled(&shape, fill) }
     }
 }
 
-/// The axes of one matrix product, with their strides in both operands and in the result.
-#[derive(Clone, Copy)]
+/// The axes of the products, with their strides in both operands and in the result.
 struct Sizes {
     rows: Axis<3>,
     columns: Axis<3>,
     depth: Axis<2>,
-}
-
-impl Sizes {
-    /// Packs a matrix as `[panel][depth][W]`, with zeros after its last column.
-    fn pack<const W: usize>(self, matrix: &[f32], panels: &mut [impl Place<f32>]) {
-        let ((columns, [_, column_step, _]), (depth, [_, depth_step])) = (self.columns, self.depth);
-        for (panel, lines) in panels.as_chunks_mut::<W>().0.chunks_mut(depth).enumerate() {
-            let width = W.min(columns - panel * W);
-            for (level, line) in lines.iter_mut().enumerate() {
-                let values = &matrix[panel * W * column_step + level * depth_step..];
-                if width == W {
-                    spread(line, values, column_step);
-                } else {
-                    spread(&mut line[..width], values, column_step);
-                    spread(&mut line[width..], &[0.0], 0);
-                }
-            }
-        }
-    }
+    /// Those that count matrices.
+    outer: TVec<Axis<3>>,
 }
 
 impl Product {
-    fn multiply<const W: usize>(
-        &self,
-        sizes: Sizes,
-        outer: &[Axis<3>],
-        [a, b]: [&[f32]; 2],
-        out: Shared,
-    ) -> TractResult<()> {
-        let (rows, panels, depth) = (sizes.rows.0, sizes.columns.0.div_ceil(W), sizes.depth.0);
-        let packing = |matrix: &[f32]| {
-            let fill = |packed: &mut [MaybeUninit<f32>]| {
-                sizes.pack::<W>(matrix, packed);
-                Ok(())
-            };
-            // SAFETY: `pack` writes whole panels, with zeros after the last column.
-            unsafe { filled(&[panels * depth * W], fill) }
+    /// A task is a group of panels against a band of rows, in one matrix.
+    fn multiply(&self, sizes: &Sizes, inputs: &[TValue], out: &Shared) -> TractResult<()> {
+        /// Reading a line from memory takes as long as multiplying it with this many rows.
+        const READING: usize = 8;
+        let &Sizes {
+            rows: (rows, [row_step, ..]),
+            columns: (columns, [_, column_step, _]),
+            depth: (depth, level_steps),
+            ..
+        } = sizes;
+        let (matrices, panels) =
+            (sizes.outer.iter().map(|axis| axis.0).product::<usize>(), columns.div_ceil(16));
+        let (groups, multiplications) =
+            (panels.div_ceil(GROUP), matrices * rows.max(READING) * panels * 16 * depth);
+        // The rows are split only where the threads would lack tasks, since each band reads all panels.
+        let bands = if rows < 96 {
+            1
+        } else {
+            (8 * (threads() - 1)).div_ceil(matrices * groups).clamp(1, rows / 48)
         };
-        let constant = match &self.packed {
-            Some(cell) if cell.get().is_none() => {
-                packing(b).map(|packed| Some(cell.get_or_init(|| packed)))?
-            }
-            cell => cell.as_ref().and_then(OnceLock::get),
-        };
-        let (matrices, tasks) =
-            (outer.iter().map(|axis| axis.0).product::<usize>(), rows.div_ceil(BLOCK) * panels);
-        share(matrices * tasks, matrices * rows * panels * W * depth, |shared| {
-            let mut own: Option<(usize, Tensor)> = None;
-            for matrix in shared.start / tasks..shared.end.div_ceil(tasks) {
-                let [at_a, at_b, at_out] = locate(outer, matrix, |_, _| ());
-                let packed = match (constant, &mut own) {
-                    (Some(constant), _) => constant,
-                    (_, Some((at, packed))) => {
-                        if std::mem::replace(at, at_b) != at_b {
-                            sizes.pack::<W>(
-                                &b[at_b..],
-                                packed.try_as_plain_ram_mut()?.as_slice_mut::<f32>()?,
-                            );
-                        }
-                        packed
-                    }
-                    (_, none) => &none.insert((at_b, packing(&b[at_b..])?)).1,
-                };
-                let first = matrix * tasks;
-                let tasks = shared.start.saturating_sub(first)..tasks.min(shared.end - first);
-                let panels = elements(packed)?.as_chunks::<W>().0;
-                vectorised(Matrix { sizes, a: &a[at_a..], panels, out: &out, at_out, tasks });
+        let band = rows.div_ceil(bands).next_multiple_of(6);
+        let (bands, left) = (rows.div_ceil(band), elements::<f32>(&inputs[0])?);
+        share(matrices * bands * groups, multiplications, |tasks| {
+            let mut scratch = Scratch::default();
+            for index in tasks.start / groups..tasks.end.div_ceil(groups) {
+                let [at_left, at_right, at_out] = locate(&sizes.outer, index / bands, |_, _| ());
+                let [first, end] = [tasks.start, tasks.end]
+                    .map(|task| panels.min(task.saturating_sub(index * groups) * GROUP));
+                let own = index % bands * band..rows.min((index % bands + 1) * band);
+                let sink = Results { sizes, bias: self.bias.as_ref(), out, at_out };
+                if depth == 0 {
+                    own.for_each(|row| {
+                        (first..end).for_each(|panel| sink.put(row, panel, [0.0; 16]))
+                    });
+                    continue;
+                }
+                let left = (
+                    Operand { values: &left[at_left..], starts: row_step, levels: level_steps[0] },
+                    own,
+                );
+                if let Some((packed, _)) = &self.packed {
+                    gemm::multiply(left, (&**packed, first..end), depth, &mut scratch, &sink);
+                    continue;
+                }
+                let values = &elements(&inputs[1])?[at_right..];
+                let factor = inputs.get(2).map_or(Ok(1.0), |factor| factor.cast_to_scalar())?;
+                let matrix = Matrix { values, columns, column_step, level_step: level_steps[1] };
+                gemm::multiply(
+                    left,
+                    (&Scaled::new(matrix, factor, rows), first..end),
+                    depth,
+                    &mut scratch,
+                    &sink,
+                );
             }
             Ok(())
         })
     }
 }
 
-/// Some tasks of one product. A task is one block of rows against one panel.
-struct Matrix<'a, const W: usize> {
-    sizes: Sizes,
-    a: &'a [f32],
-    panels: &'a [[f32; W]],
+/// One matrix of the result.
+struct Results<'a> {
+    sizes: &'a Sizes,
+    bias: Option<&'a Bias>,
     out: &'a Shared<'a>,
     at_out: usize,
-    tasks: Range<usize>,
 }
 
-impl<const W: usize> Loop for Matrix<'_, W> {
+impl Sink for Results<'_> {
     #[inline(always)]
-    fn run<S: Simd>(self, simd: S) {
-        let panels = self.sizes.columns.0.div_ceil(W);
-        for task in self.tasks.clone() {
-            let (mut row, panel) = (task / panels * BLOCK, task % panels);
-            let end = self.sizes.rows.0.min(row + BLOCK);
-            while row < end {
-                row += match end - row {
-                    // In wasm, the sums of more than two rows do not stay in registers.
-                    6.. if !cfg!(target_arch = "wasm32") => {
-                        self.in_registers::<6>(simd, row, panel)
-                    }
-                    3.. if !cfg!(target_arch = "wasm32") => {
-                        self.in_registers::<3>(simd, row, panel)
-                    }
-                    2.. => self.in_registers::<2>(simd, row, panel),
-                    _ => self.in_registers::<1>(simd, row, panel),
-                };
+    fn put(&self, row: usize, panel: usize, mut sums: [f32; 16]) {
+        let Sizes { rows: (_, [.., row_step]), columns: (columns, [.., column_step]), .. } =
+            *self.sizes;
+        match self.bias {
+            Some(Bias::PerRow(bias)) => (0..16).for_each(|lane| sums[lane] += bias[row]),
+            Some(Bias::PerColumn(bias)) => (0..16).for_each(|lane| sums[lane] += bias[panel][lane]),
+            None => (),
+        }
+        let (first, room) =
+            (self.at_out + row * row_step + 16 * panel * column_step, columns - 16 * panel);
+        // SAFETY: these elements belong to this task alone.
+        unsafe {
+            match column_step {
+                1 => self.out.write_line(first, &sums, room),
+                _ => self.out.write(first, column_step, &sums[..room.min(16)], |sum| sum),
             }
         }
-    }
-}
-
-impl<const W: usize> Matrix<'_, W> {
-    /// Computes `R` rows of a panel in registers, and returns `R`.
-    #[inline(always)]
-    fn in_registers<const R: usize>(&self, simd: impl Simd, row: usize, panel: usize) -> usize {
-        let Sizes {
-            rows: (_, [row_step, _, out_row]),
-            columns: (columns, [_, _, out_column]),
-            depth: (depth, [depth_step, _]),
-        } = self.sizes;
-        let a = &self.a[row * row_step..][..=(R - 1) * row_step + (depth - 1) * depth_step];
-        let mut sums = [[simd.load([0.0; 16]); WIDEST / 16]; R];
-        for (level, line) in self.panels[panel * depth..][..depth].iter().enumerate() {
-            for r in 0..R {
-                // SAFETY: `a` ends with the last row's last level.
-                let factor = unsafe { *a.get_unchecked(r * row_step + level * depth_step) };
-                for part in 0..W / 16 {
-                    sums[r][part] =
-                        sums[r][part].add_scaled(factor, simd.load(line.as_chunks().0[part]));
-                }
-            }
-        }
-        let width = W.min(columns - panel * W);
-        for r in 0..R {
-            let (first, line) = (
-                self.at_out + (row + r) * out_row + panel * W * out_column,
-                [sums[r][0].store(), sums[r][1].store()],
-            );
-            let line = line.as_flattened();
-            // SAFETY: these elements belong to this task alone.
-            unsafe {
-                match width == W {
-                    true => self.out.write(first, out_column, &line[..W], |sum| sum),
-                    false => self.out.write(first, out_column, &line[..width], |sum| sum),
-                }
-            }
-        }
-        R
     }
 }

@@ -4,17 +4,16 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use tract_linalg::multithread::current_executor_threads;
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::cnn::{PaddingSpec, PoolSpec};
 use tract_nnef::tract_core::ops::nn::DataShape;
 use tract_nnef::tract_num_traits::Zero;
 
-use super::elements;
 use super::elementwise::spread;
 use super::window::{Slab, Window};
 use crate::limit::Limit;
-use crate::output::{Shared, filled, share};
+use crate::output::{Shared, filled};
+use crate::team::{share, threads};
 
 /// The elements of input and result in a strip, so that both stay in the second cache.
 const STRIP_ELEMENTS: usize = 48 << 10;
@@ -29,8 +28,8 @@ pub(super) trait Filter: Sync {
     /// What one thread needs to multiply.
     type Workspace: Default;
 
-    /// The rows that it gives for each group, and the multiple that the positions are rounded up to.
-    fn shape(&self) -> [usize; 2];
+    /// The rows that it gives for each group.
+    fn rows(&self) -> usize;
 
     /// What stands beyond the input's edges.
     fn padding(&self) -> Self::Value;
@@ -38,18 +37,29 @@ pub(super) trait Filter: Sync {
     /// Changes a channel of the input while that is in the cache.
     fn prepare(&self, _channel: &mut [Self::Value]) {}
 
-    /// Sets `out[row][position]` to the sum of `weights[row][view] * buffer[starts[view] + position]`,
-    /// where `views` is the buffer and the starts.
+    /// Computes some rows of one strip.
     fn multiply(
         &self,
         workspace: &mut Self::Workspace,
-        group: usize,
-        views: (&[Self::Value], &[usize]),
-        positions: usize,
-        out: &mut Tensor,
+        strip: Strip<Self::Value>,
     ) -> TractResult<()>;
 
     fn bias(&self, channel: usize) -> Self::Value;
+}
+
+/// Asks that `out[row][position]` be the sum of `weights[row][view] * buffer[views[view] + position]`.
+pub(super) struct Strip<'a, T> {
+    pub(super) group: usize,
+    /// The first is a multiple of 16, and stands first in `out`. That has room up to the next multiple.
+    pub(super) rows: Range<usize>,
+    pub(super) buffer: &'a [T],
+    pub(super) views: &'a [usize],
+    /// A multiple of 16.
+    pub(super) positions: usize,
+    /// Those of them whose sums are used.
+    pub(super) counted: &'a [usize],
+    pub(super) out: &'a mut [T],
+    pub(super) row_len: usize,
 }
 
 #[derive(Debug)]
@@ -116,7 +126,7 @@ impl Geometry {
         shape: &[usize],
         limit: Limit,
     ) -> TractResult<Tensor> {
-        let [rows, width] = filter.shape();
+        let rows = filter.rows();
         let format = self.spec.data_format;
         let from = format.shape(TVec::from_slice(shape))?;
         ensure!(*from.c() == self.spec.input_channels, "its input has {} channels", from.c());
@@ -150,16 +160,19 @@ impl Geometry {
                 places.div_ceil((STRIP_ELEMENTS / per_place).max(FEWEST_PLACES).div_ceil(line));
             let multiplications =
                 out.len() * channels * windows.iter().map(|window| window.taps).product::<usize>();
-            if planes == 1 {
-                strips = strips.next_multiple_of(current_executor_threads());
-            }
+            // Where the threads would lack tasks, a long result is cut into more strips, and a short one into bands of channels.
+            let wanted = (4 * (threads() - 1)).div_ceil(planes);
+            strips = strips.max(wanted.min(places * line / FEWEST_PLACES));
+            let results = to.c() / self.groups;
+            let band = results.div_ceil(wanted.div_ceil(strips).max(1)).next_multiple_of(64);
             let strip = places
                 .div_ceil(strips)
-                .next_multiple_of(if line == 1 { width } else { 1 })
+                .next_multiple_of(if line == 1 { 16 } else { 1 })
                 .min(places);
             let slab = Slab::new(&windows, strip);
-            let count = channels * slab.channel_len + rows * slab.positions(strip);
-            limit.check_scratch(count, size_of::<F::Value>() * current_executor_threads())?;
+            let count =
+                channels * slab.channel_len + rows.next_multiple_of(16) * slab.positions(strip);
+            limit.check_scratch(count, size_of::<F::Value>() * threads())?;
             let job = Job {
                 filter,
                 groups: self.groups,
@@ -167,21 +180,24 @@ impl Geometry {
                 views: slab.views(channels),
                 slab,
                 strip,
+                band,
                 planes,
                 from: &from,
                 to: &to,
             };
             let out = Shared::new(out);
-            share(places.div_ceil(strip) * planes, multiplications, |tasks| {
-                job.run(tasks, input, &out)
-            })
+            share(
+                places.div_ceil(strip) * planes * results.div_ceil(band),
+                multiplications,
+                |tasks| job.run(tasks, input, &out),
+            )
         };
         // SAFETY: the tasks cover every strip of every channel of every image.
         unsafe { filled(&to.shape, fill) }
     }
 }
 
-/// One evaluation. A task is one strip of one group of one image.
+/// One evaluation. A task is one band of channels in one strip of one group of one image.
 struct Job<'a, F> {
     filter: &'a F,
     groups: usize,
@@ -189,6 +205,7 @@ struct Job<'a, F> {
     slab: Slab<'a>,
     views: Vec<usize>,
     strip: usize,
+    band: usize,
     /// The images times the groups.
     planes: usize,
     from: &'a DataShape,
@@ -203,28 +220,31 @@ impl<F: Filter> Job<'_, F> {
         out: &Shared<F::Value>,
     ) -> TractResult<()> {
         let Job { filter, groups, slab, from, to, .. } = self;
-        let [rows, width] = filter.shape();
         let (channels, results, last) =
             (from.c() / groups, to.c() / groups, &self.windows[self.windows.len() - 1]);
-        let row_len = slab.positions(self.strip).next_multiple_of(width);
-        let rows_per_result: usize = self.windows.iter().map(|window| window.phases).product();
-        let mut buffer = vec![filter.padding(); channels * slab.channel_len + width];
+        let (bands, phases) = (results.div_ceil(self.band), filter.rows() / results);
+        // An odd number of lines spreads the rows over the cache's sets.
+        let row_len = (slab.positions(self.strip).div_ceil(16) | 1) * 16;
+        let mut buffer = vec![filter.padding(); channels * slab.channel_len + 16];
+        let most = (results.min(tasks.len() * self.band) * phases).next_multiple_of(16);
         let (mut sums, mut workspace) =
-            (Tensor::zero::<F::Value>(&[rows, row_len])?, F::Workspace::default());
-        for strip in tasks.start / self.planes..tasks.end.div_ceil(self.planes) {
-            let first = strip * self.strip;
-            let (reads, writes) = (slab.reads(first), slab.writes(first, row_len));
-            let positions = slab.positions(self.strip.min(self.windows[0].places - first));
+            (vec![F::Value::zero(); most * row_len], F::Workspace::default());
+        let planes = tasks.start / bands..tasks.end.div_ceil(bands);
+        for strip in planes.start / self.planes..planes.end.div_ceil(self.planes) {
+            let (first, places) =
+                (strip * self.strip, self.strip.min(self.windows[0].places - strip * self.strip));
+            let (reads, writes, counted) =
+                (slab.reads(first), slab.writes(first, row_len), slab.counted(places));
             // The padding of this strip may lie where an earlier one had values.
-            if strip * self.planes > tasks.start
+            if strip * self.planes > planes.start
                 && reads.iter().map(|run| run.len).sum::<usize>() < slab.channel_len
             {
                 buffer.fill(filter.padding());
             }
-            for task in
-                tasks.start.max(strip * self.planes)..tasks.end.min((strip + 1) * self.planes)
+            for plane in
+                planes.start.max(strip * self.planes)..planes.end.min((strip + 1) * self.planes)
             {
-                let (image, group) = (task % self.planes / groups, task % groups);
+                let (image, group) = (plane % self.planes / groups, plane % groups);
                 let start = |shape: &DataShape, channel: usize| {
                     image * shape.n_stride().unwrap_or(&0) + channel * shape.c_stride()
                 };
@@ -241,16 +261,21 @@ impl<F: Filter> Job<'_, F> {
                     }
                     filter.prepare(buffer);
                 }
-                filter.multiply(
-                    &mut workspace,
+                let [low, high] = [tasks.start, tasks.end]
+                    .map(|task| results.min(task.saturating_sub(plane * bands) * self.band));
+                let strip = Strip {
                     group,
-                    (&buffer, &self.views),
-                    positions.next_multiple_of(width),
-                    &mut sums,
-                )?;
-                for (rows, channel) in elements::<F::Value>(&sums)?
-                    .chunks(rows_per_result * row_len)
-                    .zip(group * results..(group + 1) * results)
+                    rows: low * phases..high * phases,
+                    buffer: &buffer,
+                    views: &self.views,
+                    positions: slab.positions(places).next_multiple_of(16),
+                    counted: &counted,
+                    out: &mut sums,
+                    row_len,
+                };
+                filter.multiply(&mut workspace, strip)?;
+                for (rows, channel) in
+                    sums.chunks(phases * row_len).zip(group * results + low..group * results + high)
                 {
                     let (start, bias, step) =
                         (start(to, channel), filter.bias(channel), last.phases * last.output[1]);

@@ -109,6 +109,17 @@ impl<'w> Slab<'w> {
         (strip - 1) * self.axes[0].step + inner.sum::<usize>() + 1
     }
 
+    /// The positions that count, in a strip of this length.
+    pub(super) fn counted(&self, strip: usize) -> Vec<usize> {
+        let first = Vec::from_iter((0..strip).map(|place| place * self.axes[0].step));
+        self.axes[1..].iter().fold(first, |outer, axis| {
+            outer
+                .iter()
+                .flat_map(|start| (0..axis.places).map(move |place| start + place * axis.step))
+                .collect()
+        })
+    }
+
     /// How one channel of the input fills the slab of the strip that starts at `first`.
     pub(super) fn reads(&self, first: usize) -> Vec<Run> {
         self.runs(|index, window, axis| {

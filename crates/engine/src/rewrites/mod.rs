@@ -42,7 +42,7 @@ fn on_each_node(
 /// Makes a simplified graph fast. The result can only be run.
 pub fn optimize(model: &mut TypedModel) -> TractResult<()> {
     model.compact()?;
-    let (mut packed, mut widened) = Default::default();
+    let (mut packed, mut widened, mut packs) = Default::default();
     on_each_node(model, |model, id| quantised::use_integers(model, id, &mut packed))?;
     on_each_node(model, quantised::use_blocks)?;
     on_each_node(model, crate::fast::use_experts)?;
@@ -52,7 +52,7 @@ pub fn optimize(model: &mut TypedModel) -> TractResult<()> {
     on_each_node(model, products::replace_pointwise_convolution)?;
     on_each_node(model, products::slice_first)?;
     on_each_node(model, products::absorb_transposes)?;
-    on_each_node(model, crate::fast::use_method)?;
+    on_each_node(model, |model, id| crate::fast::use_method(model, id, &mut packs))?;
     on_each_node(model, lowering::lower)?;
     model.compact()
 }

@@ -51,7 +51,7 @@ class ModelOptions(TypedDict, total=False):
     external_data: Mapping[str, bytes | bytearray | memoryview] | None
 
 
-def native_options(options: ModelOptions, threads: int = 1) -> _native.Options:
+def native_options(options: ModelOptions, threads: int | None = 1) -> _native.Options:
     """Check the options that need no model, and hand them over."""
     if unknown := sorted(options.keys() - ModelOptions.__optional_keys__):
         known = ", ".join(ModelOptions.__annotations__)
@@ -60,7 +60,7 @@ def native_options(options: ModelOptions, threads: int = 1) -> _native.Options:
     for name, value in dims.items():
         if not 0 <= value < 2**32:
             raise ValueError(f"dims[{name!r}] must be from 0 to 2**32 - 1, not {value}")
-    for name, count in (("threads", threads), ("max_tensor_bytes", limit or 0)):
+    for name, count in (("threads", threads or 0), ("max_tensor_bytes", limit or 0)):
         if not 0 <= count < 2**64:
             raise ValueError(f"{name} cannot be {count}")
     seed_input = options.get("seed_input")

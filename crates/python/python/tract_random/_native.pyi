@@ -4,7 +4,7 @@ from typing import Any, TypeAlias, final
 
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["__version__", "Options", "Session", "convert", "fill"]
+__all__ = ["__version__", "Options", "Profile", "Session", "convert", "fill"]
 __version__: str
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -24,9 +24,15 @@ class Options:
         carry_state: bool | None,
         workarounds: bool,
         optimize: bool,
-        threads: int,
+        threads: int | None,
         max_tensor_bytes: int | None,
     ) -> Options: ...
+
+@final
+class Profile:
+    def __new__(cls) -> Profile: ...
+    def table(self) -> str: ...
+    def save(self, path: _Path) -> None: ...
 
 @final
 class Session:
@@ -45,6 +51,7 @@ class Session:
         allow_missing_noise: bool,
         capture: bool,
         run_options: object,
+        profile: Profile | None,
     ) -> tuple[list[NDArray[Any]], list[tuple[str, NDArray[Any]]], list[tuple[str, int]]]: ...
     def reseed(self, seed: int | list[int]) -> None: ...
     def reseed_from_entropy(self) -> int: ...

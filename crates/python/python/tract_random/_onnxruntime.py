@@ -18,11 +18,13 @@ class GraphOptimizationLevel(enum.Enum):
 
 
 class SessionOptions:
-    """Stands for ONNX Runtime's class. Any attribute may be set, and two have an effect.
+    """Stands for ONNX Runtime's class. Any attribute may be set, and these have an effect.
 
     Attributes:
         intra_op_num_threads: The session's ``threads``, if it is above 0.
         graph_optimization_level: ``ORT_DISABLE_ALL`` stands for ``optimize=False``.
+        enable_profiling: Times each node, until the session's ``end_profiling``.
+        profile_file_prefix: How the path of the profile's file starts.
     """
 
     def __init__(self) -> None:
@@ -30,6 +32,8 @@ class SessionOptions:
         self.inter_op_num_threads: int = 0
         self.log_severity_level: int = -1
         self.graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
+        self.enable_profiling: bool = False
+        self.profile_file_prefix: str = "onnxruntime_profile_"
 
 
 class RunOptions:

@@ -6,6 +6,7 @@ import json
 import operator
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -52,13 +53,13 @@ class InferenceSession:
 
     Args:
         path_or_bytes: The model, whose format is known by its content.
-        sess_options: ONNX Runtime's options or ours. ``intra_op_num_threads`` and
-            ``graph_optimization_level`` are read.
+        sess_options: ONNX Runtime's options or ours. ``SessionOptions`` says which are read.
         providers: Accepted as ONNX Runtime's. The model runs on the CPU.
         provider_options: Accepted, and not read.
         seed: Where the session's own streams start: a whole number, or one for each row of the
             batch. Without it they start from the system's entropy, also anew in a forked process.
-        threads: The threads that one request may use, 1 by default. They do not change the noise.
+        threads: The threads that one request may use, which change no bit of a result. By default
+            all sessions share one for each physical core.
         **options: See ``ModelOptions``.
     """
 
@@ -74,7 +75,7 @@ class InferenceSession:
         **options: Unpack[ModelOptions],
     ) -> None:
         if threads is None:
-            threads = (0 if sess_options is None else sess_options.intra_op_num_threads) or 1
+            threads = None if sess_options is None else sess_options.intra_op_num_threads or None
         # ONNX Runtime's own enum may be given too.
         level = getattr(sess_options, "graph_optimization_level", None)
         options.setdefault("optimize", getattr(level, "name", None) != "ORT_DISABLE_ALL")
@@ -86,6 +87,9 @@ class InferenceSession:
         self._session = _native.Session(
             native_model(path_or_bytes, options), native_options(options, threads)
         )
+        self._profile = _native.Profile() if getattr(sess_options, "enable_profiling", False) else None
+        self._profile_prefix = getattr(sess_options, "profile_file_prefix", "onnxruntime_profile_")
+        self._profile_file = ""
         self._slots = {name: slot for slot, (name, _, _) in enumerate(self._session.outputs())}
         for warning, is_about_bernoulli in self._session.warnings():
             category = BernoulliWarning if is_about_bernoulli else UserWarning
@@ -165,6 +169,7 @@ class InferenceSession:
             allow_missing_noise,
             capture,
             run_options,
+            None if self._profile_file else self._profile,
         )
         for stream, count in unused:
             warnings.warn(f"{count} arrays of the stream {stream!r} were not used", stacklevel=3)
@@ -204,6 +209,23 @@ class InferenceSession:
                 RandomNode(stream, onnx_type(of), shape, law, generator, seed, repeats, line)
             )
         return nodes
+
+    def end_profiling(self) -> str:
+        """Stop timing the nodes, write the Chrome trace, and return its path.
+
+        As in ONNX Runtime, the path is empty unless the options had ``enable_profiling``.
+        """
+        if self._profile is not None and not self._profile_file:
+            path = f"{self._profile_prefix}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}.json"
+            self._profile.save(path)
+            self._profile_file = path
+        return self._profile_file
+
+    def get_profile_table(self) -> str:
+        """The time that each op and the slowest nodes have taken, under ``enable_profiling``."""
+        if self._profile is None:
+            raise ValueError("the session has no profile: set enable_profiling in its options")
+        return self._profile.table()
 
     def reseed(self, seed: Seed | None = None) -> int | list[int]:
         """Start over, as a new session with this ``seed`` would, and return the seed.

@@ -1,0 +1,141 @@
+//! The innermost loops, which keep a tile of the result in registers.
+#![allow(unsafe_code)]
+
+use std::ops::Range;
+
+use super::{Line, Offsets, Operand};
+use crate::simd::{Lanes, Loop, Simd, prefetch};
+
+/// The most rows of a tile. In wasm, the sums of more than two do not stay in registers.
+pub(super) const ROWS: usize = if cfg!(target_arch = "wasm32") { 2 } else { 6 };
+
+/// From this many rows on, a block takes long enough to fetch the next one from memory meanwhile.
+const MANY_ROWS: usize = 24;
+/// With fewer, the first tile asks for the floats that lie this far ahead.
+const AHEAD: usize = 1024;
+
+/// Where the result goes.
+pub(crate) trait Sink {
+    /// Takes a panel's 16 sums for one row. It must be `#[inline(always)]`.
+    fn put(&self, row: usize, panel: usize, sums: [f32; 16]);
+}
+
+/// Some levels of some rows and panels. The operands start with the first of each.
+pub(super) struct Block<'a, A, B, C, S> {
+    pub(super) left: Operand<'a, A, B>,
+    pub(super) right: Operand<'a, usize, C>,
+    pub(super) rows: Range<usize>,
+    pub(super) panels: Range<usize>,
+    pub(super) levels: usize,
+    pub(super) is_first: bool,
+    pub(super) is_last: bool,
+    /// For each row and panel, the sums of the earlier levels.
+    pub(super) waiting: &'a mut [Line],
+    /// The lines of the next block, if they are worth fetching from memory meanwhile.
+    pub(super) next: Option<*const f32>,
+    pub(super) sink: &'a S,
+}
+
+impl<A: Offsets, B: Offsets, C: Offsets, K: Sink> Loop for Block<'_, A, B, C, K> {
+    #[inline(always)]
+    fn run<S: Simd>(mut self, simd: S) {
+        let rows = self.rows.len();
+        self.left.assert_holds(rows, self.levels, 1);
+        self.right.assert_holds(self.panels.len(), self.levels, 16);
+        let mut row = 0;
+        while row < rows {
+            // A tile of few rows takes more panels, so that enough sums are under way at once.
+            row += match (rows - row, S::IS_WIDE) {
+                (1, _) if ROWS == 2 => self.across::<1, 2>(simd, row),
+                _ if ROWS == 2 => self.across::<2, 1>(simd, row),
+                (1, _) => self.across::<1, 4>(simd, row),
+                (2, true) => self.across::<2, 4>(simd, row),
+                (2, false) => self.across::<2, 2>(simd, row),
+                (3 | 5, true) => self.across::<3, 4>(simd, row),
+                (3 | 5, false) => self.across::<3, 2>(simd, row),
+                (4 | 7 | 8, true) => self.across::<4, 4>(simd, row),
+                (4 | 7 | 8, false) => self.across::<4, 1>(simd, row),
+                (_, true) => self.across::<6, 4>(simd, row),
+                (_, false) => self.across::<6, 1>(simd, row),
+            };
+        }
+    }
+}
+
+impl<A: Offsets, B: Offsets, C: Offsets, K: Sink> Block<'_, A, B, C, K> {
+    /// Computes `R` rows, `P` panels at a time, and returns `R`.
+    #[inline(always)]
+    fn across<const R: usize, const P: usize>(&mut self, simd: impl Simd, row: usize) -> usize {
+        let (panels, mut panel) = (self.panels.len(), 0);
+        while panel < panels {
+            panel += match panels - panel {
+                left if left >= P => self.tile::<R, P>(simd, row, panel),
+                2.. if P > 2 => self.tile::<R, 2>(simd, row, panel),
+                _ => self.tile::<R, 1>(simd, row, panel),
+            };
+        }
+        R
+    }
+
+    /// Computes one tile, and returns `P`.
+    #[inline(always)]
+    fn tile<const R: usize, const P: usize>(
+        &mut self,
+        simd: impl Simd,
+        row: usize,
+        panel: usize,
+    ) -> usize {
+        let (left, right, panels) = (self.left, self.right, self.panels.len());
+        let mut sums = [[simd.load([0.0; 16]); P]; R];
+        if !self.is_first {
+            for r in 0..R {
+                for p in 0..P {
+                    sums[r][p] = simd.load(self.waiting[(row + r) * panels + panel + p].0);
+                }
+            }
+        }
+        // Each tile fetches its share of the next block.
+        if let Some(next) = self.next.filter(|_| self.rows.len() >= MANY_ROWS) {
+            let each = self.levels.div_ceil(self.rows.len());
+            for p in panel..panel + P {
+                for level in row * each..self.levels.min((row + R) * each) {
+                    prefetch(next.wrapping_add(p * right.starts + 16 * level));
+                }
+            }
+        }
+        let rows: [_; R] =
+            std::array::from_fn(|r| left.values.as_ptr().wrapping_add(left.starts.at(row + r)));
+        let lines: [_; P] =
+            std::array::from_fn(|p| right.values.as_ptr().wrapping_add(right.starts.at(panel + p)));
+        let waits_for_memory = self.next.is_some() && row == 0 && self.rows.len() < MANY_ROWS;
+        for level in 0..self.levels {
+            let (in_row, in_panel) = (left.levels.at(level), right.levels.at(level));
+            if waits_for_memory && P <= 2 {
+                lines.iter().for_each(|line| prefetch(line.wrapping_add(in_panel + AHEAD)));
+            }
+            for r in 0..R {
+                for p in 0..P {
+                    // SAFETY: `run` has asserted that both operands hold the block.
+                    let (factor, line) =
+                        unsafe { (*rows[r].add(in_row), *lines[p].add(in_panel).cast()) };
+                    sums[r][p] = sums[r][p].add_scaled(factor, simd.load(line));
+                }
+            }
+        }
+        let mut lines = [[[0.0; 16]; P]; R];
+        for r in 0..R {
+            for p in 0..P {
+                lines[r][p] = sums[r][p].store();
+            }
+        }
+        for (row, lines) in (row..).zip(&lines) {
+            for (panel, &line) in (panel..).zip(lines) {
+                match self.is_last {
+                    true => self.sink.put(self.rows.start + row, self.panels.start + panel, line),
+                    false => self.waiting[row * panels + panel] = Line(line),
+                }
+            }
+        }
+        P
+    }
+}
