@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use tract_nnef::internal::*;
 
-use crate::team::{SHARED_FROM, share};
+use crate::team::{SHARED_FROM, share, threads};
 
 /// A new tensor, whose elements `fill` writes.
 ///
@@ -92,21 +92,12 @@ pub(crate) fn in_parts<T: Send>(
     out: &mut [T],
     work: impl Fn(usize, &mut [T]) + Sync,
 ) -> TractResult<()> {
-    in_rows(out, 1, work)
-}
-
-/// [`in_parts`], with parts that hold whole rows of this length.
-pub(crate) fn in_rows<T: Send>(
-    out: &mut [T],
-    row: usize,
-    work: impl Fn(usize, &mut [T]) + Sync,
-) -> TractResult<()> {
     /// An element that comes from memory takes as long as this many multiplications.
     const PER_ELEMENT: usize = 8;
-    in_rows_of_cost(out, row, PER_ELEMENT, work)
+    in_rows_of_cost(out, 1, PER_ELEMENT, work)
 }
 
-/// [`in_rows`], where an element takes this many multiplications.
+/// [`in_parts`], with parts that hold whole rows of this length. An element takes `cost` multiplications.
 pub(crate) fn in_rows_of_cost<T: Send>(
     out: &mut [T],
     row: usize,
@@ -116,7 +107,7 @@ pub(crate) fn in_rows_of_cost<T: Send>(
     /// The multiplications in a part.
     const PART: usize = SHARED_FROM / 2;
     let multiplications = out.len().saturating_mul(cost);
-    if multiplications < SHARED_FROM {
+    if multiplications < SHARED_FROM || threads() == 1 {
         work(0, out);
         return Ok(());
     }

@@ -50,18 +50,6 @@ pub(crate) trait Lanes: Copy {
 
     fn times(self, other: Self) -> Self;
 
-    /// The sum of the lanes, in an order that no instruction set changes.
-    #[inline(always)]
-    fn total(self) -> f32 {
-        let mut lanes = self.store();
-        for half in [8, 4, 2, 1] {
-            for lane in 0..half {
-                lanes[lane] += lanes[lane + half];
-            }
-        }
-        lanes[0]
-    }
-
     /// `self + a * b`, rounded as by `add_scaled`.
     fn add_product(self, a: Self, b: Self) -> Self;
 }

@@ -1,13 +1,20 @@
 //! Attention over a cache in which each row of the batch has a length of its own.
 
-use rten_vecmath::Exp;
+use std::ops::Range;
+use std::sync::Mutex;
+
+use rten_vecmath::{Exp, Tanh};
 use serde::{Deserialize, Serialize};
 use tract_nnef::internal::*;
 
+use crate::gemm::{self, Matrix, Operand, Packed, Rows, Scaled, Scratch};
 use crate::limit::Limit;
-use crate::output::in_rows_of_cost;
-use crate::simd::{Lanes, Loop, Map, Simd, fold, sum, vectorised};
+use crate::simd::{Loop, Map, Simd, fold, sum, vectorised};
+use crate::team::share;
 use crate::tensors::elements;
+
+/// The queries whose scores are held at a time.
+const BLOCK: usize = 24;
 
 /// Each of a batch's rows as a number from 0 to `most`.
 fn per_row(numbers: &[i64], rows: usize, most: usize) -> TractResult<Vec<usize>> {
@@ -122,128 +129,141 @@ impl Attention {
             wide.iter().map(|tensor| elements::<f32>(tensor)).collect::<TractResult<Vec<_>>>()?;
         let mut out = Tensor::zero::<f32>(&shape)?;
         let mut plain = out.try_as_plain_ram_mut()?;
-        in_rows_of_cost(plain.as_slice_mut()?, width.max(1), 2 * longest, |first, out| {
-            let mut scores = Vec::new();
-            for (query, out) in (first / width.max(1)..).zip(out.chunks_mut(width.max(1))) {
-                let (row, head, step) =
-                    (query / steps / heads, query / steps % heads, query % steps);
-                let end = if self.causal {
-                    lengths[row].min(firsts[row] + step + 1)
-                } else {
-                    lengths[row]
-                };
-                let start = if self.window > 0 { end.saturating_sub(self.window) } else { 0 };
-                let first_key = (row * groups + head / (heads / groups)) * len + start;
-                let bias = match *bias.shape() {
-                    [a, b, _, d] if bias.len() > 0 => {
-                        &wide[3][((row % a * b + head % b) * steps + step) * d..][start..end]
-                    }
-                    _ => &[],
-                };
-                scores.resize(end - start, 0.0);
-                vectorised(Query {
-                    attention: self,
-                    query: &wide[0][query * size..][..size],
-                    keys: &wide[1][first_key * size..],
-                    values: &wide[2][first_key * width..],
-                    bias,
-                    sink: wide[4].get(head).copied().unwrap_or(f32::NEG_INFINITY),
-                    scores: &mut scores,
-                    out,
-                });
+        let (out_values, shared) = (plain.as_slice_mut::<f32>()?, heads / groups);
+        // A task is some steps of one head, or one step of all the heads that share their keys.
+        let block = if steps == 1 { shared } else { steps.min(BLOCK) };
+        let mut tasks = Vec::new();
+        if size.min(width).min(steps) > 0 {
+            let each = if steps == 1 { shared } else { steps };
+            for (first, out) in (0..).step_by(each).zip(out_values.chunks_mut(each * width)) {
+                tasks.extend(
+                    (first..).step_by(block).zip(out.chunks_mut(block * width)).map(Mutex::new),
+                );
             }
+        }
+        let multiplications = tasks.len() * block.max(8) * longest * (size + width);
+        share(tasks.len(), multiplications, |own| {
+            let (mut scratch, mut scores, mut packed) = (Scratch::default(), Vec::new(), None);
+            for task in &tasks[own] {
+                let (first, out) = &mut *task.lock().expect("no holder panics");
+                let (queries, group) =
+                    (*first..*first + out.len() / width, *first / steps / shared);
+                let (row, count) = (group / groups, queries.len());
+                let seen = |query: usize| self.keys_seen(firsts[row] + query % steps, lengths[row]);
+                let all = seen(queries.start).start / 16 * 16..seen(queries.end - 1).end;
+                if all.is_empty() {
+                    continue;
+                }
+                let (panels, stride) =
+                    (all.start / 16..all.end.div_ceil(16), all.len().next_multiple_of(16));
+                scores.resize(count * stride, 0.0);
+                let keys = Matrix {
+                    values: &wide[1][group * len * size..],
+                    columns: lengths[row],
+                    column_step: size,
+                    level_step: 1,
+                };
+                let left = (
+                    Operand { values: &wide[0][*first * size..], starts: size, levels: 1usize },
+                    0..count,
+                );
+                let sink = Rows::new(&mut scores, stride, panels.start);
+                if steps == 1 {
+                    gemm::multiply(
+                        left,
+                        (&Scaled::new(keys, 1.0, count), panels),
+                        size,
+                        &mut scratch,
+                        &sink,
+                    );
+                } else {
+                    let kept = packed.take().filter(|(own, _)| *own == group);
+                    let (_, keys) = packed.insert(
+                        kept.map_or_else(|| Packed::new(keys, size).map(|keys| (group, keys)), Ok)?,
+                    );
+                    gemm::multiply(left, (&*keys, panels), size, &mut scratch, &sink);
+                }
+                for (query, scores) in queries.zip(scores.chunks_mut(stride)) {
+                    let (head, own) = (query / steps % heads, seen(query));
+                    let bias = match *bias.shape() {
+                        [a, b, _, d] if bias.len() > 0 => {
+                            &wide[3][((row % a * b + head % b) * steps + query % steps) * d..]
+                                [own.clone()]
+                        }
+                        _ => &[],
+                    };
+                    scores[..own.start - all.start].fill(0.0);
+                    scores[own.end - all.start..].fill(0.0);
+                    let sink = wide[4].get(head).copied().unwrap_or(f32::NEG_INFINITY);
+                    vectorised(Weigh {
+                        attention: self,
+                        bias,
+                        sink,
+                        scores: &mut scores[own.start - all.start..own.end - all.start],
+                    });
+                }
+                let used = seen(*first).start..all.end;
+                let values = Matrix {
+                    values: &wide[2][(group * len + used.start) * width..],
+                    columns: width,
+                    column_step: 1,
+                    level_step: width,
+                };
+                let left = (
+                    Operand {
+                        values: &scores[used.start - all.start..],
+                        starts: stride,
+                        levels: 1usize,
+                    },
+                    0..count,
+                );
+                let right = (&Scaled::new(values, 1.0, count), 0..width.div_ceil(16));
+                gemm::multiply(left, right, used.len(), &mut scratch, &Rows::new(out, width, 0));
+            }
+            Ok(())
         })?;
+        drop(tasks);
         if queries.datum_type() == DatumType::F32 {
             Ok(out)
         } else {
             Ok(out.cast_to_dt(queries.datum_type())?.into_owned())
         }
     }
+
+    /// The keys that a query at this place sees, of so many.
+    fn keys_seen(self, place: usize, keys: usize) -> Range<usize> {
+        let end = if self.causal { keys.min(place + 1) } else { keys };
+        (if self.window > 0 { end.saturating_sub(self.window) } else { 0 })..end
+    }
 }
 
-/// One query against the keys that it sees, of which there are as many as scores.
-struct Query<'a> {
+/// Turns one query's products with the keys that it sees into their weights.
+struct Weigh<'a> {
     attention: Attention,
-    query: &'a [f32],
-    keys: &'a [f32],
-    values: &'a [f32],
     bias: &'a [f32],
     sink: f32,
     scores: &'a mut [f32],
-    out: &'a mut [f32],
 }
 
-impl Loop for Query<'_> {
+impl Loop for Weigh<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Query {
-            attention: Attention { scale, softcap, .. },
-            query,
-            keys,
-            values,
-            bias,
-            sink,
-            scores,
-            out,
-        } = self;
-        let (size, width, (parts, rest)) = (query.len(), out.len(), query.as_chunks::<16>());
-        for (score, key) in scores.iter_mut().zip(keys.chunks_exact(size.max(1))) {
-            let ((key_parts, key_rest), mut lanes) = (key.as_chunks::<16>(), simd.load([0.0; 16]));
-            for (&part, &key_part) in parts.iter().zip(key_parts) {
-                lanes = lanes.add_product(simd.load(part), simd.load(key_part));
-            }
-            *score =
-                scale * rest.iter().zip(key_rest).fold(lanes.total(), |sum, (a, b)| sum + a * b);
-        }
+        let Weigh { attention: Attention { scale, softcap, .. }, bias, sink, scores } = self;
+        scores.iter_mut().for_each(|score| *score *= scale);
         if softcap > 0.0 {
-            scores.iter_mut().for_each(|score| *score = softcap * libm::tanhf(*score / softcap));
+            scores.iter_mut().for_each(|score| *score /= softcap);
+            Map(Tanh {}, scores).run(simd);
+            scores.iter_mut().for_each(|score| *score *= softcap);
         }
         scores.iter_mut().zip(bias).for_each(|(score, bias)| *score += bias);
-        let largest = fold(scores, sink, |score| score, |a, b| if a > b { a } else { b });
         // A query that sees no key gives zeros.
         if scores.iter().all(|&score| score == f32::NEG_INFINITY) {
-            return;
+            return scores.fill(0.0);
         }
+        let largest = fold(scores, sink, |score| score, |a, b| if a > b { a } else { b });
         scores.iter_mut().for_each(|score| *score -= largest);
         Map(Exp {}, scores).run(simd);
-        let total = sum(scores, |score| score) + libm::expf(sink - largest);
-        let mut done = 0;
-        while done < width {
-            done += match width - done {
-                64.. => mix::<4>(simd, scores, &values[done..], width, &mut out[done..]),
-                16.. => mix::<1>(simd, scores, &values[done..], width, &mut out[done..]),
-                _ => {
-                    out[done] = scores
-                        .iter()
-                        .zip(values[done..].iter().step_by(width))
-                        .map(|(a, b)| a * b)
-                        .sum();
-                    1
-                }
-            };
-        }
-        out.iter_mut().for_each(|value| *value /= total);
+        let factor = (sum(scores, |score| score) + libm::expf(sink - largest)).recip();
+        scores.iter_mut().for_each(|score| *score *= factor);
     }
-}
-
-/// Sums the first `16 * N` columns of the values with these weights, and returns that number.
-#[inline(always)]
-fn mix<const N: usize>(
-    simd: impl Simd,
-    weights: &[f32],
-    values: &[f32],
-    width: usize,
-    out: &mut [f32],
-) -> usize {
-    let mut sums = [simd.load([0.0; 16]); N];
-    for (&weight, row) in weights.iter().zip(values.chunks(width)) {
-        let parts = &row.as_chunks::<16>().0[..N];
-        for part in 0..N {
-            sums[part] = sums[part].add_scaled(weight, simd.load(parts[part]));
-        }
-    }
-    for part in 0..N {
-        out.as_chunks_mut().0[part] = sums[part].store();
-    }
-    16 * N
 }

@@ -56,7 +56,12 @@ pub(super) fn replacement(
         weights.clone()
     };
     let (rows, views) = (weights.shape()[0] / groups, weights.len() / weights.shape()[0]);
-    let weights = Weights::new(weights, rows, views)?;
+    let weights = Weights::new(
+        weights,
+        rows,
+        views,
+        spec.kernel_shape.iter().filter(|&&taps| taps > 1).count().max(1),
+    )?;
     let bias = elements::<f32>(bias)?.iter().copied().cycle().take(channels).collect();
     let before = model.node(node.inputs[0].node);
     let slope = before

@@ -1,4 +1,5 @@
-//! Arithmetic, comparison and selection with broadcasting, in place where an operand is free.
+//! The four basic operations with broadcasting, in place where an operand is free. By itself, such a node
+//! is faster this way than as a [formula](super::formula).
 #![allow(unsafe_code)]
 
 use std::fmt;
@@ -6,11 +7,10 @@ use std::mem::MaybeUninit;
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::binary::TypedBinOp;
-use tract_nnef::tract_core::ops::logic::{CompGT, CompGTE, CompLT, CompLTE, Iff};
 use tract_nnef::tract_core::ops::math;
 
 use super::walk::Walk;
-use super::{Method, are_f32, elements};
+use super::{Fast, Method, are_f32, elements};
 use crate::ops::arithmetic::Quotient;
 use crate::output::{Place, filled, in_parts};
 
@@ -21,32 +21,21 @@ pub(super) fn method(
 ) -> Option<Arc<dyn Method>> {
     if inputs.iter().any(|input| input.rank() != output.rank()) {
         return None;
-    } else if op.is::<Iff>() {
-        return are_f32(&inputs[1..]).then(|| Arc::new(Select) as _);
     }
     let TypedBinOp(op, None) = op.downcast_ref().filter(|_| are_f32(inputs))? else { return None };
-    let exponent = || inputs[1].uniform.as_ref()?.cast_to_scalar::<f32>().ok();
+
     Some(match op {
         _ if op.is::<math::Add>() => Arc::new(Arithmetic(|a, b| a + b)),
         _ if op.is::<math::Sub>() => Arc::new(Arithmetic(|a, b| a - b)),
         _ if op.is::<math::Mul>() => Arc::new(Arithmetic(|a, b| a * b)),
         _ if op.is::<math::Div>() || op.is::<Quotient>() => Arc::new(Arithmetic(|a, b| a / b)),
-        _ if op.is::<math::Min>() => {
-            Arc::new(Arithmetic(|a: f32, b| if a < b || a.is_nan() { a } else { b }))
-        }
-        _ if op.is::<math::Max>() => {
-            Arc::new(Arithmetic(|a: f32, b| if a > b || a.is_nan() { a } else { b }))
-        }
-        _ if op.is::<math::Pow>() && exponent() == Some(2.0) => Arc::new(Arithmetic(|a, _| a * a)),
-        _ if op.is::<math::Pow>() && exponent() == Some(3.0) => {
-            Arc::new(Arithmetic(|a, _| a * a * a))
-        }
-        _ if op.is::<CompLT>() => Arc::new(Comparison(|a, b| a < b)),
-        _ if op.is::<CompGT>() => Arc::new(Comparison(|a, b| a > b)),
-        _ if op.is::<CompLTE>() => Arc::new(Comparison(|a, b| a <= b)),
-        _ if op.is::<CompGTE>() => Arc::new(Comparison(|a, b| a >= b)),
         _ => return None,
     })
+}
+
+/// Whether a node that has no formula has this method.
+pub(super) fn has_method(node: &TypedNode) -> bool {
+    node.op_as::<Fast>().is_some_and(|op| op.replaced.is::<TypedBinOp>())
 }
 
 /// The most elements for which one thread is always best.
@@ -124,63 +113,6 @@ fn combine<T>(
             }
         });
     })
-}
-
-struct Comparison<F: Fn(f32, f32) -> bool>(F);
-
-impl<F: Fn(f32, f32) -> bool> fmt::Debug for Comparison<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Comparison")
-    }
-}
-
-impl<F: Fn(f32, f32) -> bool + Send + Sync + 'static> Method for Comparison<F> {
-    fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
-        let (shape, walk) = Walk::broadcast([&inputs[0], &inputs[1]])?;
-        let (mut out, operands) = (
-            Tensor::zero_dt(DatumType::Bool, &shape)?,
-            [elements(&inputs[0])?, elements(&inputs[1])?],
-        );
-        combine(out.try_as_plain_ram_mut()?.as_slice_mut::<bool>()?, &walk, operands, &self.0)?;
-        Ok(out)
-    }
-}
-
-#[derive(Debug)]
-struct Select;
-
-impl Method for Select {
-    fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
-        let (shape, walk) = Walk::broadcast([&inputs[0], &inputs[1], &inputs[2]])?;
-        let (flags, yes, no) =
-            (elements::<bool>(&inputs[0])?, elements(&inputs[1])?, elements(&inputs[2])?);
-        let pick = |flag: bool, yes: f32, no: f32| if flag { yes } else { no };
-        let fill = |out: &mut [MaybeUninit<f32>]| {
-            walk.rows(0, out, |row, [at_flag, at_yes, at_no]| {
-                let (flags, yes, no) = (&flags[at_flag..], &yes[at_yes..], &no[at_no..]);
-                let flagged = row.iter_mut().zip(flags);
-                match walk.inner().1 {
-                    [0, step, _] if flags[0] => spread(row, yes, step),
-                    [0, _, step] => spread(row, no, step),
-                    [_, 0, 0] => {
-                        flagged.for_each(|(out, &flag)| out.set(pick(flag, yes[0], no[0])))
-                    }
-                    [_, 0, _] => flagged
-                        .zip(no)
-                        .for_each(|((out, &flag), &no)| out.set(pick(flag, yes[0], no))),
-                    [_, _, 0] => flagged
-                        .zip(yes)
-                        .for_each(|((out, &flag), &yes)| out.set(pick(flag, yes, no[0]))),
-                    _ => flagged
-                        .zip(yes.iter().zip(no))
-                        .for_each(|((out, &flag), (&yes, &no))| out.set(pick(flag, yes, no))),
-                }
-            });
-            Ok(())
-        };
-        // SAFETY: each arm writes a whole row, and the rows cover the shape.
-        unsafe { filled(&shape, fill) }
-    }
 }
 
 /// Fills `out` with the values that lie `step` apart.

@@ -5,12 +5,14 @@ use std::any::Any;
 use std::mem::MaybeUninit;
 
 use tract_nnef::internal::*;
-use tract_nnef::tract_core::ops::array::Gather;
+use tract_nnef::tract_core::ops::array::{MultiBroadcastTo, Slice, TypedConcat};
 
 use super::elementwise::spread;
-use super::walk::Walk;
+use super::walk::{Walk, locate};
 use super::{Fast, Inner, Method, Replacement, are_f32, elements, has_one_reader};
-use crate::output::filled;
+use crate::limit::Limit;
+use crate::output::{filled, in_parts, in_rows_of_cost};
+use crate::transpose::transpose;
 
 pub(super) fn method(
     op: &dyn Op,
@@ -21,9 +23,15 @@ pub(super) fn method(
         return None;
     } else if let Some(&AxisOp::Move(from, to)) = op.downcast_ref() {
         return Some(Arc::new(MoveAxis { from, to }));
+    } else if let Some(&TypedConcat { axis }) = op.downcast_ref() {
+        return are_f32(inputs).then(|| Arc::new(Concat { axis }) as _);
+    } else if let Some(slice) = op.downcast_ref::<Slice>() {
+        return Some(Arc::new(Part(slice.clone())));
+    } else if let Some(MultiBroadcastTo { shape }) = op.downcast_ref() {
+        return (inputs[0].rank() == shape.rank())
+            .then(|| Arc::new(Broadcast(shape.to_tvec())) as _);
     }
-    let gather = op.downcast_ref::<Gather>()?;
-    (inputs[1].datum_type == DatumType::I64).then(|| Arc::new(Take { axis: gather.axis }) as _)
+    None
 }
 
 /// One change of shape: the axes from `at` on, `removed` in number, become `added`.
@@ -79,7 +87,7 @@ impl Method for Reshape {
             next.extend_from_slice(after);
             shape = next;
         }
-        x.into_tensor().into_shape(&shape)
+        owned(x)?.into_shape(&shape)
     }
 
     fn symbols(&self) -> TVec<Symbol> {
@@ -99,57 +107,156 @@ struct MoveAxis {
 
 impl Method for MoveAxis {
     fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
-        /// Beyond the first cache, tract's transposition in blocks is the faster.
-        const LARGEST: usize = 8192;
         let x = args_1!(inputs);
         let mut axes: TVec<usize> = (0..x.rank()).filter(|&axis| axis != self.from).collect();
         axes.insert(self.to, self.from);
         let (shape, mut walk): (TVec<usize>, _) =
             (axes.iter().map(|&axis| x.shape()[axis]).collect(), Walk::default());
         axes.iter().for_each(|&axis| walk.push((x.shape()[axis], [x.strides()[axis] as usize])));
-        let (_, [step]) = walk.inner();
-        if x.len() > LARGEST && step > 1 {
-            return x.into_tensor().move_axis(self.from, self.to);
+        match (walk.inner(), walk.outer()) {
+            // Nothing moves but axes of length 1.
+            ((_, [0 | 1]), []) => owned(x)?.into_shape(&shape),
+            ((rows @ 4.., [step]), &[ref outer @ .., (columns @ 4.., [1])]) => {
+                let values = elements::<f32>(&x)?;
+                let fill = |out: &mut [MaybeUninit<f32>]| {
+                    in_rows_of_cost(out, rows * columns, 16, |first, out| {
+                        for (matrix, out) in
+                            (first / (rows * columns)..).zip(out.chunks_mut(rows * columns))
+                        {
+                            let [at] = locate(outer, matrix, |_, _| ());
+                            transpose((&values[at..], step), (out, rows), [rows, columns]);
+                        }
+                    })
+                };
+                // SAFETY: the matrices cover the shape.
+                unsafe { filled(&shape, fill) }
+            }
+            _ => gathered(elements(&x)?, &shape, &walk),
         }
-        let values = elements::<f32>(&x)?;
-        let fill = |out: &mut [MaybeUninit<f32>]| {
-            walk.rows(0, out, |row, [at]| spread(row, &values[at..], step));
-            Ok(())
-        };
-        // SAFETY: the rows of the walk cover the shape.
-        unsafe { filled(&shape, fill) }
     }
 }
 
-/// tract's Gather.
+/// A tensor of this shape, with the values that a walk through it meets.
+fn gathered(values: &[f32], shape: &[usize], walk: &Walk<1>) -> TractResult<Tensor> {
+    let (_, [step]) = walk.inner();
+    let fill = |out: &mut [MaybeUninit<f32>]| {
+        in_parts(out, |first, part| {
+            walk.rows(first, part, |row, [at]| spread(row, &values[at..], step))
+        })
+    };
+    // SAFETY: the rows of the walk cover the shape.
+    unsafe { filled(shape, fill) }
+}
+
+/// A value to change. One that others read too is copied, on all threads if it is large.
+pub(super) fn owned(x: TValue) -> TractResult<Tensor> {
+    if x.is_exclusive() || x.datum_type() != DatumType::F32 {
+        return Ok(x.into_tensor());
+    }
+    let mut walk = Walk::default();
+    walk.push((x.len(), [1]));
+    gathered(elements(&x)?, x.shape(), &walk)
+}
+
+fn length(dim: &TDim, ctx: &EvalContext) -> TractResult<usize> {
+    let len = dim.eval_to_i64(ctx.symbols)?;
+    usize::try_from(len).ok().with_context(|| format!("the length {dim} is {len}"))
+}
+
 #[derive(Debug)]
-struct Take {
+struct Part(Slice);
+
+impl Method for Part {
+    fn eval(&self, ctx: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
+        let (Slice { axis, start, end }, x) = (&self.0, &inputs[0]);
+        let (start, end, mut shape) =
+            (length(start, ctx)?, length(end, ctx)?, TVec::from_slice(x.shape()));
+        ensure!(
+            start <= end && end <= shape[*axis],
+            "the range {start}..{end} is beyond an axis of length {}",
+            shape[*axis]
+        );
+        shape[*axis] = end - start;
+        let mut walk = Walk::default();
+        shape
+            .iter()
+            .zip(x.strides())
+            .for_each(|(&len, &stride)| walk.push((len, [stride as usize])));
+        gathered(
+            elements(x)?.get(start * x.strides()[*axis] as usize..).unwrap_or_default(),
+            &shape,
+            &walk,
+        )
+    }
+
+    fn symbols(&self) -> TVec<Symbol> {
+        [&self.0.start, &self.0.end].into_iter().flat_map(TDim::symbols).collect()
+    }
+}
+
+#[derive(Debug)]
+struct Broadcast(TVec<TDim>);
+
+impl Method for Broadcast {
+    fn eval(&self, ctx: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
+        let shape = self.0.iter().map(|dim| length(dim, ctx)).collect::<TractResult<TVec<_>>>()?;
+        let (x, mut walk) = (&inputs[0], Walk::default());
+        Limit::NONE.check_room(DatumType::F32, &shape)?;
+        for ((&len, &own), &stride) in shape.iter().zip(x.shape()).zip(x.strides()) {
+            ensure!(
+                own == 1 || own == len,
+                "the shape {:?} does not broadcast to {shape:?}",
+                x.shape()
+            );
+            walk.push((len, [if own == 1 { 0 } else { stride as usize }]));
+        }
+        gathered(elements(x)?, &shape, &walk)
+    }
+
+    fn symbols(&self) -> TVec<Symbol> {
+        self.0.iter().flat_map(TDim::symbols).collect()
+    }
+}
+
+#[derive(Debug)]
+struct Concat {
     axis: usize,
 }
 
-impl Method for Take {
+impl Method for Concat {
     fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
-        let (values, indices) = (elements::<f32>(&inputs[0])?, elements::<i64>(&inputs[1])?);
-        let (before, rest) = inputs[0].shape().split_at(self.axis);
-        let (len, after) = (rest[0] as i64, &rest[1..]);
-        if let Some(index) = indices.iter().find(|index| !(-len..len).contains(index)) {
-            bail!("the index {index} is beyond an axis of length {len}");
-        }
-        let shape: TVec<usize> =
-            before.iter().chain(inputs[1].shape()).chain(after).copied().collect();
-        let slice: usize = after.iter().product();
-        let fill = |out: &mut [MaybeUninit<f32>]| {
-            for (out, values) in
-                out.chunks_mut(indices.len() * slice).zip(values.chunks(len as usize * slice))
-            {
-                for (out, &index) in out.chunks_mut(slice).zip(indices) {
-                    let index = if index < 0 { index + len } else { index };
-                    out.write_copy_of_slice(&values[index as usize * slice..][..slice]);
-                }
-            }
-            Ok(())
+        let (axis, mut shape) = (self.axis, TVec::from_slice(inputs[0].shape()));
+        let fits = |own: &[usize]| {
+            own.len() == shape.len()
+                && own[..axis] == shape[..axis]
+                && own[axis + 1..] == shape[axis + 1..]
         };
-        // SAFETY: there is one slice for each index, in each block before the axis.
+        ensure!(
+            inputs.iter().all(|input| fits(input.shape())),
+            "the shapes {:?} cannot be joined along the axis {axis}",
+            Vec::from_iter(inputs.iter().map(|input| input.shape()))
+        );
+        shape[axis] = inputs.iter().map(|input| input.shape()[axis]).sum();
+        let block = |shape: &[usize]| shape[axis..].iter().product::<usize>();
+        let parts = inputs.iter().map(|input| Ok((elements::<f32>(input)?, block(input.shape()))));
+        let (parts, whole) = (parts.collect::<TractResult<TVec<_>>>()?, block(&shape));
+        let fill = |out: &mut [MaybeUninit<f32>]| {
+            in_parts(out, |first, mut out| {
+                let (mut index, mut skipped) = (first / whole, first % whole);
+                while !out.is_empty() {
+                    for &(values, len) in &parts {
+                        let from = skipped.min(len);
+                        let (piece, rest) = out.split_at_mut(out.len().min(len - from));
+                        piece.write_copy_of_slice(
+                            &values[(index * len + from).min(values.len())..][..piece.len()],
+                        );
+                        (out, skipped) = (rest, skipped - from);
+                    }
+                    index += 1;
+                }
+            })
+        };
+        // SAFETY: the loop goes on until its part is full.
         unsafe { filled(&shape, fill) }
     }
 }

@@ -9,12 +9,17 @@ mod casts;
 mod convolution;
 mod elementwise;
 mod experts;
+mod formula;
+mod functions;
+mod fused;
 mod integer_convolution;
 mod integers;
 mod layout;
+mod powers;
 mod product;
 mod rows;
 mod strips;
+mod take;
 #[cfg(test)]
 mod tests;
 mod views;
@@ -32,9 +37,11 @@ use crate::tensors::elements;
 
 pub(crate) use blocks::BlockProduct;
 pub(crate) use experts::use_experts;
+pub(crate) use fused::fuse_elementwise;
 pub(crate) use integer_convolution::IntegerConvolution;
 pub(crate) use integers::{IntegerProduct, zero_points};
-pub(crate) use product::Packs;
+pub(crate) use product::{Packs, is_product};
+pub(crate) use take::take_from_packed;
 
 /// A method, and the values that it takes in place of its node's inputs.
 type Replacement = (Arc<dyn Method>, Vec<OutletId>);
@@ -73,7 +80,7 @@ fn replacement(
     } else if let Some(found) = product::replacement(model, node, packs)? {
         return Ok(Some(found));
     }
-    let methods = [elementwise::method, layout::method, rows::method];
+    let methods = [elementwise::method, layout::method, rows::method, take::method];
     let method = methods.iter().find_map(|method| method(node.inner().as_op(), &inputs, output));
     Ok(method.map(|method| (method, node.inputs.clone())))
 }

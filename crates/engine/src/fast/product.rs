@@ -40,6 +40,11 @@ enum Bias {
     PerColumn(Vec<[f32; 16]>),
 }
 
+/// Whether the node is a product that gets this method.
+pub(crate) fn is_product(model: &TypedModel, node: &TypedNode) -> bool {
+    Product::of(model, node).is_some()
+}
+
 /// The method of a product. A third operand without axes is a factor on the second.
 pub(super) fn replacement(
     model: &TypedModel,
@@ -193,11 +198,17 @@ impl Method for Product {
                     _ => batch.push((len, [a, b, stride])),
                 }
             }
-            // Only the innermost axis of each kind belongs to a matrix. The others count matrices.
-            let batch_inner = [batch.inner()];
-            let outer = [batch.outer(), &batch_inner, columns.outer(), rows.outer()];
-            let outer = outer.into_iter().flatten().copied().collect();
-            let sizes = Sizes { rows: rows.inner(), columns: columns.inner(), depth, outer };
+            // One axis of each kind belongs to a matrix: the longest of the rows, and the innermost of the columns.
+            let mut rows = TVec::from_iter(rows.outer().iter().copied().chain([rows.inner()]));
+            rows.sort_by_key(|&(len, _)| len);
+            let (longest, batch_inner) =
+                (rows.pop().expect("there is an inner axis"), [batch.inner()]);
+            let outer = [batch.outer(), &batch_inner, columns.outer(), &rows]
+                .into_iter()
+                .flatten()
+                .copied()
+                .collect();
+            let sizes = Sizes { rows: longest, columns: columns.inner(), depth, outer };
             self.multiply(&sizes, &inputs, &Shared::new(out))
         };
         // SAFETY: the tasks cover every row and column of every matrix.

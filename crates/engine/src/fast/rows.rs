@@ -7,8 +7,9 @@ use rten_vecmath::Exp;
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::nn::{self, Reduce, Reducer, SoftmaxKind};
 
+use super::layout::owned;
 use super::{Method, are_f32, elements};
-use crate::output::{filled, in_rows};
+use crate::output::{filled, in_rows_of_cost};
 use crate::simd::{Loop, Map, Simd, fold, sum, vectorised};
 
 pub(super) fn method(
@@ -48,9 +49,15 @@ pub(super) fn method(
         Some(Arc::new(Totals { from: trailing(axes)?, total }))
     } else if let Some(nn::Softmax { axes, kind: SoftmaxKind::Softmax, .. }) = op.downcast_ref() {
         Some(Arc::new(InPlace { from: trailing(axes)?, groups: 1, change: Change::Softmax }))
+    } else if let Some(nn::LayerNorm { axis, eps }) = op.downcast_ref() {
+        let change = Change::Normalise { epsilon: eps.cast_to_scalar().ok()?, centres: true };
+        Some(Arc::new(InPlace { from: trailing(&[*axis])?, groups: 1, change }))
+    } else if let Some(nn::RmsNorm { axis, eps }) = op.downcast_ref() {
+        let change = Change::Normalise { epsilon: eps.cast_to_scalar().ok()?, centres: false };
+        Some(Arc::new(InPlace { from: trailing(&[*axis])?, groups: 1, change }))
     } else {
         let nn::GroupNorm { axis, groups, reduced_axes, eps } = op.downcast_ref()?;
-        let change = Change::Normalise { epsilon: eps.cast_to_scalar().ok()? };
+        let change = Change::Normalise { epsilon: eps.cast_to_scalar().ok()?, centres: true };
         (trailing(reduced_axes)? == axis + 1)
             .then(|| Arc::new(InPlace { from: *axis, groups: *groups, change }) as _)
     }
@@ -69,10 +76,11 @@ impl Method for Totals {
         let len: usize = shape[self.from..].iter().product();
         shape[self.from..].fill(1);
         let fill = |out: &mut [MaybeUninit<f32>]| {
-            for (row, total) in out.iter_mut().enumerate() {
-                total.write((self.total)(&values[row * len..][..len]));
-            }
-            Ok(())
+            in_rows_of_cost(out, 1, 4 * len.max(1), |first, out| {
+                for (row, total) in (first..).zip(out) {
+                    total.write((self.total)(&values[row * len..][..len]));
+                }
+            })
         };
         // SAFETY: the loop writes every total.
         unsafe { filled(&shape, fill) }
@@ -82,7 +90,7 @@ impl Method for Totals {
 #[derive(Debug, Clone, Copy)]
 enum Change {
     Softmax,
-    Normalise { epsilon: f32 },
+    Normalise { epsilon: f32, centres: bool },
 }
 
 /// Changes each row by itself. The axes from `from` on hold `groups` rows.
@@ -95,11 +103,11 @@ struct InPlace {
 
 impl Method for InPlace {
     fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
-        let mut x = args_1!(inputs).into_tensor();
+        let mut x = owned(args_1!(inputs))?;
         let (total, len) =
             (x.len(), x.shape()[self.from..].iter().product::<usize>() / self.groups);
         if total > 0 {
-            in_rows(x.try_as_plain_ram_mut()?.as_slice_mut()?, len, |_, values| {
+            in_rows_of_cost(x.try_as_plain_ram_mut()?.as_slice_mut()?, len, 24, |_, values| {
                 vectorised(Rows { values, len, change: self.change })
             })?;
         }
@@ -117,9 +125,9 @@ impl Loop for Rows<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
         let Rows { values, len, change } = self;
-        if let Change::Normalise { epsilon } = change {
+        if let Change::Normalise { epsilon, centres } = change {
             for row in values.chunks_mut(len) {
-                let mean = sum(row, |value| value) / len as f32;
+                let mean = if centres { sum(row, |value| value) / len as f32 } else { 0.0 };
                 let variance = sum(row, |value| (value - mean) * (value - mean)) / len as f32;
                 let scale = (variance + epsilon).sqrt().recip();
                 row.iter_mut().for_each(|value| *value = (*value - mean) * scale);
@@ -135,8 +143,8 @@ impl Loop for Rows<'_> {
             }
             Map(Exp {}, rows).run(simd);
             for row in rows.chunks_mut(len) {
-                let total = sum(row, |value| value);
-                row.iter_mut().for_each(|value| *value /= total);
+                let factor = sum(row, |value| value).recip();
+                row.iter_mut().for_each(|value| *value *= factor);
             }
         }
     }

@@ -5,21 +5,26 @@ use std::cell::Cell;
 use tract_nnef::internal::*;
 
 use super::strips::Strip;
-use crate::gemm::{self, Matrix, Operand, Packed, Scratch, Sink};
+use crate::gemm::{self, Matrix, Operand, Packed, Rows, Scratch, Sink};
 
 /// For each group a matrix, with a row for each result and a column for each view.
 #[derive(Debug)]
 pub(super) enum Weights {
-    /// The vectors run along the buffer, which suits few rows or few views.
+    /// The vectors run along the buffer, which suits long lines, few rows or few views.
     Plain(Arc<Tensor>),
     /// The vectors run across the rows. Then a small image wastes none of them, but each sum is stored by itself.
     Packed(Vec<Packed>),
 }
 
 impl Weights {
-    /// From a tensor whose elements are `[groups, rows, views]`.
-    pub(super) fn new(weights: Arc<Tensor>, rows: usize, views: usize) -> TractResult<Weights> {
-        if views < 512 || rows.next_multiple_of(16) * 8 > rows * 9 {
+    /// From a tensor whose elements are `[groups, rows, views]`, for a window of this rank.
+    pub(super) fn new(
+        weights: Arc<Tensor>,
+        rows: usize,
+        views: usize,
+        rank: usize,
+    ) -> TractResult<Weights> {
+        if rank == 1 || views < 512 || rows.next_multiple_of(16) * 8 > rows * 9 {
             return Ok(Weights::Plain(weights));
         }
         let pack = |values| {
@@ -40,15 +45,16 @@ impl Weights {
         rows: usize,
         strip: Strip<f32>,
     ) -> TractResult<()> {
-        let (depth, out) = (strip.views.len(), Cell::from_mut(strip.out).as_slice_of_cells());
+        let depth = strip.views.len();
         match self {
             Weights::Plain(all) => {
-                let values = &super::elements::<f32>(all)?[strip.group * rows * depth..];
+                let values = &super::elements::<f32>(all)?
+                    [(strip.group * rows + strip.rows.start) * depth..];
                 let left = Operand { values, starts: depth, levels: 1usize };
                 let right = Operand { values: strip.buffer, starts: 16, levels: strip.views };
-                let sink = Along { out, row_len: strip.row_len, first: strip.rows.start };
+                let sink = Rows::new(strip.out, strip.row_len, 0);
                 gemm::multiply(
-                    (left, strip.rows),
+                    (left, 0..strip.rows.len()),
                     (&right, 0..strip.positions / 16),
                     depth,
                     scratch,
@@ -59,6 +65,7 @@ impl Weights {
                 let left =
                     Operand { values: strip.buffer, starts: strip.counted, levels: strip.views };
                 let panels = strip.rows.start / 16..strip.rows.end.div_ceil(16);
+                let out = Cell::from_mut(strip.out).as_slice_of_cells();
                 let sink = Across {
                     out,
                     row_len: strip.row_len,
@@ -75,21 +82,6 @@ impl Weights {
             }
         }
         Ok(())
-    }
-}
-
-/// Takes 16 positions of one row.
-struct Along<'a> {
-    out: &'a [Cell<f32>],
-    row_len: usize,
-    first: usize,
-}
-
-impl Sink for Along<'_> {
-    #[inline(always)]
-    fn put(&self, row: usize, panel: usize, sums: [f32; 16]) {
-        let line = &self.out[(row - self.first) * self.row_len + 16 * panel..][..16];
-        (0..16).for_each(|lane| line[lane].set(sums[lane]));
     }
 }
 

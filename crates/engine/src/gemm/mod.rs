@@ -13,7 +13,7 @@ use std::ops::Range;
 
 pub(crate) use operands::{Columns, Line, Matrix, Offsets, Operand, Packed, Scaled};
 use tile::Block;
-pub(crate) use tile::Sink;
+pub(crate) use tile::{Rows, Sink};
 
 use crate::simd::vectorised;
 
@@ -44,7 +44,9 @@ pub(crate) fn multiply(
     // A few rows use each line once, and then long runs of memory matter more than the cache.
     let is_streamed = rows.len() <= tile::ROWS && right.is_in_place();
     let levels = if is_streamed { depth } else { depth.div_ceil(depth.div_ceil(LEVELS)) };
-    let width = (LINES / levels / GROUP).max(1) * GROUP;
+    // For a few rows, lines that are packed now are best read while they are in the first cache.
+    let lines = if rows.len() <= tile::ROWS && !is_streamed { LINES / 12 } else { LINES };
+    let width = (lines / levels / GROUP).max(1) * GROUP;
     let mut height = rows.len();
     if levels < depth {
         height = height.div_ceil(height.div_ceil(WAITING_ROWS)).next_multiple_of(tile::ROWS);

@@ -26,7 +26,10 @@ pub(crate) trait Offsets: Copy {
     /// The offsets from `first` on, and what must be added to them.
     fn skip(self, first: usize) -> (Self, usize);
 
-    /// The largest of the first `count`.
+    /// The first `count` of them.
+    fn first(self, count: usize) -> impl Iterator<Item = usize>;
+
+    /// The largest of those.
     fn largest(self, count: usize) -> usize;
 }
 
@@ -38,6 +41,11 @@ impl Offsets for usize {
 
     fn skip(self, first: usize) -> (Self, usize) {
         (self, self * first)
+    }
+
+    #[inline(always)]
+    fn first(self, count: usize) -> impl Iterator<Item = usize> {
+        (0..count).map(move |index| self * index)
     }
 
     #[inline(always)]
@@ -54,6 +62,11 @@ impl Offsets for &[usize] {
 
     fn skip(self, first: usize) -> (Self, usize) {
         (&self[first..], 0)
+    }
+
+    #[inline(always)]
+    fn first(self, count: usize) -> impl Iterator<Item = usize> {
+        self[..count].iter().copied()
     }
 
     #[inline(always)]

@@ -1,6 +1,8 @@
 //! The innermost loops, which keep a tile of the result in registers.
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
+use std::hint::black_box;
 use std::ops::Range;
 
 use super::{Line, Offsets, Operand};
@@ -10,7 +12,7 @@ use crate::simd::{Lanes, Loop, Simd, prefetch};
 pub(super) const ROWS: usize = if cfg!(target_arch = "wasm32") { 2 } else { 6 };
 
 /// From this many rows on, a block takes long enough to fetch the next one from memory meanwhile.
-const MANY_ROWS: usize = 24;
+const MANY_ROWS: usize = 48;
 /// With fewer, the first tile asks for the floats that lie this far ahead.
 const AHEAD: usize = 1024;
 
@@ -18,6 +20,31 @@ const AHEAD: usize = 1024;
 pub(crate) trait Sink {
     /// Takes a panel's 16 sums for one row. It must be `#[inline(always)]`.
     fn put(&self, row: usize, panel: usize, sums: [f32; 16]);
+}
+
+/// A result whose rows follow each other.
+pub(crate) struct Rows<'a> {
+    values: &'a [Cell<f32>],
+    len: usize,
+    first_panel: usize,
+}
+
+impl<'a> Rows<'a> {
+    /// Each row has this length, and starts with this panel.
+    pub(crate) fn new(values: &'a mut [f32], len: usize, first_panel: usize) -> Self {
+        Rows { values: Cell::from_mut(values).as_slice_of_cells(), len, first_panel }
+    }
+}
+
+impl Sink for Rows<'_> {
+    #[inline(always)]
+    fn put(&self, row: usize, panel: usize, sums: [f32; 16]) {
+        let rest = &self.values[row * self.len..][16 * (panel - self.first_panel)..self.len];
+        match rest.first_chunk::<16>() {
+            Some(line) => (0..16).for_each(|lane| line[lane].set(sums[lane])),
+            None => rest.iter().zip(sums).for_each(|(place, sum)| place.set(sum)),
+        }
+    }
 }
 
 /// Some levels of some rows and panels. The operands start with the first of each.
@@ -103,24 +130,34 @@ impl<A: Offsets, B: Offsets, C: Offsets, K: Sink> Block<'_, A, B, C, K> {
                 }
             }
         }
-        let rows: [_; R] =
-            std::array::from_fn(|r| left.values.as_ptr().wrapping_add(left.starts.at(row + r)));
+        // Unless the rows' addresses are hidden from it, the compiler derives each from the last at every level.
+        let rows: [_; R] = black_box(std::array::from_fn(|r| {
+            left.values.as_ptr().wrapping_add(left.starts.at(row + r))
+        }));
         let lines: [_; P] =
             std::array::from_fn(|p| right.values.as_ptr().wrapping_add(right.starts.at(panel + p)));
-        let waits_for_memory = self.next.is_some() && row == 0 && self.rows.len() < MANY_ROWS;
-        for level in 0..self.levels {
-            let (in_row, in_panel) = (left.levels.at(level), right.levels.at(level));
-            if waits_for_memory && P <= 2 {
-                lines.iter().for_each(|line| prefetch(line.wrapping_add(in_panel + AHEAD)));
-            }
-            for r in 0..R {
-                for p in 0..P {
-                    // SAFETY: `run` has asserted that both operands hold the block.
-                    let (factor, line) =
-                        unsafe { (*rows[r].add(in_row), *lines[p].add(in_panel).cast()) };
-                    sums[r][p] = sums[r][p].add_scaled(factor, simd.load(line));
+        macro_rules! add_levels {
+            ($prefetches:literal) => {
+                for (in_row, in_panel) in
+                    left.levels.first(self.levels).zip(right.levels.first(self.levels))
+                {
+                    if $prefetches {
+                        lines.iter().for_each(|line| prefetch(line.wrapping_add(in_panel + AHEAD)));
+                    }
+                    for r in 0..R {
+                        for p in 0..P {
+                            // SAFETY: `run` has asserted that both operands hold the block.
+                            let (factor, line) =
+                                unsafe { (*rows[r].add(in_row), *lines[p].add(in_panel).cast()) };
+                            sums[r][p] = sums[r][p].add_scaled(factor, simd.load(line));
+                        }
+                    }
                 }
-            }
+            };
+        }
+        match self.next.is_some() && row == 0 && self.rows.len() < MANY_ROWS && R > 1 {
+            true => add_levels!(true),
+            false => add_levels!(false),
         }
         let mut lines = [[[0.0; 16]; P]; R];
         for r in 0..R {

@@ -1,7 +1,7 @@
 //! Sigmoid, tanh and what is made of them. tract's clamp their input, so that they never reach 0,
 //! 1 or -1, and turn NaN into a number. Its sine is the system's, which is slow and differs between systems.
 
-use rten_simd::ops::{BitOps, NumOps};
+use rten_simd::ops::{BitOps, FloatOps};
 use rten_simd::{Isa, SimdUnaryOp};
 use rten_vecmath::{ApproxGelu, Sigmoid, Silu, Sin};
 use tract_nnef::internal::*;
@@ -21,12 +21,16 @@ impl SimdUnaryOp<f32> for Tanh {
     #[inline(always)]
     fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
         let ops = isa.f32();
-        ops.select(x, rten_vecmath::Tanh {}.eval(isa, x), ops.eq(x, ops.zero()))
+        ops.or(ops.abs(rten_vecmath::Tanh {}.eval(isa, x)), ops.and(x, ops.splat(-0.0)))
     }
 }
 
-/// rten's sine, but for large values. For one of those it would give its neighbours other bits too.
-fn sine(values: &mut [f32]) {
+/// rten's sine or cosine, but for large values. For one of those it would give its neighbours other bits too.
+pub(crate) fn periodic<F: SimdUnaryOp<f32>>(
+    vector: fn() -> F,
+    scalar: fn(f32) -> f32,
+    values: &mut [f32],
+) {
     /// Below this its error is at most 3e-7.
     const LARGE: f32 = 48_000.0;
     for values in values.chunks_mut(1024) {
@@ -35,18 +39,18 @@ fn sine(values: &mut [f32]) {
             let places = values.iter_mut().enumerate().filter(|(_, value)| value.abs() >= LARGE);
             large.extend(places.map(|(index, value)| (index, std::mem::take(value))));
         }
-        map(Sin::new(), values);
-        large.into_iter().for_each(|(index, value)| values[index] = libm::sinf(value));
+        map(vector(), values);
+        large.into_iter().for_each(|(index, value)| values[index] = scalar(value));
     }
 }
 
 /// The function that takes the op's place for `f32`, if there is one.
-pub(super) fn of(op: &ElementWiseOp) -> Option<fn(&mut [f32])> {
+pub(crate) fn of(op: &ElementWiseOp) -> Option<fn(&mut [f32])> {
     let ElementWiseOp(op, None) = op else { return None };
     Some(match op {
         _ if op.is::<nn::Sigmoid>() => |values| map(Sigmoid {}, values),
         _ if op.is::<math::Tanh>() => |values| map(Tanh, values),
-        _ if op.is::<math::Sin>() => sine,
+        _ if op.is::<math::Sin>() => |values| periodic(Sin::new, libm::sinf, values),
         _ if op.is::<nn::Silu>() => |values| map(Silu {}, values),
         _ if matches!(op.downcast_ref(), Some(nn::GeluApproximate { fast_impl: false })) => {
             |values| map(ApproxGelu {}, values)

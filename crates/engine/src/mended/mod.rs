@@ -16,6 +16,7 @@ use tract_nnef::tract_core::ops::math::{Div, Max, Min, Rem};
 use tract_nnef::tract_core::ops::matmul::pack::OptMatMulPack;
 use tract_nnef::tract_core::ops::nn::{GridSample, GroupNorm, LayerNorm, Reduce, RmsNorm, Softmax};
 
+pub(crate) use self::activations::{of as activation, periodic};
 use crate::limit::Limit;
 use crate::ops::arithmetic::{Greatest, Least, Quotient, Remainder};
 

@@ -5,6 +5,7 @@
 
 mod activations;
 mod halves;
+mod heads;
 mod lowering;
 mod needless;
 mod products;
@@ -51,8 +52,15 @@ pub fn optimize(model: &mut TypedModel) -> TractResult<()> {
     on_each_node(model, activations::fuse)?;
     on_each_node(model, products::replace_pointwise_convolution)?;
     on_each_node(model, products::slice_first)?;
+    on_each_node(model, heads::absorb_factor)?;
     on_each_node(model, products::absorb_transposes)?;
+    on_each_node(model, heads::ungroup)?;
+    // A method may take in the methods before it, so the nodes must be in order.
+    model.compact()?;
+    on_each_node(model, needless::fold_moves)?;
     on_each_node(model, |model, id| crate::fast::use_method(model, id, &mut packs))?;
+    on_each_node(model, |model, id| crate::fast::take_from_packed(model, id, &packs))?;
+    on_each_node(model, crate::fast::fuse_elementwise)?;
     on_each_node(model, lowering::lower)?;
     model.compact()
 }

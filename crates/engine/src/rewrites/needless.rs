@@ -7,6 +7,7 @@ use tract_nnef::tract_core::ops::identity::Identity;
 use tract_nnef::tract_core::ops::logic::Iff;
 use tract_nnef::tract_core::ops::math::{Div, Mul};
 
+use crate::graph::{add_constant, fact, replace};
 use crate::sealed::Inner;
 
 pub(crate) fn without_needless_op(
@@ -36,4 +37,21 @@ pub(crate) fn without_needless_op(
             || !model.outputs.contains(&input) && !model.inputs.contains(&input)
     );
     TypedModelPatch::rewire(model, &[input], &[output], &|_, taps| Ok(taps.into())).map(Some)
+}
+
+/// Reshapes or transposes a constant now, which each run would copy otherwise. tract leaves those that have
+/// several readers, and by now the others may have packed theirs.
+pub(super) fn fold_moves(model: &mut TypedModel, id: usize) -> TractResult<()> {
+    let node = model.node(id).clone();
+    let constant = node.inputs.first().and_then(|&input| fact(model, input).konst.clone());
+    if let (Some(op), Some(constant)) =
+        (node.inner_as::<AxisOp>(), constant.filter(|it| it.is_plain()))
+        && node.outputs[0].fact.shape.is_concrete()
+    {
+        let mut moved = constant.into_tensor();
+        op.change_tensor(&mut moved, false)?;
+        let moved = add_constant(model, &node.name, moved)?;
+        replace(model, id, &[moved]);
+    }
+    Ok(())
 }
