@@ -110,6 +110,20 @@ def spelled_gelu(g: Graph, x: Operand) -> str:
     return g.node("Mul", first, g.node("Mul", second, third))
 
 
+def shared_heads(g: Graph, x: Operand) -> str:
+    """Attention as exporters spell it out, with the channels as heads that share keys in twos."""
+    few = g.node("Tanh", g.node("Slice", x, [0], [2], [1]))
+    repeated = g.node("Expand", g.node("Unsqueeze", few, [2]), [1, 1, 2, 1, 1])
+    keys = g.node("Reshape", repeated, g.node("Shape", x))
+    scaled = g.node("Mul", g.node("Transpose", keys, perm=SWAP), F32(0.3))
+    return g.node("MatMul", g.node("Softmax", g.node("MatMul", x, scaled)), keys)
+
+
+def snake(g: Graph, x: Operand) -> str:
+    wave = g.node("Pow", g.node("Sin", g.node("Mul", x, w(g, C, 1, 1))), F32(4))
+    return g.node("Where", g.node("IsNaN", x), F32(0), g.node("Add", x, wave))
+
+
 def resize(scale: float, **attributes: object) -> Layer:
     return plain("Resize", None, np.array([1, 1, scale, scale], F32), **attributes)
 
@@ -155,6 +169,7 @@ LAYERS: dict[str, Layer] = {
     "silu": lambda g, x: g.node("Mul", x, g.node("Sigmoid", x)),
     "gelu": plain("Gelu", approximate="tanh"),
     "spelled_gelu": spelled_gelu,
+    "snake": snake,
     "clip": plain("Clip", F32(-0.3), F32(0.6)),
     "cube": plain("Pow", F32(3)),
     "plus": with_channels("Add", 1),
@@ -187,6 +202,7 @@ LAYERS: dict[str, Layer] = {
     "attention": on_tokens(
         lambda g, x: g.node("MultiHeadAttention", x, x, x, domain="com.microsoft", num_heads=2)
     ),
+    "shared_heads": shared_heads,
     "lstm": recurrent("LSTM", 4),
     "gru": recurrent("GRU", 3, linear_before_reset=1),
     "concat": lambda g, x: g.node("Concat", x, g.node("Tanh", x), axis=3),

@@ -6,6 +6,7 @@
 
 pub mod computations;
 pub mod controls;
+mod curves;
 pub mod dims;
 mod dot;
 pub mod errors;

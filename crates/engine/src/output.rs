@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
+use bytemuck::{NoUninit, Pod};
 use tract_nnef::internal::*;
 
 use crate::team::{SHARED_FROM, share, threads};
@@ -121,6 +122,7 @@ pub(crate) fn in_rows_of_cost<T: Send>(
 }
 
 /// A result whose threads write interleaved parts.
+#[derive(Clone, Copy)]
 pub(crate) struct Shared<'a, T = f32> {
     start: *mut T,
     len: usize,
@@ -133,6 +135,11 @@ unsafe impl<T: Send> Sync for Shared<'_, T> {}
 impl<'a, T: Copy> Shared<'a, T> {
     pub(crate) fn new(values: &'a mut [MaybeUninit<T>]) -> Self {
         Shared { start: values.as_mut_ptr().cast(), len: values.len(), borrow: PhantomData }
+    }
+
+    /// The same for memory that holds values already.
+    pub(crate) fn over(values: &'a mut [T]) -> Self {
+        Shared { start: values.as_mut_ptr(), len: values.len(), borrow: PhantomData }
     }
 
     /// Writes `map` of each value, `step` elements apart from `first` on.
@@ -160,17 +167,40 @@ impl<'a, T: Copy> Shared<'a, T> {
 }
 
 impl<T: Copy> Shared<'_, T> {
-    /// Writes a line of 16 values from `first` on, or only `room` of them if that is less.
+    /// Writes a line of 16 values, `step` elements apart from `first` on, or only `room` of them if that is less.
     ///
     /// # Safety
     /// As for [`write`](Self::write).
     #[inline(always)]
-    pub(crate) unsafe fn write_line(&self, first: usize, line: &[T; 16], room: usize) {
-        // SAFETY: the caller promises the same. A constant length makes the usual case a vector store.
+    pub(crate) unsafe fn write_line<L: NoUninit>(
+        self,
+        first: usize,
+        step: usize,
+        line: L,
+        room: usize,
+    ) where
+        T: Pod,
+    {
+        // Were single values of the line used here, the compiler might take its vectors apart long before.
+        #[inline(never)]
+        unsafe fn one_by_one<T: Pod, L: NoUninit>(
+            out: Shared<T>,
+            first: usize,
+            step: usize,
+            line: &[L],
+            room: usize,
+        ) {
+            // SAFETY: the caller promises the same.
+            unsafe {
+                out.write(first, step, &bytemuck::cast_slice(line)[..room.min(16)], |value| value)
+            }
+        }
+        const { assert!(size_of::<L>() == 16 * size_of::<T>()) };
+        // SAFETY: the caller promises the same, and the first arm's line lies within the result.
         unsafe {
-            match room {
-                16.. => self.write(first, 1, line, |value| value),
-                _ => self.write(first, 1, &line[..room], |value| value),
+            match step == 1 && room >= 16 && first.saturating_add(16) <= self.len {
+                true => self.start.add(first).cast::<L>().write_unaligned(line),
+                false => one_by_one(self, first, step, &[line], room),
             }
         }
     }

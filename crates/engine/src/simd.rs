@@ -12,6 +12,7 @@ use std::arch::wasm32::*;
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64::*;
 
+use bytemuck::NoUninit;
 use rten_simd::functional::simd_map;
 use rten_simd::{Isa, SimdUnaryOp, isa};
 #[cfg(target_arch = "x86_64")]
@@ -23,7 +24,16 @@ pub(crate) trait Simd: Copy {
     /// Whether one register holds all 16 lanes.
     const IS_WIDE: bool;
 
+    /// Whether a multiply-add rounds once.
+    const IS_FUSED: bool;
+
     type Lanes: Lanes;
+
+    /// `a * b + c`, rounded as by [`Lanes::add_scaled`].
+    #[inline(always)]
+    fn mul_add(a: f32, b: f32, c: f32) -> f32 {
+        if Self::IS_FUSED { a.mul_add(b, c) } else { a * b + c }
+    }
 
     fn load(self, values: [f32; 16]) -> Self::Lanes;
 
@@ -42,9 +52,7 @@ pub(crate) trait Simd: Copy {
 }
 
 /// 16 floats in registers. The compiler does not keep an array of sums there by itself.
-pub(crate) trait Lanes: Copy {
-    fn store(self) -> [f32; 16];
-
+pub(crate) trait Lanes: NoUninit {
     /// `self + factor * other`, with one rounding where the processor can.
     fn add_scaled(self, factor: f32, other: Self) -> Self;
 
@@ -61,10 +69,15 @@ pub(crate) struct Baseline;
 macro_rules! simd {
     ($proof:ty, $isa:expr, $lanes:ident[$register:ty; $count:literal], $splat:path, $mul:path, |$sum:ident, $a:ident, $b:ident| $step:expr) => {
         #[derive(Clone, Copy)]
+        #[repr(transparent)]
         pub(crate) struct $lanes([$register; $count]);
+
+        // SAFETY: it is nothing but registers of floats.
+        unsafe impl NoUninit for $lanes {}
 
         impl Simd for $proof {
             const IS_WIDE: bool = $count == 1;
+            const IS_FUSED: bool = $count <= 2 || cfg!(target_arch = "aarch64");
 
             type Lanes = $lanes;
 
@@ -80,11 +93,6 @@ macro_rules! simd {
         }
 
         impl Lanes for $lanes {
-            #[inline(always)]
-            fn store(self) -> [f32; 16] {
-                bytemuck::cast(self.0)
-            }
-
             #[inline(always)]
             #[allow(unused_unsafe)]
             fn add_scaled(self, factor: f32, other: Self) -> Self {
@@ -172,7 +180,7 @@ pub(crate) fn map(function: impl SimdUnaryOp<f32>, values: &mut [f32]) {
 }
 
 /// The loop of [`map`].
-pub(crate) struct Map<'a, F>(pub(crate) F, pub(crate) &'a mut [f32]);
+struct Map<'a, F>(F, &'a mut [f32]);
 
 impl<F: SimdUnaryOp<f32>> Loop for Map<'_, F> {
     #[inline(always)]

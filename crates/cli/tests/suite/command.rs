@@ -39,6 +39,19 @@ fn every_form_of_nnef_keeps_the_noise_and_the_generator() {
 }
 
 #[test]
+fn a_run_can_be_profiled() {
+    let folder = Folder::new();
+    folder.expect(
+        &format!("run m.onnx {INPUT} --turns 2 --profile --save-profile trace.json"),
+        0,
+        &["share", "2  RandomLike"],
+    );
+    let trace = fs::read_to_string(folder.path("trace.json")).unwrap();
+    assert_eq!(trace.matches("_kernel_time").count(), trace.matches("op_name").count());
+    assert_eq!(trace.matches("model_run").count(), 2);
+}
+
+#[test]
 fn state_rows_and_noise_have_flags() {
     let folder = Folder::new();
     let unbroken = folder.run(&format!("m.onnx {INPUT} --seed 6 --turns 3 --save-noise noise.npz"));

@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use rten_vecmath::{Exp, Tanh};
 use serde::{Deserialize, Serialize};
 use tract_nnef::internal::*;
 
+use crate::curves::{hyperbolic_tangent, softmax};
 use crate::gemm::{self, Matrix, Operand, Packed, Rows, Scaled, Scratch};
 use crate::limit::Limit;
-use crate::simd::{Loop, Map, Simd, fold, sum, vectorised};
+use crate::simd::{Loop, Simd, vectorised};
 use crate::team::share;
 use crate::tensors::elements;
 
@@ -194,7 +194,7 @@ impl Attention {
                     };
                     scores[..own.start - all.start].fill(0.0);
                     scores[own.end - all.start..].fill(0.0);
-                    let sink = wide[4].get(head).copied().unwrap_or(f32::NEG_INFINITY);
+                    let sink = wide[4].get(head).copied();
                     vectorised(Weigh {
                         attention: self,
                         bias,
@@ -241,29 +241,25 @@ impl Attention {
 struct Weigh<'a> {
     attention: Attention,
     bias: &'a [f32],
-    sink: f32,
+    sink: Option<f32>,
     scores: &'a mut [f32],
 }
 
 impl Loop for Weigh<'_> {
     #[inline(always)]
-    fn run<S: Simd>(self, simd: S) {
+    fn run<S: Simd>(self, _: S) {
         let Weigh { attention: Attention { scale, softcap, .. }, bias, sink, scores } = self;
         scores.iter_mut().for_each(|score| *score *= scale);
         if softcap > 0.0 {
-            scores.iter_mut().for_each(|score| *score /= softcap);
-            Map(Tanh {}, scores).run(simd);
-            scores.iter_mut().for_each(|score| *score *= softcap);
+            for score in scores.iter_mut() {
+                *score = softcap * hyperbolic_tangent::<S>(*score / softcap);
+            }
         }
         scores.iter_mut().zip(bias).for_each(|(score, bias)| *score += bias);
         // A query that sees no key gives zeros.
         if scores.iter().all(|&score| score == f32::NEG_INFINITY) {
             return scores.fill(0.0);
         }
-        let largest = fold(scores, sink, |score| score, |a, b| if a > b { a } else { b });
-        scores.iter_mut().for_each(|score| *score -= largest);
-        Map(Exp {}, scores).run(simd);
-        let factor = (sum(scores, |score| score) + libm::expf(sink - largest)).recip();
-        scores.iter_mut().for_each(|score| *score *= factor);
+        softmax::<S>(scores, sink);
     }
 }

@@ -344,7 +344,8 @@ impl Task<'_> {
             unsafe {
                 self.out.write_line(
                     (first + row) * columns + 16 * panel,
-                    &totals[row].store(),
+                    1,
+                    totals[row],
                     columns - 16 * panel,
                 )
             };

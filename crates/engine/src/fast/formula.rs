@@ -142,7 +142,6 @@ impl Formula {
                         Step::Push(input) => match &sources[input] {
                             Source::Whole(values) => result = Piece::Lent(&values[first..][..len]),
                             Source::Single(_) if first > start && !self.changes_in_place(index) => {
-                                ()
                             }
                             source => source.fill(first, held(out), own),
                         },

@@ -1,6 +1,6 @@
 //! The elementwise functions that have a vector loop. None calls the system's mathematics.
 
-use rten_vecmath::{Cos, Erf, Exp, Gelu, Ln};
+use rten_vecmath::{Cos, Exp, Ln};
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::binary::TypedBinOp;
 use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
@@ -8,6 +8,7 @@ use tract_nnef::tract_core::ops::logic::{And, CompEq, CompGT, CompGTE, CompLT, C
 use tract_nnef::tract_core::ops::{math, nn};
 
 use super::powers::Powers;
+use crate::curves;
 use crate::mended::{activation, periodic};
 use crate::ops::arithmetic::Quotient;
 use crate::simd::{Loop, Simd, map, vectorised};
@@ -81,8 +82,8 @@ pub(super) fn unary(op: &dyn TypedOp, exponent: Option<f32>) -> Option<Unary> {
         _ if op.is::<math::Exp>() => |values| map(Exp {}, values),
         _ if op.is::<math::Ln>() => |values| map(Ln {}, values),
         _ if op.is::<math::Cos>() => |values| periodic(Cos::new, libm::cosf, values),
-        _ if op.is::<math::Erf>() => |values| map(Erf {}, values),
-        _ if op.is::<nn::gelu_exact::GeluExact>() => |values| map(Gelu {}, values),
+        _ if op.is::<math::Erf>() => curves::erf,
+        _ if op.is::<nn::gelu_exact::GeluExact>() => curves::gelu,
         _ => return activation(whole),
     })
 }
@@ -119,8 +120,11 @@ impl Loop for Select<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, _: S) {
         let Select(out, [flags, yes, no]) = self;
-        for (((out, &flag), &yes), &no) in out.iter_mut().zip(flags).zip(yes).zip(no) {
-            *out = if flag == 0.0 { no } else { yes };
+        // If the compiler sees a choice here, it chooses between the addresses, one element at a time.
+        let all_bits = std::hint::black_box(u32::MAX);
+        for (((out, &flag), yes), no) in out.iter_mut().zip(flags).zip(yes).zip(no) {
+            let mask = if flag == 0.0 { 0 } else { all_bits };
+            *out = f32::from_bits(yes.to_bits() & mask | no.to_bits() & !mask);
         }
     }
 }

@@ -193,7 +193,7 @@ impl ProductTask<'_> {
                 }
                 // SAFETY: these elements belong to this task alone.
                 unsafe {
-                    self.out.write_line(row * columns + 16 * panel, &line, columns - 16 * panel)
+                    self.out.write_line(row * columns + 16 * panel, 1, line, columns - 16 * panel)
                 };
             }
         }

@@ -78,3 +78,32 @@ fn exp2(x: f64) -> f64 {
     let size = series((x - (rounded - ROUNDER)) * LN_2, factorials);
     f64::from_bits(size.to_bits().wrapping_add(rounded.to_bits() << 52))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::simd::vectorised;
+
+    #[test]
+    fn powers_are_within_one_rounding() {
+        let sizes = (0..=f32::INFINITY.to_bits())
+            .step_by(1 << 19)
+            .map(f32::from_bits)
+            .chain([1.000_001, 0.999_999, 3.0, 10.0]);
+        let bases = Vec::from_iter(sizes.flat_map(|x| [x, -x]).chain([f32::NAN]));
+        for y in
+            [0.0, 1.0, -1.0, 4.0, 5.0, -3.0, 0.5, -1.7, 1e-9, 7e7, 3e9, f32::INFINITY, f32::NAN]
+        {
+            let mut powers = vec![0.0; bases.len()];
+            vectorised(Powers(&mut powers, [&bases, &vec![y; bases.len()]]));
+            for (&x, power) in bases.iter().zip(powers) {
+                let right = libm::pow(x.into(), y.into()) as f32;
+                let is_close = power.to_bits().abs_diff(right.to_bits()) <= 1;
+                assert!(
+                    is_close || power.is_nan() && right.is_nan(),
+                    "{x}^{y} is {right}, not {power}"
+                );
+            }
+        }
+    }
+}

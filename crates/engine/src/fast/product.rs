@@ -11,10 +11,11 @@ use tract_nnef::tract_core::ops::math::Add;
 
 use super::walk::{Axis, Walk, locate};
 use super::{Fast, Inner, Method, Replacement, are_f32, elements};
-use crate::gemm::{self, GROUP, Matrix, Operand, Packed, Scaled, Scratch, Sink};
+use crate::gemm::{self, Fixed, GROUP, Matrix, Operand, Packed, Scaled, Scratch, Sink};
 use crate::graph::{fact, has_one_reader};
 use crate::ops::is_binary;
 use crate::output::{Shared, filled};
+use crate::simd::{Baseline, Lanes, Simd};
 use crate::team::{share, threads};
 
 /// The constants that are packed already, since layers may share them: by their axes of columns and levels.
@@ -30,14 +31,9 @@ pub(super) struct Product {
     depth: [usize; 2],
     /// Constant columns, and the shape that they had.
     packed: Option<(Arc<Packed>, TVec<usize>)>,
-    bias: Option<Bias>,
-}
-
-/// What is added to the sums.
-#[derive(Debug, Clone)]
-enum Bias {
-    PerRow(Vec<f32>),
-    PerColumn(Vec<[f32; 16]>),
+    /// What is added to each row or to each panel. One at least is empty.
+    row_bias: Vec<f32>,
+    column_bias: Vec<[f32; 16]>,
 }
 
 /// Whether the node is a product that gets this method.
@@ -89,20 +85,22 @@ pub(super) fn with_bias(
                 && own.next().is_none()
                 && product.places[axis][1 - side].is_none()
         };
-        if product.bias.is_some() || bias.rank() != shape.len() || shape[axis] != bias.len().into()
+        if product.row_bias.len() + product.column_bias.len() > 0
+            || bias.rank() != shape.len()
+            || shape[axis] != bias.len().into()
         {
             return None;
         }
-        let mut values = elements::<f32>(bias).ok()?.to_vec();
-        let bias = match (is_alone(0), is_alone(1)) {
-            (true, _) => Bias::PerRow(values),
+        let (mut values, mut biased) = (elements::<f32>(bias).ok()?.to_vec(), product.clone());
+        match (is_alone(0), is_alone(1)) {
+            (true, _) => biased.row_bias = values,
             (_, true) => {
                 values.resize(values.len().next_multiple_of(16), 0.0);
-                Bias::PerColumn(values.as_chunks().0.into())
+                biased.column_bias = values.as_chunks().0.into();
             }
             _ => return None,
-        };
-        let method = Arc::new(Product { bias: Some(bias), ..product.clone() });
+        }
+        let method = Arc::new(biased);
         Some(((method as _, before.inputs.clone()), fast.replaced.clone()))
     })
 }
@@ -116,7 +114,8 @@ impl Product {
             places: tvec![[Some(0), None], [None, Some(0)]],
             depth: [1, 1],
             packed: Some((packed.into(), tvec![columns, depth])),
-            bias: None,
+            row_bias: vec![],
+            column_bias: vec![],
         })
     }
 
@@ -154,7 +153,10 @@ impl Product {
             depth.reverse();
             inputs.reverse();
         }
-        Some((Product { places, depth, packed: None, bias: None }, inputs))
+        Some((
+            Product { places, depth, packed: None, row_bias: vec![], column_bias: vec![] },
+            inputs,
+        ))
     }
 }
 
@@ -255,10 +257,19 @@ impl Product {
                 let [first, end] = [tasks.start, tasks.end]
                     .map(|task| panels.min(task.saturating_sub(index * groups) * GROUP));
                 let own = index % bands * band..rows.min((index % bands + 1) * band);
-                let sink = Results { sizes, bias: self.bias.as_ref(), out, at_out };
+                let sink = Results {
+                    out: *out,
+                    first: at_out,
+                    steps: [sizes.rows.1[2], sizes.columns.1[2]],
+                    columns,
+                    row_bias: &self.row_bias,
+                    column_bias: &self.column_bias,
+                };
                 if depth == 0 {
                     own.for_each(|row| {
-                        (first..end).for_each(|panel| sink.put(row, panel, [0.0; 16]))
+                        (first..end).for_each(|panel| {
+                            sink.put(Baseline, row, panel, Baseline.load([0.0; 16]))
+                        })
                     });
                     continue;
                 }
@@ -267,7 +278,18 @@ impl Product {
                     own,
                 );
                 if let Some((packed, _)) = &self.packed {
-                    gemm::multiply(left, (&**packed, first..end), depth, &mut scratch, &sink);
+                    let ((Operand { values, starts, levels }, own), right) =
+                        (&left, (&**packed, first..end));
+                    match levels {
+                        1 => gemm::multiply(
+                            (Operand { values, starts: *starts, levels: Fixed::<1> }, own.clone()),
+                            right,
+                            depth,
+                            &mut scratch,
+                            &sink,
+                        ),
+                        _ => gemm::multiply(left, right, depth, &mut scratch, &sink),
+                    }
                     continue;
                 }
                 let values = &elements(&inputs[1])?[at_right..];
@@ -287,31 +309,28 @@ impl Product {
 }
 
 /// One matrix of the result.
+#[derive(Clone, Copy)]
 struct Results<'a> {
-    sizes: &'a Sizes,
-    bias: Option<&'a Bias>,
-    out: &'a Shared<'a>,
-    at_out: usize,
+    out: Shared<'a>,
+    first: usize,
+    /// The strides of its rows and its columns.
+    steps: [usize; 2],
+    columns: usize,
+    /// Each is empty if there is none.
+    row_bias: &'a [f32],
+    column_bias: &'a [[f32; 16]],
 }
 
 impl Sink for Results<'_> {
     #[inline(always)]
-    fn put(&self, row: usize, panel: usize, mut sums: [f32; 16]) {
-        let Sizes { rows: (_, [.., row_step]), columns: (columns, [.., column_step]), .. } =
-            *self.sizes;
-        match self.bias {
-            Some(Bias::PerRow(bias)) => (0..16).for_each(|lane| sums[lane] += bias[row]),
-            Some(Bias::PerColumn(bias)) => (0..16).for_each(|lane| sums[lane] += bias[panel][lane]),
-            None => (),
+    fn put<S: Simd>(self, simd: S, row: usize, panel: usize, mut sums: S::Lanes) {
+        if let Some(bias) = self.column_bias.get(panel) {
+            sums = sums.add_scaled(1.0, simd.load(*bias));
+        } else if let Some(bias) = self.row_bias.get(row) {
+            sums = sums.add_scaled(*bias, simd.load([1.0; 16]));
         }
-        let (first, room) =
-            (self.at_out + row * row_step + 16 * panel * column_step, columns - 16 * panel);
+        let first = self.first + row * self.steps[0] + 16 * panel * self.steps[1];
         // SAFETY: these elements belong to this task alone.
-        unsafe {
-            match column_step {
-                1 => self.out.write_line(first, &sums, room),
-                _ => self.out.write(first, column_step, &sums[..room.min(16)], |sum| sum),
-            }
-        }
+        unsafe { self.out.write_line(first, self.steps[1], sums, self.columns - 16 * panel) };
     }
 }

@@ -3,14 +3,14 @@
 
 use std::mem::MaybeUninit;
 
-use rten_vecmath::Exp;
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::nn::{self, Reduce, Reducer, SoftmaxKind};
 
 use super::layout::owned;
 use super::{Method, are_f32, elements};
+use crate::curves::softmax;
 use crate::output::{filled, in_rows_of_cost};
-use crate::simd::{Loop, Map, Simd, fold, sum, vectorised};
+use crate::simd::{Loop, Simd, fold, sum, vectorised};
 
 pub(super) fn method(
     op: &dyn Op,
@@ -123,7 +123,7 @@ struct Rows<'a> {
 
 impl Loop for Rows<'_> {
     #[inline(always)]
-    fn run<S: Simd>(self, simd: S) {
+    fn run<S: Simd>(self, _: S) {
         let Rows { values, len, change } = self;
         if let Change::Normalise { epsilon, centres } = change {
             for row in values.chunks_mut(len) {
@@ -134,18 +134,8 @@ impl Loop for Rows<'_> {
             }
             return;
         }
-        // Short rows take their exponentials together, so that the vectors are full.
-        for rows in values.chunks_mut(2048usize.next_multiple_of(len)) {
-            for row in rows.chunks_mut(len) {
-                let largest =
-                    fold(row, f32::NEG_INFINITY, |value| value, |a, b| if a > b { a } else { b });
-                row.iter_mut().for_each(|value| *value -= largest);
-            }
-            Map(Exp {}, rows).run(simd);
-            for row in rows.chunks_mut(len) {
-                let factor = sum(row, |value| value).recip();
-                row.iter_mut().for_each(|value| *value *= factor);
-            }
+        for row in values.chunks_mut(len) {
+            softmax::<S>(row, None);
         }
     }
 }

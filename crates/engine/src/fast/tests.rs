@@ -3,11 +3,11 @@
 
 use tract_linalg::multithread::{Executor, multithread_tract_scope};
 use tract_nnef::internal::*;
-use tract_nnef::tract_core::ops::array::Gather;
+use tract_nnef::tract_core::ops::array::{Gather, MultiBroadcastTo, Slice, TypedConcat};
 use tract_nnef::tract_core::ops::cnn::{Conv, Deconv, KernelFormat, PaddingSpec, PoolSpec};
 use tract_nnef::tract_core::ops::einsum::EinSum;
 use tract_nnef::tract_core::ops::nn::{
-    DataFormat, GroupNorm, Reduce, Reducer, Softmax, leaky_relu,
+    DataFormat, GroupNorm, LayerNorm, Reduce, Reducer, RmsNorm, Softmax, leaky_relu,
 };
 use tract_nnef::tract_core::ops::{binary::TypedBinOp, logic, math};
 
@@ -149,6 +149,31 @@ fn convolutions_of_any_geometry() {
 }
 
 #[test]
+fn convolutions_of_many_channels() {
+    let mut dice = Dice(6);
+    for (groups, outputs, side, stride) in [(1, 128, 5, 1), (2, 78, 9, 2), (1, 16, 31, 1)] {
+        let spec = PoolSpec::new(
+            DataFormat::NCHW,
+            tvec![3, 3],
+            PaddingSpec::SameUpper,
+            None,
+            Some(tvec![stride; 2]),
+            90 * groups,
+            outputs * groups,
+        );
+        let constants =
+            [dice.tensor(&[outputs * groups, 90, 3, 3]), dice.tensor(&[outputs * groups])];
+        let x = dice.tensor(&[1, 90 * groups, side, side]);
+        check(
+            Conv::new(spec, KernelFormat::OIHW, groups, None),
+            &[x],
+            &constants,
+            Approximation::Exact,
+        );
+    }
+}
+
+#[test]
 fn products_in_any_layout() {
     let mut dice = Dice(2);
     let formulas = [
@@ -216,7 +241,7 @@ fn elementwise_ops_with_any_broadcast() {
 fn rows_and_layouts() {
     let mut dice = Dice(4);
     for case in 0..100 {
-        let shape = if case == 0 { tvec![2, 4, 9001] } else { dice.list(3, &[2, 4, 6, 18]) };
+        let shape = if case == 0 { tvec![2, 4, 19_001] } else { dice.list(3, &[2, 4, 6, 18]) };
         let (x, axis) = ([dice.tensor(&shape)], dice.below(3));
         let last_axes: TVec<usize> = (axis..3).collect();
         check(Reduce::new(last_axes.clone(), Reducer::Sum), &x, &[], Approximation::Exact);
@@ -232,6 +257,20 @@ fn rows_and_layouts() {
             GroupNorm { axis: 1, groups: 2, reduced_axes: tvec![2], eps: rctensor0(1e-5f32) };
         check(norm, &x, &[], Approximation::Approximate);
         check(AxisOp::Move(axis, (axis + 1 + dice.below(2)) % 3), &x, &[], Approximation::Exact);
+        check(LayerNorm { axis: 2, eps: rctensor0(1e-5f32) }, &x, &[], Approximation::Approximate);
+        check(RmsNorm { axis: 2, eps: rctensor0(1e-5f32) }, &x, &[], Approximation::Approximate);
+        check(Slice::new(axis, 1, shape[axis] - dice.below(2)), &x, &[], Approximation::Exact);
+        let mut other = shape.clone();
+        other[axis] = dice.below(2);
+        let parts = [x[0].clone(), dice.tensor(&other), dice.tensor(&shape)];
+        check(TypedConcat::new(axis), &parts, &[], Approximation::Exact);
+        other[axis] = 1;
+        check(
+            MultiBroadcastTo::new(shape.clone().into()),
+            &[dice.tensor(&other)],
+            &[],
+            Approximation::Exact,
+        );
         let halves = AxisOp::Reshape(
             axis,
             tvec![shape[axis].into()],

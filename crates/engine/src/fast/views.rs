@@ -1,11 +1,12 @@
 //! Multiplies a convolution's weights with shifted views of a buffer.
-
-use std::cell::Cell;
+#![allow(unsafe_code)]
 
 use tract_nnef::internal::*;
 
 use super::strips::Strip;
-use crate::gemm::{self, Matrix, Operand, Packed, Rows, Scratch, Sink};
+use crate::gemm::{self, Fixed, Matrix, Operand, Packed, Rows, Scratch, Sink};
+use crate::output::Shared;
+use crate::simd::Simd;
 
 /// For each group a matrix, with a row for each result and a column for each view.
 #[derive(Debug)]
@@ -50,7 +51,7 @@ impl Weights {
             Weights::Plain(all) => {
                 let values = &super::elements::<f32>(all)?
                     [(strip.group * rows + strip.rows.start) * depth..];
-                let left = Operand { values, starts: depth, levels: 1usize };
+                let left = Operand { values, starts: depth, levels: Fixed::<1> };
                 let right = Operand { values: strip.buffer, starts: 16, levels: strip.views };
                 let sink = Rows::new(strip.out, strip.row_len, 0);
                 gemm::multiply(
@@ -65,7 +66,7 @@ impl Weights {
                 let left =
                     Operand { values: strip.buffer, starts: strip.counted, levels: strip.views };
                 let panels = strip.rows.start / 16..strip.rows.end.div_ceil(16);
-                let out = Cell::from_mut(strip.out).as_slice_of_cells();
+                let out = Shared::over(strip.out);
                 let sink = Across {
                     out,
                     row_len: strip.row_len,
@@ -86,8 +87,9 @@ impl Weights {
 }
 
 /// Takes 16 rows of one position.
+#[derive(Clone, Copy)]
 struct Across<'a> {
-    out: &'a [Cell<f32>],
+    out: Shared<'a>,
     row_len: usize,
     first: usize,
     positions: &'a [usize],
@@ -95,8 +97,9 @@ struct Across<'a> {
 
 impl Sink for Across<'_> {
     #[inline(always)]
-    fn put(&self, place: usize, panel: usize, sums: [f32; 16]) {
-        let column = &self.out[16 * (panel - self.first) * self.row_len + self.positions[place]..];
-        (0..16).for_each(|lane| column[lane * self.row_len].set(sums[lane]));
+    fn put<S: Simd>(self, _: S, place: usize, panel: usize, sums: S::Lanes) {
+        let first = 16 * (panel - self.first) * self.row_len + self.positions[place];
+        // SAFETY: one product runs on one thread.
+        unsafe { self.out.write_line(first, self.row_len, sums, 16) };
     }
 }

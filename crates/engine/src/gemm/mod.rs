@@ -11,7 +11,7 @@ mod tile;
 
 use std::ops::Range;
 
-pub(crate) use operands::{Columns, Line, Matrix, Offsets, Operand, Packed, Scaled};
+pub(crate) use operands::{Columns, Fixed, Line, Matrix, Offsets, Operand, Packed, Scaled};
 use tile::Block;
 pub(crate) use tile::{Rows, Sink};
 
@@ -80,4 +80,76 @@ pub(crate) fn multiply(
 pub(crate) fn pieces(all: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
     let end = all.end;
     all.step_by(len).map(move |first| first..end.min(first + len))
+}
+
+#[cfg(test)]
+mod tests {
+    use tract_random_kernels::InstructionSet;
+
+    use super::*;
+    use crate::simd::{Loop, Simd};
+
+    /// The definition: for each row and column, one chain of multiply-adds.
+    struct Chains<'a>(&'a [f32], Matrix<'a>, usize, &'a mut [f32]);
+
+    impl Loop for Chains<'_> {
+        fn run<S: Simd>(self, _: S) {
+            let Chains(left, right, depth, out) = self;
+            for (row, out) in left.chunks(depth).zip(out.chunks_mut(right.columns)) {
+                for (column, out) in out.iter_mut().enumerate() {
+                    let value = |level: usize| {
+                        right.values[column * right.column_step + level * right.level_step]
+                    };
+                    *out = (0..depth)
+                        .fold(0.0, |sum, level| S::mul_add(row[level], value(level), sum));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn every_element_is_one_chain_on_every_instruction_set() {
+        let values = |len: usize| Vec::from_iter((0..len).map(|index| libm::sinf(index as f32)));
+        let few_rows = (1..15).flat_map(|rows| [[rows, 37, 112], [rows, 5, 75]]);
+        for [rows, depth, columns] in few_rows.chain([[3, 1600, 80], [50, 800, 83], [400, 770, 3]])
+        {
+            let (left, right) = (values(rows * depth), values(2 * depth * columns));
+            for (set, (column_step, level_step)) in
+                InstructionSet::available().into_iter().flat_map(|set| {
+                    [(1, columns), (depth, 1), (2, 2 * columns)].map(|steps| (set, steps))
+                })
+            {
+                let matrix = Matrix { values: &right, columns, column_step, level_step };
+                let [mut expected, mut packed, mut in_place] =
+                    [(); 3].map(|()| vec![0.0; rows * columns]);
+                let (rows_of, panels) = (
+                    (Operand { values: &left, starts: depth, levels: 1usize }, 0..rows),
+                    0..columns.div_ceil(16),
+                );
+                set.scope(|| {
+                    vectorised(Chains(&left, matrix, depth, &mut expected));
+                    let (constant, scratch) =
+                        (Packed::new(matrix, depth).unwrap(), &mut Scratch::default());
+                    multiply(
+                        rows_of.clone(),
+                        (&constant, panels.clone()),
+                        depth,
+                        scratch,
+                        &Rows::new(&mut packed, columns, 0),
+                    );
+                    multiply(
+                        rows_of,
+                        (&Scaled::new(matrix, 1.0, rows), panels),
+                        depth,
+                        scratch,
+                        &Rows::new(&mut in_place, columns, 0),
+                    );
+                });
+                assert!(
+                    packed == expected && in_place == expected,
+                    "{rows} x {depth} x {columns} on {set:?}"
+                );
+            }
+        }
+    }
 }

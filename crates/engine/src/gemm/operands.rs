@@ -19,17 +19,25 @@ fn floats(lines: &[Line]) -> &[f32] {
     unsafe { std::slice::from_raw_parts(lines.as_ptr().cast(), 16 * lines.len()) }
 }
 
+pub(super) fn floats_mut(lines: &mut [Line]) -> &mut [f32] {
+    // SAFETY: as above.
+    unsafe { std::slice::from_raw_parts_mut(lines.as_mut_ptr().cast(), 16 * lines.len()) }
+}
+
 /// Where the steps along an axis lie: a stride, or a list of offsets.
 pub(crate) trait Offsets: Copy {
     fn at(self, index: usize) -> usize;
 
+    /// The first `count` of them, so that the compiler knows that it has those.
+    #[inline(always)]
+    fn first(self, _count: usize) -> Self {
+        self
+    }
+
     /// The offsets from `first` on, and what must be added to them.
     fn skip(self, first: usize) -> (Self, usize);
 
-    /// The first `count` of them.
-    fn first(self, count: usize) -> impl Iterator<Item = usize>;
-
-    /// The largest of those.
+    /// The largest of the first `count`.
     fn largest(self, count: usize) -> usize;
 }
 
@@ -44,13 +52,28 @@ impl Offsets for usize {
     }
 
     #[inline(always)]
-    fn first(self, count: usize) -> impl Iterator<Item = usize> {
-        (0..count).map(move |index| self * index)
+    fn largest(self, count: usize) -> usize {
+        self * (count - 1)
+    }
+}
+
+/// A stride that the compiler knows, which saves instructions in the innermost loop.
+#[derive(Clone, Copy)]
+pub(crate) struct Fixed<const STRIDE: usize>;
+
+impl<const STRIDE: usize> Offsets for Fixed<STRIDE> {
+    #[inline(always)]
+    fn at(self, index: usize) -> usize {
+        STRIDE * index
+    }
+
+    fn skip(self, first: usize) -> (Self, usize) {
+        (self, STRIDE * first)
     }
 
     #[inline(always)]
     fn largest(self, count: usize) -> usize {
-        self * (count - 1)
+        STRIDE.largest(count)
     }
 }
 
@@ -60,13 +83,13 @@ impl Offsets for &[usize] {
         self[index]
     }
 
-    fn skip(self, first: usize) -> (Self, usize) {
-        (&self[first..], 0)
+    #[inline(always)]
+    fn first(self, count: usize) -> Self {
+        &self[..count]
     }
 
-    #[inline(always)]
-    fn first(self, count: usize) -> impl Iterator<Item = usize> {
-        self[..count].iter().copied()
+    fn skip(self, first: usize) -> (Self, usize) {
+        (&self[first..], 0)
     }
 
     #[inline(always)]
@@ -253,15 +276,15 @@ impl Packed {
 }
 
 impl Columns for Packed {
-    type Levels = usize;
+    type Levels = Fixed<16>;
 
     fn block<'s>(
         &'s self,
         panels: Range<usize>,
         levels: Range<usize>,
         _: &'s mut Vec<Line>,
-    ) -> Operand<'s> {
-        Operand { values: floats(&self.lines), starts: 16 * self.depth, levels: 16 }
+    ) -> Operand<'s, usize, Fixed<16>> {
+        Operand { values: floats(&self.lines), starts: 16 * self.depth, levels: Fixed }
             .from(panels.start, levels.start)
     }
 

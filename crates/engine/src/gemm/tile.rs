@@ -1,11 +1,12 @@
 //! The innermost loops, which keep a tile of the result in registers.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
 use std::hint::black_box;
 use std::ops::Range;
 
+use super::operands::floats_mut;
 use super::{Line, Offsets, Operand};
+use crate::output::Shared;
 use crate::simd::{Lanes, Loop, Simd, prefetch};
 
 /// The most rows of a tile. In wasm, the sums of more than two do not stay in registers.
@@ -16,15 +17,31 @@ const MANY_ROWS: usize = 48;
 /// With fewer, the first tile asks for the floats that lie this far ahead.
 const AHEAD: usize = 1024;
 
+/// Repeats a statement for each of a tile's `R` rows and `P` panels. The compiler might not unroll a loop, and
+/// would then keep the sums in memory.
+macro_rules! each_sum {
+    (|$r:ident, $p:ident| $step:expr) => {
+        each_sum!(@ $r < R, [0 1 2 3 4 5], each_sum!(@ $p < P, [0 1 2 3], $step))
+    };
+    (@ $name:ident < $count:ident, [$($index:literal)*], $step:expr) => {{
+        $(if const { $index < $count } {
+            // The remainder changes nothing, and shows the compiler that unused steps are within bounds.
+            let $name = $index % $count;
+            $step;
+        })*
+    }};
+}
+
 /// Where the result goes.
-pub(crate) trait Sink {
+pub(crate) trait Sink: Copy {
     /// Takes a panel's 16 sums for one row. It must be `#[inline(always)]`.
-    fn put(&self, row: usize, panel: usize, sums: [f32; 16]);
+    fn put<S: Simd>(self, simd: S, row: usize, panel: usize, sums: S::Lanes);
 }
 
 /// A result whose rows follow each other.
+#[derive(Clone, Copy)]
 pub(crate) struct Rows<'a> {
-    values: &'a [Cell<f32>],
+    values: Shared<'a>,
     len: usize,
     first_panel: usize,
 }
@@ -32,18 +49,16 @@ pub(crate) struct Rows<'a> {
 impl<'a> Rows<'a> {
     /// Each row has this length, and starts with this panel.
     pub(crate) fn new(values: &'a mut [f32], len: usize, first_panel: usize) -> Self {
-        Rows { values: Cell::from_mut(values).as_slice_of_cells(), len, first_panel }
+        Rows { values: Shared::over(values), len, first_panel }
     }
 }
 
 impl Sink for Rows<'_> {
     #[inline(always)]
-    fn put(&self, row: usize, panel: usize, sums: [f32; 16]) {
-        let rest = &self.values[row * self.len..][16 * (panel - self.first_panel)..self.len];
-        match rest.first_chunk::<16>() {
-            Some(line) => (0..16).for_each(|lane| line[lane].set(sums[lane])),
-            None => rest.iter().zip(sums).for_each(|(place, sum)| place.set(sum)),
-        }
+    fn put<S: Simd>(self, _: S, row: usize, panel: usize, sums: S::Lanes) {
+        let column = 16 * (panel - self.first_panel);
+        // SAFETY: one product runs on one thread.
+        unsafe { self.values.write_line(row * self.len + column, 1, sums, self.len - column) };
     }
 }
 
@@ -79,10 +94,10 @@ impl<A: Offsets, B: Offsets, C: Offsets, K: Sink> Loop for Block<'_, A, B, C, K>
                 (2, true) => self.across::<2, 4>(simd, row),
                 (2, false) => self.across::<2, 2>(simd, row),
                 (3 | 5, true) => self.across::<3, 4>(simd, row),
-                (3 | 5, false) => self.across::<3, 2>(simd, row),
+                (3 | 5, false) => self.across::<3, 1>(simd, row),
                 (4 | 7 | 8, true) => self.across::<4, 4>(simd, row),
                 (4 | 7 | 8, false) => self.across::<4, 1>(simd, row),
-                (_, true) => self.across::<6, 4>(simd, row),
+                (_, true) => self.across::<6, 3>(simd, row),
                 (_, false) => self.across::<6, 1>(simd, row),
             };
         }
@@ -96,7 +111,7 @@ impl<A: Offsets, B: Offsets, C: Offsets, K: Sink> Block<'_, A, B, C, K> {
         let (panels, mut panel) = (self.panels.len(), 0);
         while panel < panels {
             panel += match panels - panel {
-                left if left >= P => self.tile::<R, P>(simd, row, panel),
+                left if left >= P && (P, left) != (3, 4) => self.tile::<R, P>(simd, row, panel),
                 2.. if P > 2 => self.tile::<R, 2>(simd, row, panel),
                 _ => self.tile::<R, 1>(simd, row, panel),
             };
@@ -115,11 +130,7 @@ impl<A: Offsets, B: Offsets, C: Offsets, K: Sink> Block<'_, A, B, C, K> {
         let (left, right, panels) = (self.left, self.right, self.panels.len());
         let mut sums = [[simd.load([0.0; 16]); P]; R];
         if !self.is_first {
-            for r in 0..R {
-                for p in 0..P {
-                    sums[r][p] = simd.load(self.waiting[(row + r) * panels + panel + p].0);
-                }
-            }
+            each_sum!(|r, p| sums[r][p] = simd.load(self.waiting[(row + r) * panels + panel + p].0));
         }
         // Each tile fetches its share of the next block.
         if let Some(next) = self.next.filter(|_| self.rows.len() >= MANY_ROWS) {
@@ -136,42 +147,38 @@ impl<A: Offsets, B: Offsets, C: Offsets, K: Sink> Block<'_, A, B, C, K> {
         }));
         let lines: [_; P] =
             std::array::from_fn(|p| right.values.as_ptr().wrapping_add(right.starts.at(panel + p)));
-        macro_rules! add_levels {
-            ($prefetches:literal) => {
-                for (in_row, in_panel) in
-                    left.levels.first(self.levels).zip(right.levels.first(self.levels))
-                {
-                    if $prefetches {
-                        lines.iter().for_each(|line| prefetch(line.wrapping_add(in_panel + AHEAD)));
-                    }
-                    for r in 0..R {
-                        for p in 0..P {
-                            // SAFETY: `run` has asserted that both operands hold the block.
-                            let (factor, line) =
-                                unsafe { (*rows[r].add(in_row), *lines[p].add(in_panel).cast()) };
-                            sums[r][p] = sums[r][p].add_scaled(factor, simd.load(line));
-                        }
-                    }
-                }
+        let (in_rows, in_panels) =
+            (left.levels.first(self.levels), right.levels.first(self.levels));
+        macro_rules! add_level {
+            ($level:expr) => {
+                let (in_row, in_panel) = (in_rows.at($level), in_panels.at($level));
+                each_sum!(|r, p| {
+                    let (factor, line) =
+                        (rows[r].wrapping_add(in_row), lines[p].wrapping_add(in_panel));
+                    // SAFETY: `run` has asserted that both operands hold the block.
+                    let (factor, line) = unsafe { (*factor, *line.cast()) };
+                    sums[r][p] = sums[r][p].add_scaled(factor, simd.load(line));
+                });
             };
         }
-        match self.next.is_some() && row == 0 && self.rows.len() < MANY_ROWS && R > 1 {
-            true => add_levels!(true),
-            false => add_levels!(false),
-        }
-        let mut lines = [[[0.0; 16]; P]; R];
-        for r in 0..R {
-            for p in 0..P {
-                lines[r][p] = sums[r][p].store();
+        if self.next.is_some() && row == 0 && self.rows.len() < MANY_ROWS && R > 1 {
+            for level in 0..self.levels {
+                lines
+                    .iter()
+                    .for_each(|line| prefetch(line.wrapping_add(in_panels.at(level) + AHEAD)));
+                add_level!(level);
+            }
+        } else {
+            for level in 0..self.levels {
+                add_level!(level);
             }
         }
-        for (row, lines) in (row..).zip(&lines) {
-            for (panel, &line) in (panel..).zip(lines) {
-                match self.is_last {
-                    true => self.sink.put(self.rows.start + row, self.panels.start + panel, line),
-                    false => self.waiting[row * panels + panel] = Line(line),
-                }
-            }
+        if self.is_last {
+            let (sink, row, panel) = (*self.sink, self.rows.start + row, self.panels.start + panel);
+            each_sum!(|r, p| sink.put(simd, row + r, panel + p, sums[r][p]));
+        } else {
+            let waiting = Rows::new(floats_mut(self.waiting), 16 * panels, 0);
+            each_sum!(|r, p| waiting.put(simd, row + r, panel + p, sums[r][p]));
         }
         P
     }

@@ -1,29 +1,18 @@
 //! Sigmoid, tanh and what is made of them. tract's clamp their input, so that they never reach 0,
 //! 1 or -1, and turn NaN into a number. Its sine is the system's, which is slow and differs between systems.
 
-use rten_simd::ops::{BitOps, FloatOps};
-use rten_simd::{Isa, SimdUnaryOp};
-use rten_vecmath::{ApproxGelu, Sigmoid, Silu, Sin};
+use rten_simd::SimdUnaryOp;
+use rten_vecmath::Sin;
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
 use tract_nnef::tract_core::ops::gru_cell::GruEpilogue;
 use tract_nnef::tract_core::ops::lstm_cell::LstmEpilogue;
 use tract_nnef::tract_core::ops::{math, nn};
 
+use crate::curves::{sigmoid, silu, tanh, tanh_gelu};
 use crate::output::in_parts;
 use crate::simd::map;
 use crate::tensors::elements;
-
-/// rten's tanh, which gives -0 for 0, with the sign of a zero kept.
-struct Tanh;
-
-impl SimdUnaryOp<f32> for Tanh {
-    #[inline(always)]
-    fn eval<I: Isa>(&self, isa: I, x: I::F32) -> I::F32 {
-        let ops = isa.f32();
-        ops.or(ops.abs(rten_vecmath::Tanh {}.eval(isa, x)), ops.and(x, ops.splat(-0.0)))
-    }
-}
 
 /// rten's sine or cosine, but for large values. For one of those it would give its neighbours other bits too.
 pub(crate) fn periodic<F: SimdUnaryOp<f32>>(
@@ -48,12 +37,12 @@ pub(crate) fn periodic<F: SimdUnaryOp<f32>>(
 pub(crate) fn of(op: &ElementWiseOp) -> Option<fn(&mut [f32])> {
     let ElementWiseOp(op, None) = op else { return None };
     Some(match op {
-        _ if op.is::<nn::Sigmoid>() => |values| map(Sigmoid {}, values),
-        _ if op.is::<math::Tanh>() => |values| map(Tanh, values),
+        _ if op.is::<nn::Sigmoid>() => sigmoid,
+        _ if op.is::<math::Tanh>() => tanh,
         _ if op.is::<math::Sin>() => |values| periodic(Sin::new, libm::sinf, values),
-        _ if op.is::<nn::Silu>() => |values| map(Silu {}, values),
+        _ if op.is::<nn::Silu>() => silu,
         _ if matches!(op.downcast_ref(), Some(nn::GeluApproximate { fast_impl: false })) => {
-            |values| map(ApproxGelu {}, values)
+            tanh_gelu
         }
         _ => return None,
     })
@@ -87,15 +76,15 @@ pub(super) fn lstm_cell(
     let rows = floats(&mut sums)?.chunks_exact_mut(4 * hidden);
     for (row, cell) in rows.zip(floats(&mut cell)?.chunks_exact_mut(hidden)) {
         let (gates, candidate) = row.split_at_mut(3 * hidden);
-        map(Sigmoid {}, gates);
-        map(Tanh, candidate);
+        sigmoid(gates);
+        tanh(candidate);
         let (input, forget) = (&gates[..hidden], &gates[2 * hidden..]);
         for unit in 0..hidden {
             cell[unit] = forget[unit] * cell[unit] + input[unit] * candidate[unit];
         }
     }
     let mut state = cell.clone();
-    map(Tanh, floats(&mut state)?);
+    tanh(floats(&mut state)?);
     let rows = elements::<f32>(&sums)?.chunks_exact(4 * hidden);
     for (row, state) in rows.zip(floats(&mut state)?.chunks_exact_mut(hidden)) {
         state.iter_mut().zip(&row[hidden..]).for_each(|(state, output)| *state *= output);
@@ -120,10 +109,10 @@ pub(super) fn gru_cell(
     for ((row, of_state), state) in rows.zip(floats(&mut state)?.chunks_exact_mut(hidden)) {
         let (gates, candidate) = row.split_at_mut(2 * hidden);
         gates.iter_mut().zip(of_state).for_each(|(gate, share)| *gate += share);
-        map(Sigmoid {}, gates);
+        sigmoid(gates);
         let ((update, reset), share) = (gates.split_at(hidden), &of_state[2 * hidden..]);
         (0..hidden).for_each(|unit| candidate[unit] += reset[unit] * share[unit]);
-        map(Tanh, candidate);
+        tanh(candidate);
         for unit in 0..hidden {
             state[unit] = (1.0 - update[unit]) * candidate[unit] + update[unit] * state[unit];
         }
