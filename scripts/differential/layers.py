@@ -134,6 +134,11 @@ LAYERS: dict[str, Layer] = {
     "conv_same_lower": conv(2, auto_pad="SAME_LOWER"),
     "conv_same_lower_strided": conv(3, auto_pad="SAME_LOWER", strides=[2, 3]),
     "conv_strided": conv(3, pads=[1, 0, 0, 1], strides=[2, 2]),
+    "conv_wide": lambda g, x: g.node(
+        "Conv",
+        g.node("Conv", g.node("Conv", x, w(g, 64, C, 1, 1)), w(g, 16, 64, 3, 3), pads=ONE),
+        w(g, C, 16, 1, 1),
+    ),
     "conv_computed": computed_weights("Conv"),
     "pointwise": conv(1),
     "pointwise_strided": conv(1, strides=[2, 2]),

@@ -165,7 +165,8 @@ TractRandomStatus tract_random_options_set_symbol(TractRandomOptions *options,
 TractRandomStatus tract_random_options_set_generator(TractRandomOptions *options,
                                                      const char *generator);
 
-// The threads that one request may use, from 1 to 1024. They do not change the noise.
+// The threads that one request may use, from 1 to 1024. They change no bit of a result. By default there
+// is one for each physical core.
 TractRandomStatus tract_random_options_set_threads(TractRandomOptions *options, size_t threads);
 
 // The size above which an op may not make a tensor that is larger than its inputs. The

@@ -56,7 +56,8 @@ pub unsafe extern "C" fn tract_random_options_set_generator(
     unsafe { change(options, |own| Ok(own.generator(text(generator, "generator")?))) }
 }
 
-/// The threads that one request may use, from 1 to 1024. They do not change the noise.
+/// The threads that one request may use, from 1 to 1024. They change no bit of a result. By default there
+/// is one for each physical core.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tract_random_options_set_threads(
     options: *mut Options,

@@ -167,6 +167,17 @@ impl<'a, T: Copy> Shared<'a, T> {
 }
 
 impl<T: Copy> Shared<'_, T> {
+    /// The 16 values from `first` on.
+    ///
+    /// # Safety
+    /// They must have been written, and no other thread may write them.
+    #[inline(always)]
+    pub(crate) unsafe fn read_line(self, first: usize) -> [T; 16] {
+        assert!(first.saturating_add(16) <= self.len);
+        // SAFETY: the line lies within the result, and the caller promises the rest.
+        unsafe { *self.start.add(first).cast() }
+    }
+
     /// Writes a line of 16 values, `step` elements apart from `first` on, or only `room` of them if that is less.
     ///
     /// # Safety

@@ -60,7 +60,8 @@ pub trait Inner {
     /// The op.
     fn inner(&self) -> &dyn TypedOp;
 
-    /// The op that the node had before it got a fast method. Its inputs may have changed since.
+    /// The op that the node had before it got a fast method. Its inputs may have changed since. A formula
+    /// has no one such op.
     fn original(&self) -> &dyn TypedOp;
 
     /// The op, if it has this type, for changing.
@@ -79,7 +80,9 @@ pub trait Inner {
 
 impl Inner for TypedNode {
     fn original(&self) -> &dyn TypedOp {
-        self.op_as::<Fast>().map_or(self.inner(), |fast| &*fast.replaced)
+        self.op_as::<Fast>()
+            .filter(|fast| !fast.method.is_formula())
+            .map_or(self.inner(), |fast| &*fast.replaced)
     }
 
     fn inner(&self) -> &dyn TypedOp {

@@ -47,7 +47,9 @@ def test_a_loop_holds_the_events_of_its_body(tmp_path):
     trace = events(session)
     (loop,), sums = ([e for e in trace if e["args"].get("op_name") == op] for op in ("Loop", "Add"))
     assert len(sums) == 3 and trace[-1]["name"] == "model_run"
-    assert all(loop["ts"] <= e["ts"] <= e["ts"] + e["dur"] <= loop["ts"] + loop["dur"] for e in sums)
+    assert all(
+        loop["ts"] <= e["ts"] <= e["ts"] + e["dur"] <= loop["ts"] + loop["dur"] for e in sums
+    )
 
 
 def test_profiling_ends_once_and_is_off_by_default(tmp_path):

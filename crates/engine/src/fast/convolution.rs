@@ -6,10 +6,11 @@
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::cnn::{Conv, Deconv, KernelFormat, PaddingSpec};
 use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
-use tract_nnef::tract_core::ops::nn::LeakyRelu;
+use tract_nnef::tract_core::ops::nn::{DataFormat, LeakyRelu};
 
 use super::strips::{Filter, Geometry, Strip};
 use super::views::Weights;
+use super::winograd::{Winograd, are_moderate};
 use super::{Inner, Method, Replacement, are_f32, elements};
 use crate::gemm::Scratch;
 use crate::limit::Limit;
@@ -23,6 +24,7 @@ struct Convolution {
     bias: Vec<f32>,
     /// The slope below 0 of a LeakyRelu that it applies to its input, while that is in the cache.
     slope: Option<f32>,
+    suits_winograd: bool,
 }
 
 /// The method of a convolution with constant weights.
@@ -56,6 +58,13 @@ pub(super) fn replacement(
         weights.clone()
     };
     let (rows, views) = (weights.shape()[0] / groups, weights.len() / weights.shape()[0]);
+    // A mask's zeros must cancel their inputs exactly, which they would not do in Winograd's terms.
+    let values = elements::<f32>(&weights)?;
+    let suits_winograd = spec.kernel_shape[..] == [3, 3]
+        && spec.strides().iter().chain(&*spec.dilations()).all(|&step| step == 1)
+        && (groups, spec.data_format, &transposed) == (1, DataFormat::NCHW, &None)
+        && are_moderate(values)
+        && values.iter().filter(|&&weight| weight == 0.0).count() < values.len() / 9;
     let weights = Weights::new(
         weights,
         rows,
@@ -74,6 +83,7 @@ pub(super) fn replacement(
         rows,
         bias,
         slope,
+        suits_winograd,
     };
     Ok(Some((Arc::new(method), vec![input])))
 }
@@ -117,7 +127,33 @@ fn by_phase(weights: &Tensor, strides: &[usize]) -> TractResult<Tensor> {
 
 impl Method for Convolution {
     fn eval(&self, ctx: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
-        self.geometry.convolve(self, elements(&inputs[0])?, inputs[0].shape(), Limit::of(ctx))
+        let (x, shape, limit) = (elements::<f32>(&inputs[0])?, inputs[0].shape(), Limit::of(ctx));
+        let (
+            true,
+            Weights::Packed(groups),
+            &[images @ (1..), channels, height @ (3..), width @ (3..)],
+        ) = (self.suits_winograd, &self.weights, shape)
+        else {
+            return self.geometry.convolve(self, x, shape, limit);
+        };
+        ensure!(channels == self.geometry.spec.input_channels, "its input has {channels} channels");
+        let windows = [self.geometry.window(0, height)?, self.geometry.window(1, width)?];
+        let winograd = Winograd {
+            weights: &groups[0],
+            bias: &self.bias,
+            slope: self.slope,
+            channels,
+            windows,
+        };
+        let mut result = winograd.convolve(x, images, limit)?;
+        for (index, image) in
+            x.chunks(x.len() / images).enumerate().filter(|(_, image)| !are_moderate(image))
+        {
+            let direct =
+                self.geometry.convolve(self, image, &[1, channels, height, width], limit)?;
+            result.assign_slice(index..=index, &direct, .., 0)?;
+        }
+        Ok(result)
     }
 }
 

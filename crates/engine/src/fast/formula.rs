@@ -175,6 +175,10 @@ impl Formula {
 }
 
 impl Method for Formula {
+    fn is_formula(&self) -> bool {
+        true
+    }
+
     fn eval(&self, _: &EvalContext, mut inputs: TVec<TValue>) -> TractResult<Tensor> {
         let mut shape = TVec::from_slice(inputs[0].shape());
         for (axis, &own) in inputs[1..].iter().flat_map(|input| input.shape().iter().enumerate()) {

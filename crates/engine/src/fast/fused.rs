@@ -6,7 +6,8 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::dyn_clone::clone_box;
 use tract_nnef::tract_core::ops::cast::Cast;
 use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
-use tract_nnef::tract_core::ops::logic::Iff;
+use tract_nnef::tract_core::ops::logic::{And, Iff, Not, Or};
+use tract_nnef::tract_core::ops::math::Mul;
 use tract_nnef::tract_core::ops::nn::LeakyRelu;
 
 use super::formula::{Formula, Step};
@@ -14,6 +15,7 @@ use super::functions::{LEAKY_RELU, binary, unary};
 use super::{Fast, Inner, elementwise};
 use crate::dims::are_equal;
 use crate::graph::{add_constant, fact, has_one_reader, set_inputs};
+use crate::ops::{is_binary, is_unary};
 
 /// The most steps of a formula that is taken into another.
 const LONGEST: usize = 24;
@@ -32,11 +34,29 @@ fn own_step(model: &TypedModel, node: &TypedNode) -> Option<(Option<Step<OutletI
             types.contains(&input.datum_type) && input.is_plain() && input.rank() == output.rank()
         })
     };
-    if op.is::<Cast>() {
+    // Such a node must stay visible, since a saved state may lack the streams of the draws that it overrules.
+    let is = |input: &&TypedFact, number: f32| {
+        input
+            .uniform
+            .as_ref()
+            .is_some_and(|value| value.cast_to_scalar::<f32>().is_ok_and(|value| value == number))
+    };
+    let overrules = match op.is::<Iff>() {
+        true => inputs[0].uniform.is_some(),
+        false if is_binary::<Or>(op) => inputs.iter().any(|input| is(input, 1.0)),
+        false => {
+            (is_binary::<Mul>(op) || is_binary::<And>(op))
+                && inputs.iter().any(|input| is(input, 0.0))
+        }
+    };
+    if overrules {
+        return None;
+    } else if op.is::<Cast>() {
         return (output.datum_type == F32 && inputs.len() == 1 && fit(&[Bool, I32]))
             .then_some((None, 1));
     }
-    let is_logic = fit(&[Bool]) && ["And", "Or", "Not"].contains(&&*op.name());
+    let is_logic =
+        fit(&[Bool]) && (is_binary::<And>(op) || is_binary::<Or>(op) || is_unary::<Not>(op));
     if !([F32, Bool].contains(&output.datum_type)
         && (is_logic || fit(&[F32]) || op.is::<Iff>() && fit(&[F32, Bool])))
     {

@@ -25,6 +25,7 @@ mod tests;
 mod views;
 mod walk;
 mod window;
+mod winograd;
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::dyn_clone::clone_box;

@@ -72,7 +72,7 @@ pub(super) struct Geometry {
 
 impl Geometry {
     /// The result's length along an axis, and the window there but for the tensors' strides.
-    fn window(&self, axis: usize, len: usize) -> TractResult<Window> {
+    pub(super) fn window(&self, axis: usize, len: usize) -> TractResult<Window> {
         let spec = &self.spec;
         let (taps, stride, dilation) =
             (spec.kernel_shape[axis], spec.stride(axis), spec.dilation(axis));

@@ -11,7 +11,9 @@ mod tile;
 
 use std::ops::Range;
 
-pub(crate) use operands::{Columns, Fixed, Line, Matrix, Offsets, Operand, Packed, Scaled};
+pub(crate) use operands::{
+    Columns, Fixed, Line, Matrix, Offsets, Operand, Packed, Scaled, floats, floats_mut,
+};
 use tile::Block;
 pub(crate) use tile::{Rows, Sink};
 

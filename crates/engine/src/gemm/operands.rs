@@ -14,12 +14,12 @@ use crate::transpose::transpose;
 #[repr(C, align(64))]
 pub(crate) struct Line(pub(crate) [f32; 16]);
 
-fn floats(lines: &[Line]) -> &[f32] {
+pub(crate) fn floats(lines: &[Line]) -> &[f32] {
     // SAFETY: a line is 16 floats and nothing else.
     unsafe { std::slice::from_raw_parts(lines.as_ptr().cast(), 16 * lines.len()) }
 }
 
-pub(super) fn floats_mut(lines: &mut [Line]) -> &mut [f32] {
+pub(crate) fn floats_mut(lines: &mut [Line]) -> &mut [f32] {
     // SAFETY: as above.
     unsafe { std::slice::from_raw_parts_mut(lines.as_mut_ptr().cast(), 16 * lines.len()) }
 }
@@ -267,11 +267,14 @@ impl Packed {
         Ok(Packed { lines, depth })
     }
 
+    /// The lines of one panel.
+    pub(crate) fn panel(&self, index: usize) -> &[Line] {
+        &self.lines[index * self.depth..][..self.depth]
+    }
+
     /// The values of one column.
     pub(crate) fn column(&self, index: usize) -> impl Iterator<Item = f32> {
-        self.lines[index / 16 * self.depth..][..self.depth]
-            .iter()
-            .map(move |line| line.0[index % 16])
+        self.panel(index / 16).iter().map(move |line| line.0[index % 16])
     }
 }
 

@@ -12,6 +12,11 @@ pub(crate) trait Method: Any + Debug + Send + Sync {
         tvec![]
     }
 
+    /// Whether it stands for several elementwise ops, of which the replaced one is only the last.
+    fn is_formula(&self) -> bool {
+        false
+    }
+
     /// Whether its result is its input in another shape.
     fn only_reshapes(&self) -> bool {
         false

@@ -87,7 +87,9 @@ class InferenceSession:
         self._session = _native.Session(
             native_model(path_or_bytes, options), native_options(options, threads)
         )
-        self._profile = _native.Profile() if getattr(sess_options, "enable_profiling", False) else None
+        self._profile = (
+            _native.Profile() if getattr(sess_options, "enable_profiling", False) else None
+        )
         self._profile_prefix = getattr(sess_options, "profile_file_prefix", "onnxruntime_profile_")
         self._profile_file = ""
         self._slots = {name: slot for slot, (name, _, _) in enumerate(self._session.outputs())}
