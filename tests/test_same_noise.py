@@ -1,4 +1,4 @@
-"""One model and one seed give the same noise in Rust, Python, C and Chromium.
+"""A model, a seed and a step give the same noise and the same tokens in Rust, Python, C and Chromium.
 
 It needs what `.ci/python`, `.ci/c` and `.ci/web` have built and installed.
 """
@@ -84,16 +84,37 @@ def as_text(arrays):
     return {key: array.tobytes().hex() for key, array in arrays.items()}
 
 
-def test_four_languages_give_the_same_noise(model):
+def tokens_in_python(step):
+    logits = np.float32(np.arange(8000) % 997 / 128).reshape(8, 1000)
+    stages = {
+        "temperature": 0.8,
+        "top_k": 400,
+        "top_p": 0.95,
+        "min_p": 0.05,
+        "bias": {995: -np.inf},
+    }
+    penalties = {"repetition_penalty": 1.1, "presence_penalty": 0.25, "frequency_penalty": 0.5}
+    drawn = tract_random.sample_tokens(
+        logits, seed=SEED, step=step, history=[[996, 990, 996]] * 8, **stages, **penalties
+    )
+    assert len(set(drawn[0])) > 4
+    return dict(zip(("tokens", "logprobs"), drawn, strict=True))
+
+
+@pytest.mark.parametrize("step", [0, 2**32 - 1])
+def test_four_languages_give_the_same_noise_and_tokens(model, step):
     saved = model.with_suffix(".npz")
-    printed("target/debug/tract-random", "run", model, "--seed", SEED, "--save-noise", saved)
-    rust = as_text(np.load(saved))
-    assert len(set(rust.values())) == 3 * len(CONTINUOUS) + len(DISCRETE) + 1
+    flags = ["--seed", SEED, *["--step", step][: 2 * bool(step)], "--save-noise", saved]
+    printed("target/debug/tract-random", "run", model, *flags)
+    rust = as_text(np.load(saved)) | dict(printed("target/debug/examples/tokens", SEED, step))
+    assert len(set(rust.values())) == 3 * len(CONTINUOUS) + len(DISCRETE) + 3
 
     session = tract_random.InferenceSession(model)
-    assert as_text(session.run_and_capture(None, {}, seed=SEED)[1]) == rust
-    assert dict(printed("target/c/native/bin/noise", model, SEED)) == rust
-    assert dict(printed("node", "crates/web/tests/noise.js", model, SEED)) == rust
+    noise = session.run_and_capture(None, {}, seed=SEED, step=step)[1]
+    assert as_text(noise | tokens_in_python(step)) == rust
+    assert dict(printed("target/c/native/bin/noise", model, SEED, step)) == rust
+    assert dict(printed("node", "crates/web/tests/noise.js", model, SEED, step)) == rust
 
-    other = as_text(session.run_and_capture(None, {}, seed=SEED + 1)[1])
-    assert all(other[key] != rust[key] for key in rust)
+    for change in ({"seed": SEED + 1, "step": step}, {"seed": SEED, "step": 1}):
+        other = as_text(session.run_and_capture(None, {}, **change)[1])
+        assert all(other[key] != rust[key] for key in other)

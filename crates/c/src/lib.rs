@@ -20,3 +20,5 @@ mod outputs;
 mod session;
 
 mod sampling;
+
+mod tokens;

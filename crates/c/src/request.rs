@@ -77,6 +77,24 @@ pub unsafe extern "C" fn tract_random_request_set_row_seeds(
     unsafe { change(request, |own| Ok(own.seed(array(seeds, count, "seeds")?))) }
 }
 
+/// Makes a seeded request one step of a loop, with noise of its own. The step must be below 2^32, and 0 is
+/// the request without a step.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_request_set_step(request: *mut Request, step: u64) -> Status {
+    unsafe { change(request, |own| Ok(own.step(step))) }
+}
+
+/// The same with a step for each row, which needs as many row seeds. A row then has the same noise
+/// whichever batch it is in, and whenever it joined.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tract_random_request_set_row_steps(
+    request: *mut Request,
+    steps: *const u64,
+    count: usize,
+) -> Status {
+    unsafe { change(request, |own| Ok(own.step(array(steps, count, "steps")?))) }
+}
+
 /// With false, a run has no noise, and does not count as a draw: a continuous draw gives its mean, a
 /// discrete one its likeliest value, and Dropout acts as in inference. See
 /// tract_random_model_no_noise_warnings().

@@ -10,7 +10,7 @@ use clap::{Args, value_parser};
 use tract_random_runtime::internal::{
     Format, Imitation, Staged, read_text, refuse_overwriting, refuse_overwriting_model, resolve,
 };
-use tract_random_runtime::{Model, Profile, SavedState, Session};
+use tract_random_runtime::{Model, Profile, Request, SavedState, Session};
 
 use crate::arrays::{stage_npz, turn_key};
 use crate::compare::{CompareFlags, Comparison};
@@ -36,6 +36,10 @@ pub(crate) struct Run {
     /// Give each row of the batch the noise that it gets alone under its seed
     #[arg(long, value_name = "U64,...", value_delimiter = ',', value_parser = seed, allow_hyphen_values = true, group = "start")]
     row_seeds: Vec<u64>,
+
+    /// Start a seeded loop at this step, or each row at its own. Each turn is the next step
+    #[arg(long, value_name = "N,...", value_delimiter = ',', allow_hyphen_values = true, conflicts_with_all = ["load_state", "save_state"])]
+    step: Vec<u32>,
 
     /// Continue the noise from a saved state
     #[arg(long, value_name = "F.json", group = "start")]
@@ -152,7 +156,11 @@ impl Run {
             .map(|path| Injection::read(path, self.allow_missing_noise))
             .transpose()?;
         let session = model.session()?;
-        let mut text = self.start(&session)?;
+        ensure!(
+            self.step.is_empty() || !model.carries_state(),
+            "--step runs each turn by itself, and this model carries state from turn to turn"
+        );
+        let mut text = if self.step.is_empty() { self.start(&session)? } else { String::new() };
 
         let turns = self.turns.map_or(inputs.turns(), NonZeroUsize::get);
         let key = |turn, name: &str| if turns > 1 { turn_key(turn, name) } else { name.into() };
@@ -161,6 +169,9 @@ impl Run {
         for turn in 0..turns {
             let request = inputs.for_turn(description, turn, !self.no_noise)?;
             let mut request = request.capture_noise(self.save_noise.is_some() || self.checksum);
+            if !self.step.is_empty() {
+                request = self.at_step(request, turn);
+            }
             if self.profile || self.save_profile.is_some() {
                 request = request.profile(&profile);
             }
@@ -208,6 +219,20 @@ impl Run {
         ];
         staged.into_iter().flatten().try_for_each(Staged::commit)?;
         Ok((text, comparison))
+    }
+
+    /// The request as a seeded one of its own, this many turns after the first step.
+    fn at_step(&self, request: Request, turn: usize) -> Request {
+        let request =
+            match Vec::from_iter(self.step.iter().map(|&step| u64::from(step) + turn as u64)) {
+                steps if steps.len() == 1 => request.step(steps[0]),
+                steps => request.step(steps),
+            };
+        match self.seed {
+            Some(seed) => request.seed(seed),
+            None if self.row_seeds.is_empty() => request,
+            None => request.seed(&self.row_seeds[..]),
+        }
     }
 
     /// Seeds the session, and returns what to print about that.

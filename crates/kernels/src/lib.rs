@@ -45,6 +45,7 @@ mod stream;
 mod table;
 #[cfg(feature = "parallel")]
 pub mod testdata;
+mod tokens;
 
 pub use description::{Distribution, Support};
 pub use dtype::{DType, Element};
@@ -66,4 +67,5 @@ pub mod internal {
     #[cfg(target_arch = "x86_64")]
     pub use crate::simd::{HasAvx2, HasAvx512};
     pub use crate::simd::{PerSet, current_set, run_on_current_set};
+    pub use crate::tokens::{Token, TokenSettings, draw_tokens};
 }

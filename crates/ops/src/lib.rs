@@ -71,7 +71,7 @@ pub mod internal {
     pub use crate::ops::{KeepProbability, register_pulsifiers};
     pub use crate::runtime::RandomRuntime;
     pub use crate::sealing::seal_from;
-    pub use crate::session::{HoldsStreams, renew_entropy, restarts_by_seed, set_noise};
+    pub use crate::session::{HoldsStreams, renew_entropy, restarts_by_seed, set_noise, set_steps};
     pub use crate::stock_generator::{StockTract, f16_below};
     pub use crate::tensor::{datum_type, dtype};
     pub use crate::transforms::no_noise::allow_runs_without_noise;

@@ -7,6 +7,7 @@ mod interrupt;
 mod profile;
 mod sampling;
 mod session;
+mod tokens;
 
 use pyo3::prelude::*;
 use tract_random_runtime::internal::tensor0;
@@ -27,5 +28,6 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<profile::Profile>()?;
     module.add_class::<session::Session>()?;
     module.add_function(wrap_pyfunction!(session::convert, module)?)?;
+    module.add_function(wrap_pyfunction!(tokens::sample_tokens, module)?)?;
     module.add_function(wrap_pyfunction!(sampling::fill, module)?)
 }

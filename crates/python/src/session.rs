@@ -9,8 +9,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use tract_random_runtime::internal::run_uncommitted;
 use tract_random_runtime::{
-    self as runtime, Dim, Model, Request, SavedState, Seed, SeedInput, Source, Tensor, TensorInfo,
-    WarningKind,
+    self as runtime, Dim, Model, Request, SavedState, Seed, SeedInput, Source, Step, Tensor,
+    TensorInfo, WarningKind,
 };
 
 use crate::arrays::{array, tensor};
@@ -102,17 +102,18 @@ pub(crate) fn convert(
     Ok(written.random_nodes.len())
 }
 
+/// A seed or a step.
 #[derive(FromPyObject)]
-enum Seeds {
+pub(crate) enum Numbers {
     One(u64),
     Rows(Vec<u64>),
 }
 
-impl From<Seeds> for Seed {
-    fn from(seeds: Seeds) -> Seed {
-        match seeds {
-            Seeds::One(seed) => seed.into(),
-            Seeds::Rows(seeds) => seeds.into(),
+impl Numbers {
+    pub(crate) fn convert<T: From<u64> + From<Vec<u64>>>(self) -> T {
+        match self {
+            Numbers::One(one) => one.into(),
+            Numbers::Rows(rows) => rows.into(),
         }
     }
 }
@@ -186,7 +187,8 @@ impl Session {
         &self,
         py: Python<'py>,
         feed: Named<'py>,
-        seed: Option<Seeds>,
+        seed: Option<Numbers>,
+        step: Option<Numbers>,
         has_noise: bool,
         noise: Option<Named<'py>>,
         allow_missing_noise: bool,
@@ -205,7 +207,10 @@ impl Session {
             request = request.input(name, tensor);
         }
         if let Some(seed) = seed {
-            request = request.seed(seed);
+            request = request.seed(seed.convert::<Seed>());
+        }
+        if let Some(step) = step {
+            request = request.step(step.convert::<Step>());
         }
         if let Some(profile) = profile {
             request = request.profile(&profile.0);
@@ -227,8 +232,8 @@ impl Session {
         Ok(answer)
     }
 
-    fn reseed(&self, py: Python, seed: Seeds) -> PyResult<()> {
-        py.detach(|| self.0.reseed(seed)).map_err(exception)
+    fn reseed(&self, py: Python, seed: Numbers) -> PyResult<()> {
+        py.detach(|| self.0.reseed(seed.convert::<Seed>())).map_err(exception)
     }
 
     fn reseed_from_entropy(&self, py: Python) -> PyResult<u64> {

@@ -282,11 +282,14 @@ def test_a_run_without_noise_gives_the_mean_and_is_no_draw(tmp_path):
 def test_optimisation_can_be_turned_off():
     # Optimised, the product and the sigmoid are one op, which rounds once.
     silu = model("g (float[N] x) => (float[N] y) { s = Sigmoid(x)  y = Mul(x, s) }")
-    gate = model("g (float[N] x) => (float[N] s) { s = Sigmoid(x) }")
-    feed = {"x": np.linspace(-5, 5, 200, dtype="f4")}
-    as_written = feed["x"] * InferenceSession(gate).run(None, feed)[0]
-    options = tract_random.SessionOptions()
-    options.graph_optimization_level = tract_random.GraphOptimizationLevel.ORT_DISABLE_ALL
-    for session in (InferenceSession(silu, options), InferenceSession(silu, optimize=False)):
-        np.testing.assert_array_equal(session.run(None, feed)[0], as_written)
-    assert (InferenceSession(silu).run(None, feed)[0] != as_written).any()
+
+    def runs_as_written(level="ORT_ENABLE_ALL", **keywords):
+        options = tract_random.SessionOptions()
+        options.graph_optimization_level = tract_random.GraphOptimizationLevel[level]
+        options.enable_profiling = True
+        session = InferenceSession(silu, options, **keywords)
+        session.run(None, {"x": np.zeros(3, "f4")})
+        return "Sigmoid" in session.get_profile_table()
+
+    assert runs_as_written("ORT_DISABLE_ALL") and runs_as_written(optimize=False)
+    assert not runs_as_written()

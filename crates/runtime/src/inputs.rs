@@ -13,6 +13,7 @@ use crate::sampling::numbers;
 
 /// Takes the inputs out of a request, and its seed too if the model has an input for that.
 pub(crate) fn take(model: &Description, request: &mut Request) -> TractResult<TVec<TValue>> {
+    request.step.iter().try_for_each(|step| step.checked(request.seed.as_ref()).map(drop))?;
     let mut given: TVec<Option<Arc<Tensor>>> = tvec![None; model.inputs.len()];
     let names = || model.inputs.iter().map(TensorInfo::name);
     for (position, (name, tensor)) in request.inputs.drain(..).enumerate() {

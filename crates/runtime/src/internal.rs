@@ -18,6 +18,7 @@ pub use tract_random_engine::limit::DEFAULT_MAX_TENSOR_BYTES;
 pub use crate::description::type_name;
 pub use crate::sampling::{Sample, Value, numbers};
 pub use crate::session::Turn;
+pub use crate::tokens::BatchSettings;
 use crate::{Description, Error, ErrorKind, Outputs, Request, Result, Session, Warning};
 
 /// What a panic with this message would have become, on a target that cannot unwind.

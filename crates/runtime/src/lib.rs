@@ -37,6 +37,7 @@ mod sampling;
 mod session;
 mod source;
 mod threads;
+mod tokens;
 
 pub use description::{Description, RandomNode, TensorInfo};
 pub use error::{Error, ErrorKind, Result, Warning, WarningKind};
@@ -44,9 +45,10 @@ pub use graph::{convert, convert_for_stock, describe};
 pub use model::Model;
 pub use options::Options;
 pub use profile::Profile;
-pub use request::{Outputs, Request, Seed};
+pub use request::{Outputs, Request, Seed, Step};
 pub use session::Session;
 pub use source::Source;
+pub use tokens::{Token, TokenSettings, sample_tokens};
 pub use tract_nnef::prelude::{DatumType, Tensor};
 pub use tract_random::SavedState;
 pub use tract_random::transforms::SeedInput;
@@ -59,6 +61,7 @@ pub use tract_random_engine::errors::{Dim, FailedNode, Remedy};
 #[doc = include_str!("../../../docs/runtime.md")]
 #[doc = include_str!("../../../docs/models.md")]
 #[doc = include_str!("../../../docs/seeds.md")]
+#[doc = include_str!("../../../docs/serving.md")]
 #[doc = include_str!("../../../docs/distributions.md")]
 #[doc = include_str!("../../../docs/onnx-nnef.md")]
 #[doc = include_str!("../../../docs/engines.md")]

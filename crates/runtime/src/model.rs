@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use tract_linalg::multithread::multithread_tract_scope;
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::runtime::{Runnable, Runtime, State};
-use tract_random::internal::{HoldsStreams, RandomRuntime, restarts_by_seed, set_noise};
+use tract_random::internal::{HoldsStreams, RandomRuntime, restarts_by_seed, set_noise, set_steps};
 use tract_random::{Noise, RandomSession};
 use tract_random_engine::controls::Controls;
 use tract_random_engine::errors::guarded;
@@ -17,7 +17,7 @@ use crate::error::{ErrorKind, Result, attempt};
 use crate::graph::{Graph, Purpose};
 use crate::inputs;
 use crate::options::Options;
-use crate::request::{Outputs, Request, Seed};
+use crate::request::{Outputs, Request, Seed, Step};
 use crate::source::Source;
 use crate::threads::Threads;
 
@@ -133,7 +133,14 @@ impl Model {
         request: Request,
     ) -> Result<Outputs> {
         let Request {
-            injected, allows_missing_noise, captures, is_noiseless, stop, profile, ..
+            injected,
+            allows_missing_noise,
+            captures,
+            is_noiseless,
+            stop,
+            profile,
+            step,
+            ..
         } = request;
         let (graph, injects) = (&*self.0.graph, injected.is_some());
         attempt(ErrorKind::Request, || {
@@ -143,6 +150,11 @@ impl Model {
                     bail!("{refusal}");
                 }
                 set_noise(state.simple_state()?, false)?;
+            }
+            match &step {
+                Some(Step::One(step)) => set_steps(state.simple_state()?, &[*step])?,
+                Some(Step::Rows(steps)) => set_steps(state.simple_state()?, steps)?,
+                None => (),
             }
             if let Some(arrays) = injected {
                 let noise = Noise::from_arrays(graph, arrays)?;
@@ -165,6 +177,9 @@ impl Model {
             Controls::default().install(state.simple_state()?);
             if is_noiseless {
                 set_noise(state.simple_state()?, true)?;
+            }
+            if step.is_some() {
+                set_steps(state.simple_state()?, &[])?;
             }
             let unused = if injects { state.stop_injecting()? } else { Noise::default() };
             Ok(Outputs {

@@ -19,27 +19,61 @@ pub enum Seed {
     Rows(Vec<u64>),
 }
 
-impl From<u64> for Seed {
-    fn from(seed: u64) -> Self {
-        Seed::One(seed)
-    }
+macro_rules! one_or_rows {
+    ($name:ident) => {
+        impl From<u64> for $name {
+            fn from(one: u64) -> Self {
+                $name::One(one)
+            }
+        }
+
+        impl From<Vec<u64>> for $name {
+            fn from(rows: Vec<u64>) -> Self {
+                $name::Rows(rows)
+            }
+        }
+
+        impl From<&[u64]> for $name {
+            fn from(rows: &[u64]) -> Self {
+                $name::Rows(rows.into())
+            }
+        }
+
+        impl<const N: usize> From<[u64; N]> for $name {
+            fn from(rows: [u64; N]) -> Self {
+                $name::Rows(rows.into())
+            }
+        }
+    };
 }
 
-impl From<Vec<u64>> for Seed {
-    fn from(seeds: Vec<u64>) -> Self {
-        Seed::Rows(seeds)
-    }
+/// The step of a seeded request, made by `into()` from a `u64` or from several. It is below 2^32.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Step {
+    /// One step for all rows.
+    One(u64),
+    /// A step for each row, which needs a seed for each.
+    Rows(Vec<u64>),
 }
 
-impl From<&[u64]> for Seed {
-    fn from(seeds: &[u64]) -> Self {
-        Seed::Rows(seeds.into())
-    }
-}
+one_or_rows!(Seed);
+one_or_rows!(Step);
 
-impl<const N: usize> From<[u64; N]> for Seed {
-    fn from(seeds: [u64; N]) -> Self {
-        Seed::Rows(seeds.into())
+impl Step {
+    /// Its numbers, if they fit the seed.
+    pub(crate) fn checked(&self, seed: Option<&Seed>) -> TractResult<&[u64]> {
+        let steps = match (self, seed.context("a step needs a seed")?) {
+            (Step::One(step), _) => std::slice::from_ref(step),
+            (Step::Rows(steps), Seed::Rows(seeds)) if steps.len() == seeds.len() => steps,
+            (Step::Rows(steps), _) => {
+                bail!("a list of {} steps needs a list of as many seeds", steps.len())
+            }
+        };
+        match steps.iter().find(|&&step| step > u32::MAX.into()) {
+            Some(step) => bail!("a step must be below 2^32, not {step}"),
+            None => Ok(steps),
+        }
     }
 }
 
@@ -52,6 +86,7 @@ pub struct Request {
     pub(crate) inputs: Named,
     pub(crate) makes_up_inputs: bool,
     pub(crate) seed: Option<Seed>,
+    pub(crate) step: Option<Step>,
     pub(crate) is_noiseless: bool,
     pub(crate) injected: Option<Named>,
     pub(crate) allows_missing_noise: bool,
@@ -77,6 +112,14 @@ impl Request {
     /// seed as an input, this fills that input.
     pub fn seed(self, seed: impl Into<Seed>) -> Self {
         Request { seed: Some(seed.into()), ..self }
+    }
+
+    /// Makes a seeded request one step of a loop, with noise of its own. Step 0 is the request without a step.
+    ///
+    /// A node that draws once in a run gives what it gives in run `step` of a session with that seed. With a step for
+    /// each row, a row has the same noise whichever batch it is in, and whenever it joined.
+    pub fn step(self, step: impl Into<Step>) -> Self {
+        Request { step: Some(step.into()), ..self }
     }
 
     /// With `false`, the run has no noise, and does not count as a draw.
@@ -123,7 +166,11 @@ impl Request {
 impl fmt::Debug for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Request");
-        fields.field("inputs", &self.inputs).field("seed", &self.seed).finish_non_exhaustive()
+        fields
+            .field("inputs", &self.inputs)
+            .field("seed", &self.seed)
+            .field("step", &self.step)
+            .finish_non_exhaustive()
     }
 }
 

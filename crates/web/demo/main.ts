@@ -1,15 +1,19 @@
 /** The page: it hands jobs to a worker, and shows the replies. */
 
-import { EXAMPLES } from "./examples.js";
-import { commandFor, fieldsFor, readFields } from "./fields.js";
+import { type Example, EXAMPLES } from "./examples.js";
+import { commandFor, Fields } from "./fields.js";
 import type { Job, Model, Reply } from "./messages.js";
 import { plot } from "./plots.js";
 
-interface Choice {
-  path: string;
-  model: Model;
-  values: Record<string, string>;
-}
+type Choice = Omit<Example, "title" | "url"> & { model: Model };
+
+const OWN_FILE = {
+  about:
+    "Your own model. The inputs that have no field are made up. If it takes a seed per row, the rows count up from the seed.",
+  pictures:
+    "Pairs are drawn as dots, a list as bars or a curve, and any other output as a map, whose last axis runs across.",
+  fields: {},
+};
 
 function element<Kind extends HTMLElement = HTMLElement>(id: string): Kind {
   return document.getElementById(id) as Kind;
@@ -25,8 +29,8 @@ const choices: Choice[] = [];
 /** The worker, and the choice that it has opened. */
 let worker: Worker | undefined;
 let opened: Choice | undefined;
-/** The choice whose fields are shown. */
-let shown: Choice | undefined;
+/** The fields that are shown, and whose they are. */
+let shown: { choice: Choice; fields: Fields } | undefined;
 
 function showProgress(text: string, share?: number): void {
   element("status").textContent = text;
@@ -88,25 +92,24 @@ async function run(choice: Choice): Promise<string> {
     opened = undefined;
     const { inputs, warnings } = await ask({ kind: "open", model: choice.model }, "opened");
     element("warnings").textContent = warnings.map((text) => `Warning: ${text}`).join("\n");
-    if (choice !== shown) {
-      element("fields").replaceChildren(...fieldsFor(inputs, choice.values));
+    if (choice !== shown?.choice) {
+      shown = { choice, fields: new Fields(element("fields"), inputs, choice.fields) };
     }
-    shown = opened = choice;
+    opened = choice;
   }
-  if (!form.reportValidity()) {
-    return "";
+  const given = shown?.fields.read(seed);
+  if (!given) {
+    element("result").hidden = true;
+    return "Mend the marked field.";
   }
-  if (BigInt(seed.value) >= 2n ** 64n) {
-    return "The seed must be below 2^64.";
-  }
-  const noise = element<HTMLInputElement>("noise").checked;
-  const settings = { seed: BigInt(seed.value), noise, ...readFields(element("fields")) };
+  const settings = { ...given, noise: element<HTMLInputElement>("noise").checked };
   const { outputs, checksum, milliseconds } = await ask({ kind: "run", settings }, "ran");
   element("result").hidden = false;
   element("checksum").textContent = checksum;
   showCommand(commandFor(choice.path, settings));
   element("outputs").replaceChildren();
-  Object.entries(outputs).forEach(([name, tensor]) => plot(element("outputs"), name, tensor));
+  outputs.forEach((output) => plot(element("outputs"), output));
+  element("copied").textContent = "";
   return `Ran in ${milliseconds.toFixed(1)} ms.`;
 }
 
@@ -116,8 +119,11 @@ function start(): void {
   if (!progress.hidden) {
     endWorker();
   }
-  if (choice !== shown) {
-    shown = undefined;
+  if (choice !== shown?.choice) {
+    shown = opened = undefined;
+    element("warnings").textContent = "";
+    element("about").textContent = choice.about;
+    element("pictures").textContent = choice.pictures;
     element("fields").replaceChildren();
     element("result").hidden = true;
   }
@@ -137,13 +143,13 @@ function offer(title: string, choice: Choice): void {
 function takeFile(files: FileList | null | undefined): void {
   const file = files?.[0];
   if (file) {
-    offer(file.name, { path: file.name, model: file, values: {} });
+    offer(file.name, { path: file.name, model: file, ...OWN_FILE });
     chooser.selectedIndex = choices.length - 1;
     start();
   }
 }
 
-EXAMPLES.forEach(({ title, path, url, values }) => offer(title, { path, model: url.href, values }));
+EXAMPLES.forEach(({ title, url, ...rest }) => offer(title, { model: url.href, ...rest }));
 chooser.onchange = element("noise").onchange = start;
 form.onsubmit = (event) => {
   event.preventDefault();
@@ -152,6 +158,16 @@ form.onsubmit = (event) => {
 element("new-seed").onclick = () => {
   seed.value = String(crypto.getRandomValues(new Uint32Array(1))[0]);
   start();
+};
+element("copy").onclick = async () => {
+  try {
+    await navigator.clipboard.writeText(element("command").textContent);
+    element("copied").textContent = "Copied.";
+  } catch {
+    // A page without HTTPS, or without the user's leave, has no clipboard.
+    getSelection()?.selectAllChildren(element("command"));
+    element("copied").textContent = "Selected: copy it with your keyboard.";
+  }
 };
 element("stop").onclick = () => {
   endWorker();

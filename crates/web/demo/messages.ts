@@ -1,13 +1,16 @@
 /** What the page and its worker tell each other. */
 
-import type { Tensor, ValueMetadata } from "tract-random";
+import type { ValueMetadata } from "tract-random";
+
+import type { Sketch } from "./sketch.js";
 
 /** An example's URL, or a file of the user's. */
 export type Model = string | File;
 
 /** A run's settings, as the command has them too. */
 export interface Settings {
-  seed: bigint;
+  /** One, or one for each row if the model takes that. */
+  seed: bigint | bigint[];
   noise: boolean;
   /** The length of each open axis, by its symbol. */
   symbols: Record<string, number>;
@@ -20,5 +23,5 @@ export type Job = { kind: "open"; model: Model } | { kind: "run"; settings: Sett
 export type Reply =
   | { kind: "progress"; text: string; share?: number }
   | { kind: "opened"; inputs: readonly ValueMetadata[]; warnings: readonly string[] }
-  | { kind: "ran"; outputs: Record<string, Tensor>; checksum: string; milliseconds: number }
+  | { kind: "ran"; outputs: Sketch[]; checksum: string; milliseconds: number }
   | { kind: "failed"; text: string };

@@ -1,40 +1,27 @@
-/** Draws a tensor in the way that suits its shape: as points, a curve, bars or a map. */
+/** Draws the sketch of a tensor: as points, a curve, bars or a map. */
 
-import type { Tensor } from "tract-random";
+import type { Sketch } from "./sketch.js";
 
 const SIZE = 560;
 const MARGIN = 16;
-/** More values along one axis are drawn as a curve. */
-const MOST_BARS = 64;
 
 type Context = CanvasRenderingContext2D;
 /** Gives a value's place between the least, at 0, and the largest, at 1. */
 type Scale = (value: number) => number;
 
-function fromHalf(bits: number): number {
-  const [exponent, fraction] = [(bits >> 10) & 31, bits & 1023];
-  const size =
-    exponent === 31
-      ? NaN
-      : exponent
-        ? (1024 + fraction) * 2 ** (exponent - 25)
-        : fraction * 2 ** -24;
-  return bits >> 15 ? -size : size;
-}
-
 function place(share: number, length: number): number {
   return MARGIN + share * (length - 2 * MARGIN);
 }
 
-function points(context: Context, values: Float64Array, scale: Scale): void {
+function points(context: Context, values: number[], scale: Scale): void {
   context.globalAlpha = 0.5;
   for (let index = 0; index < values.length; index += 2) {
-    const [x = 0, y = 0] = values.subarray(index, index + 2).map(scale);
+    const [x = 0, y = 0] = values.slice(index, index + 2).map(scale);
     context.fillRect(place(x, SIZE) - 2, place(1 - y, SIZE) - 2, 4, 4);
   }
 }
 
-function bars(context: Context, values: Float64Array, scale: Scale): void {
+function bars(context: Context, values: number[], scale: Scale): void {
   const [width, height] = [(SIZE - 2 * MARGIN) / values.length, context.canvas.height];
   const base = place(1 - scale(0), height);
   values.forEach((value, index) => {
@@ -48,7 +35,7 @@ function bars(context: Context, values: Float64Array, scale: Scale): void {
   });
 }
 
-function curve(context: Context, values: Float64Array, scale: Scale): void {
+function curve(context: Context, values: number[], scale: Scale): void {
   context.lineWidth = 2;
   context.beginPath();
   values.forEach((value, index) => {
@@ -60,15 +47,13 @@ function curve(context: Context, values: Float64Array, scale: Scale): void {
   context.stroke();
 }
 
-/** The last axis runs across, and all others down. A large tensor is thinned out. */
-function map(context: Context, values: Float64Array, scale: Scale, columns: number): void {
-  const rows = values.length / columns;
-  const [across, down] = [Math.min(columns, SIZE / 2), Math.min(rows, SIZE / 2)];
+/** The last axis runs across, and all others down. */
+function map(context: Context, values: number[], scale: Scale, columns: number): void {
+  const [across, down] = [columns, values.length / columns];
   const edge = (index: number, count: number): number => Math.round(place(index / count, SIZE));
   for (let y = 0; y < down; y++) {
     for (let x = 0; x < across; x++) {
-      const index = Math.floor((y * rows) / down) * columns + Math.floor((x * columns) / across);
-      context.globalAlpha = 0.06 + 0.94 * (scale(values[index] ?? 0) || 0);
+      context.globalAlpha = 0.06 + 0.94 * (scale(values[y * across + x] ?? 0) || 0);
       const [left, top] = [edge(x, across), edge(y, down)];
       context.fillRect(left, top, edge(x + 1, across) - left, edge(y + 1, down) - top);
     }
@@ -76,14 +61,10 @@ function map(context: Context, values: Float64Array, scale: Scale, columns: numb
 }
 
 /** Adds a figure of the tensor to `holder`. */
-export function plot(holder: HTMLElement, name: string, { type, data, dims }: Tensor): void {
-  const values = Float64Array.from(
-    data as ArrayLike<number>,
-    type === "float16" ? fromHalf : Number,
-  );
-  const finite = values.filter(Number.isFinite);
-  const least = finite.reduce((a, b) => Math.min(a, b), Infinity);
-  const most = finite.reduce((a, b) => Math.max(a, b), -Infinity);
+export function plot(
+  holder: HTMLElement,
+  { caption: title, form, values, columns, least, most, others }: Sketch,
+): void {
   const between =
     (low: number, high: number): Scale =>
     (value) =>
@@ -96,26 +77,23 @@ export function plot(holder: HTMLElement, name: string, { type, data, dims }: Te
     document.createElement("small"),
     document.createElement("canvas"),
   ];
-  const others = values.length - finite.length;
   range.textContent =
-    (finite.length ? `from ${shown(least)} to ${shown(most)}` : "no numbers") +
+    (least <= most ? `from ${shown(least)} to ${shown(most)}` : "no numbers") +
     (others ? `; ${others} values are not finite` : "");
-  caption.textContent = `${name}: ${type} [${dims.join(", ")}]`;
+  caption.textContent = title;
   canvas.role = "img";
   canvas.ariaLabel = `${caption.textContent}, ${range.textContent}`;
   figure.append(caption, canvas, range);
   holder.append(figure);
 
-  const axes = dims.filter((length) => length !== 1);
-  const isCloud = axes.length === 2 && axes[1] === 2 && values.length > 2 * MOST_BARS;
-  [canvas.width, canvas.height] = [SIZE, axes.length > 1 ? SIZE : SIZE / 2];
+  [canvas.width, canvas.height] = [SIZE, form === "points" || form === "map" ? SIZE : SIZE / 2];
   const context = canvas.getContext("2d") as Context;
   context.fillStyle = context.strokeStyle = getComputedStyle(canvas).color;
-  if (isCloud) {
+  if (form === "points") {
     points(context, values, between(least, most));
-  } else if (axes.length > 1) {
-    map(context, values, between(least, most), axes.at(-1) ?? 1);
-  } else if (values.length <= MOST_BARS) {
+  } else if (form === "map") {
+    map(context, values, between(least, most), columns);
+  } else if (form === "bars") {
     bars(context, values, between(Math.min(least, 0), Math.max(most, 0)));
   } else {
     curve(context, values, between(least, most));

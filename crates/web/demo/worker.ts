@@ -3,6 +3,7 @@
 import { InferenceSession, Tensor } from "tract-random";
 
 import type { Job, Model, Reply, Settings } from "./messages.js";
+import { sketch } from "./sketch.js";
 
 let model = new Blob();
 /** The session, and the lengths that it was loaded with, as JSON. */
@@ -71,7 +72,14 @@ async function run({ seed, noise, symbols, scalars }: Settings): Promise<Reply> 
   const start = performance.now();
   const options = { seed, noise, allowRandomInput: true };
   const { outputs, checksum } = await session.runAndCapture(Object.fromEntries(feeds), options);
-  return { kind: "ran", outputs, checksum, milliseconds: performance.now() - start };
+  const milliseconds = performance.now() - start;
+  tell({ kind: "progress", text: "Drawing" });
+  return {
+    kind: "ran",
+    outputs: Object.entries(outputs).map(([name, tensor]) => sketch(name, tensor)),
+    checksum,
+    milliseconds,
+  };
 }
 
 onmessage = ({ data: job }: MessageEvent<Job>) => {

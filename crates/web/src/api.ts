@@ -1,6 +1,6 @@
 /** The types of a session, which both entry points share. */
 
-import type { RowSeeds, Seed } from "./options.js";
+import type { RowSeeds, Seed, Step } from "./options.js";
 import type { Source } from "./read.js";
 import type { Tensor, TensorLike, TensorType } from "./tensor.js";
 
@@ -23,6 +23,8 @@ interface IgnoredTuning {
   intraOpNumThreads?: number;
   interOpNumThreads?: number;
   preferredOutputLocation?: unknown;
+  enableGraphCapture?: boolean;
+  profileFilePrefix?: string;
 }
 
 /** How a model is loaded. */
@@ -45,6 +47,11 @@ export interface RunOptions extends IgnoredLogging {
    */
   seed?: Seed | RowSeeds;
   /**
+   * Makes a seeded request one step of a loop, with noise of its own. With a step for each row, a
+   * row has the same noise whichever batch it is in, and whenever it joined.
+   */
+  step?: Step;
+  /**
    * With `false` the run has no noise, and does not count as a draw: a continuous draw gives its
    * mean, a discrete one its likeliest value, and Dropout acts as in inference.
    */
@@ -65,6 +72,8 @@ export interface ValueMetadata {
   readonly type: TensorType;
   /** For each axis its length, its symbol, or `""` if it is open and has no name. */
   readonly shape: readonly (number | string)[];
+  /** Present on the input that a request's `seed` fills. With an axis, it takes a seed per row. */
+  readonly isSeed?: true;
 }
 
 /** A tensor for each input, by name. Another numeric type is converted, unless an integer would change. */

@@ -14,13 +14,22 @@ export type Unpacked = [type: string, dims: number[], bytes: Uint8Array<ArrayBuf
 /** One seed, or a seed for each row, or neither. */
 export type Seeds = [one: bigint | undefined, rows: BigUint64Array | undefined];
 
+type Steps = [step: bigint | undefined, steps: BigUint64Array | undefined];
+
 export interface NativeSession {
   describe(): string;
   reseed(...seeds: Seeds): void;
   save(): string;
   restore(json: string): void;
   run(
-    ...request: [inputs: Packed[], ...Seeds, hasNoise: boolean, captures: boolean, makesUp: boolean]
+    ...request: [
+      inputs: Packed[],
+      ...Seeds,
+      ...Steps,
+      hasNoise: boolean,
+      captures: boolean,
+      makesUp: boolean,
+    ]
   ): [outputs: Unpacked[], noise: [string, Unpacked][], checksum: string | null];
 }
 
@@ -44,4 +53,15 @@ export interface Bindings {
     draw: bigint,
     generator: string,
   ): Unpacked;
+  sampleTokens(
+    ...request: [
+      logits: Packed,
+      ...Seeds,
+      ...Steps,
+      names: string[],
+      numbers: Float64Array[],
+      history: Float64Array[] | undefined,
+      bias: Float64Array[],
+    ]
+  ): [tokens: Unpacked, logprobs: Unpacked];
 }

@@ -4,10 +4,13 @@ import type * as api from "./api.js";
 import { Build } from "./build.js";
 import { type Sample, samplerOf } from "./sampling.js";
 import { createSession } from "./session.js";
+import { SharedInstance } from "./shared.js";
+import { type SampleTokens, tokenSamplerOf } from "./tokens.js";
 import bind from "./wasm/full.bindings.js";
 
 // Bundlers know this form, and ship the file that it names.
 const build = new Build(bind, new URL("./wasm/full_bg.wasm", import.meta.url));
+const shared = new SharedInstance(build);
 
 export * from "./common.js";
 
@@ -27,4 +30,7 @@ export const InferenceSession: api.InferenceSessionFactory = {
 };
 
 /** Draws a tensor: `await sample("gamma", { alpha: 2.5 }, { dims: [1000], seed: 42n })`. */
-export const sample: Sample = samplerOf(build);
+export const sample: Sample = samplerOf(shared);
+
+/** Draws a language model's next tokens: `await sampleTokens(logits, { seed: [5, 6], step: [17, 0], topK: 40 })`. */
+export const sampleTokens: SampleTokens = tokenSamplerOf(shared);

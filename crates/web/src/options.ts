@@ -8,6 +8,9 @@ export type Seed = bigint | number;
 /** A seed for each row of the batch, which then gets the noise that it would get alone. */
 export type RowSeeds = readonly Seed[] | BigUint64Array;
 
+/** A whole number below 2^32, or beside a seed for each row, one for each. */
+export type Step = Seed | RowSeeds;
+
 export function checkedU64(what: string, value: Seed): bigint {
   const isExact = typeof value === "bigint" || Number.isSafeInteger(value);
   if (!isExact || value < 0 || value >= 2n ** 64n) {
@@ -19,12 +22,13 @@ export function checkedU64(what: string, value: Seed): bigint {
   return BigInt(value);
 }
 
-export function checkedSeeds(seed: Seed | RowSeeds | undefined): Seeds {
+/** Takes a step too. */
+export function checkedSeeds(seed: Seed | RowSeeds | undefined, what = "a seed"): Seeds {
   if (Array.isArray(seed) || ArrayBuffer.isView(seed)) {
-    const rows = Array.from(seed as readonly Seed[], (row) => checkedU64("a seed", row));
+    const rows = Array.from(seed as readonly Seed[], (row) => checkedU64(what, row));
     return [undefined, BigUint64Array.from(rows)];
   }
-  return [seed === undefined ? seed : checkedU64("a seed", seed as Seed), undefined];
+  return [seed === undefined ? seed : checkedU64(what, seed as Seed), undefined];
 }
 
 /** Refuses an option that would be ignored: a misspelt `seed` must not pass for none. */
@@ -38,4 +42,9 @@ export function checkNames(options: object, known: string[], ignored: string[] =
   if (unknown !== undefined) {
     throw new TypeError(`unknown option "${unknown}": there are ${known.join(", ")}`);
   }
+}
+
+/** A seed from Web Crypto. */
+export function entropy(): bigint {
+  return crypto.getRandomValues(new BigUint64Array(1))[0] as bigint;
 }

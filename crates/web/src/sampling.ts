@@ -1,17 +1,9 @@
 /** Sampling without a graph. */
 
-import type { Bindings, Packed } from "./bindings.js";
-import { asError, type Build, isFatal } from "./build.js";
-import { checkedU64, checkNames, type Seed } from "./options.js";
-import {
-  checkedDims,
-  copied,
-  pack,
-  Tensor,
-  type TensorLike,
-  type TensorType,
-  unpack,
-} from "./tensor.js";
+import type { Packed } from "./bindings.js";
+import { checkedU64, checkNames, entropy, type Seed } from "./options.js";
+import type { SharedInstance } from "./shared.js";
+import { checkedDims, pack, Tensor, type TensorLike, type TensorType, unpack } from "./tensor.js";
 
 /** A list of numbers, or lists of equal lengths for further axes. */
 type Nested = readonly number[] | readonly Nested[];
@@ -97,18 +89,14 @@ function packAll(parameters: NamedParameters): Packed[] {
     .map(([name, value]) => pack("parameter", name, () => asTensor(value)));
 }
 
-/** The function that samples in this build. All its calls share an instance. */
-export function samplerOf(build: Build): Sample {
-  let instance: Bindings | undefined;
-  let starting: Promise<Bindings> | undefined;
-
+/** The function that samples on this instance. */
+export function samplerOf(shared: SharedInstance): Sample {
   return async <Type extends TensorType>(
     distribution: string,
     parameters: NamedParameters,
     options: SampleOptions<Type>,
   ) => {
     checkNames(options, ["dims", "type", "seed", "draw", "generator"]);
-    const entropy = (): bigint => crypto.getRandomValues(new BigUint64Array(1))[0] as bigint;
     const { dims, type, seed = entropy(), draw = 0, generator = "philox" } = options;
     const request = [
       checkedDims(dims),
@@ -117,18 +105,10 @@ export function samplerOf(build: Build): Sample {
       checkedU64("draw", draw),
       String(generator),
     ] as const;
-    const packed = instance ? packAll(parameters) : packAll(parameters).map(copied);
-    while (!instance) {
-      await (starting ??= build
-        .instantiate()
-        .then((started) => (instance = started))
-        .finally(() => (starting = undefined)));
-    }
-    try {
-      return unpack(instance.sample(String(distribution), packed, ...request)) as Tensor<Type>;
-    } catch (thrown) {
-      instance = isFatal(thrown) ? undefined : instance;
-      throw asError(thrown, `cannot sample ${distribution}`);
-    }
+    return (await shared.call(
+      `cannot sample ${distribution}`,
+      packAll(parameters),
+      (instance, packed) => unpack(instance.sample(String(distribution), packed, ...request)),
+    )) as Tensor<Type>;
   };
 }

@@ -25,13 +25,14 @@ const IGNORED_ON_LOADING = [
   ...LOGGING,
   ...["executionProviders", "graphOptimizationLevel", "executionMode", "enableProfiling"],
   ...["enableCpuMemArena", "enableMemPattern", "intraOpNumThreads", "interOpNumThreads"],
-  "preferredOutputLocation",
+  ...["preferredOutputLocation", "enableGraphCapture", "profileFilePrefix"],
 ];
 
 interface Description {
   inputs: ValueMetadata[];
   outputs: ValueMetadata[];
   warnings: string[];
+  seedInput: string | null;
   hasOwnSeeds: boolean;
   carriesState: boolean;
 }
@@ -85,7 +86,6 @@ class Session implements InferenceSession {
   /** Gives a new instance, or says why there can be none. */
   #load: Load;
   #reloading: Promise<void> | undefined;
-  /** They are shown once, at the first run without noise. */
   readonly #carriesState: boolean;
   /** Whether a caller could tell if the streams started over. */
   readonly #hasSeeds: boolean;
@@ -96,7 +96,9 @@ class Session implements InferenceSession {
     const description = JSON.parse(native.describe()) as Description;
     this.warnings = description.warnings;
     this.warnings.forEach(warn);
-    this.inputMetadata = description.inputs;
+    this.inputMetadata = description.inputs.map((input) =>
+      input.name === description.seedInput ? { ...input, isSeed: true } : input,
+    );
     this.outputMetadata = description.outputs;
     this.inputNames = description.inputs.map(({ name }) => name);
     this.outputNames = description.outputs.map(({ name }) => name);
@@ -143,15 +145,15 @@ class Session implements InferenceSession {
   }
 
   async #answer(feeds: Feeds, options: RunOptions = {}, captures: boolean): Promise<Capture> {
-    checkNames(options, ["seed", "noise", "allowRandomInput"], [...LOGGING, "tag"]);
-    const { seed, noise = true, allowRandomInput = false } = options;
+    checkNames(options, ["seed", "step", "noise", "allowRandomInput"], [...LOGGING, "tag"]);
+    const { seed, step, noise = true, allowRandomInput = false } = options;
     if (typeof noise !== "boolean") {
       throw new TypeError("the option noise must be true or false");
     }
     if (typeof feeds !== "object" || feeds === null || Symbol.iterator in feeds) {
       throw new TypeError("the feeds must be an object with a Tensor for each input");
     }
-    const seeds = checkedSeeds(seed);
+    const [seeds, steps] = [checkedSeeds(seed), checkedSeeds(step, "a step")];
     const packed = Object.entries(feeds).map(([name, tensor]) => pack("input", name, () => tensor));
     const inputs = this.#native ? packed : packed.map(copied);
     while (!this.#native) {
@@ -161,6 +163,7 @@ class Session implements InferenceSession {
       const [outputs, drawn, checksum] = this.#native.run(
         inputs,
         ...seeds,
+        ...steps,
         noise,
         captures,
         !!allowRandomInput,

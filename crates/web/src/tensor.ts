@@ -53,6 +53,10 @@ export class Tensor<Type extends TensorType = TensorType> {
   readonly dims: readonly number[];
   /** The number of elements. */
   readonly size: number;
+  /** Where the elements are, for code from ONNX Runtime. */
+  get location(): "cpu" {
+    return "cpu";
+  }
 
   /**
    * @param data The type's own array, which is not copied, or a plain array of values that the
@@ -62,8 +66,16 @@ export class Tensor<Type extends TensorType = TensorType> {
   constructor(
     type: Type,
     data: TensorData[Type] | readonly (number | bigint | boolean)[],
-    dims: readonly number[] = [data?.length],
-  ) {
+    dims?: readonly number[],
+  );
+  /** The type is that of the typed array, or `bool` for a plain array of booleans. */
+  constructor(
+    data: TensorData[Type] | Uint8ClampedArray | readonly boolean[],
+    dims?: readonly number[],
+  );
+  constructor(...given: unknown[]) {
+    const named = typeof given[0] === "string" ? given : [typeOf(given[0]), ...given];
+    const [type, data, dims = [data?.length]] = named as [Type, ArrayLike<unknown>, number[]?];
     this.type = type;
     this.data = elements(type, data) as TensorData[Type];
     this.dims = checkedDims(dims);
@@ -71,6 +83,16 @@ export class Tensor<Type extends TensorType = TensorType> {
     if (this.size !== this.data.length) {
       throw new RangeError(`${this.data.length} values do not make the dims [${dims.join(", ")}]`);
     }
+  }
+
+  /** The elements, for code from ONNX Runtime. */
+  getData(): Promise<TensorData[Type]> {
+    return Promise.resolve(this.data);
+  }
+
+  /** A tensor that shares the elements, in another shape. */
+  reshape(dims: readonly number[]): Tensor<Type> {
+    return new Tensor(this.type, this.data, dims);
   }
 
   /** Does nothing, for code from ONNX Runtime: the garbage collector frees a tensor. */
@@ -86,19 +108,42 @@ export function checkedDims(dims: readonly number[]): number[] {
   return copy;
 }
 
+/** Unlike `instanceof`, the tag also knows an array from another frame. */
+function tagOf(data: unknown): string {
+  return Object.prototype.toString.call(data).slice("[object ".length, -1);
+}
+
+function typeOf(data: unknown): string {
+  if (Array.isArray(data) && data.length > 0 && data.every((flag) => typeof flag === "boolean")) {
+    return "bool";
+  }
+  const tag = tagOf(data);
+  const shared = {
+    Uint8Array: "uint8",
+    Uint8ClampedArray: "uint8",
+    Uint16Array: "uint16",
+    Float16Array: "float16",
+  }[tag];
+  const type = shared ?? Object.entries(ARRAYS).find(([, { name }]) => name === tag)?.[0];
+  if (type === undefined) {
+    throw new TypeError(
+      "a tensor's type comes first, unless its data is a typed array or booleans",
+    );
+  }
+  return type;
+}
+
 function elements(type: TensorType, data: ArrayLike<unknown>): TensorData[TensorType] {
   if (!Object.hasOwn(ARRAYS, type)) {
     const known = Object.keys(ARRAYS).join(", ");
-    const given =
-      typeof type === "string" ? type.slice(0, 40) : `a value of the type ${typeof type}`;
+    const given = type.slice(0, 40);
     throw new TypeError(`a tensor's type comes first, and must be one of ${known}, not ${given}`);
   }
   const Holder = ARRAYS[type];
   if (data instanceof Holder) {
     return data;
   }
-  // Unlike `instanceof`, the tag also knows an array from another frame.
-  const given = Object.prototype.toString.call(data).slice("[object ".length, -1);
+  const given = tagOf(data);
   if (given === Holder.name) {
     return data as TensorData[TensorType];
   }

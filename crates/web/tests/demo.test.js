@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 
-import { archive, inChromium, nativeChecksum, PROJECT, VAE } from "./support.js";
+import { archive, command, inChromium, nativeChecksum, PROJECT, SCRATCH, VAE } from "./support.js";
 
 /** Waits for the run that is going on, and holds its checksum against the command that it shows. */
 async function checksumOfRun(page, path) {
@@ -46,6 +46,11 @@ test("the demo, in Chromium at a phone's width", (t) =>
             .getImageData(0, 0, canvas.width, canvas.height)
             .data.some(Boolean);
         assert.ok(await page.locator("canvas").first().evaluate(isDrawn));
+        for (const text of await page
+          .locator("#about, #pictures, #fields small:not(.problem)")
+          .allTextContents()) {
+          assert.ok(text.length > 20);
+        }
         assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth));
       }
       assert.equal(checksums.size, count);
@@ -83,14 +88,93 @@ test("the demo, in Chromium at a phone's width", (t) =>
       assert.match(await page.textContent("#warnings"), /^Warning: .*Bernoulli/);
     });
 
+    await t.test("shows them also if there is no run", async () => {
+      await page.fill("#seed", "-1");
+      await drop(
+        page,
+        "again.onnx",
+        readFileSync(join(PROJECT, "onnx-models/exports/bernoulli.dynamo.onnx")),
+      );
+      await page.getByText("Mend the marked field").waitFor();
+      assert.ok(await page.getByText(/Warning: .*Bernoulli/).isVisible());
+      await page.fill("#seed", "7");
+    });
+
+    await t.test("refuses a bad number at its field", async () => {
+      const cases = [
+        [0, "steps", "-3"],
+        [0, "points", "1.5"],
+        [1, "batch", "900000000"],
+        [1, "Seed", "18446744073709551616"],
+      ];
+      for (const [index, name, text] of cases) {
+        await page.selectOption("#model", { index });
+        await checksumOfRun(page);
+        const field = page.locator("label", { hasText: new RegExp(`^\\s*${name}`) });
+        const before = await field.locator("input").inputValue();
+        await field.locator("input").fill(text);
+        await page.keyboard.press("Enter");
+        await field.getByText(/Give a whole number from/).waitFor();
+        assert.ok(await page.locator("#result").isHidden());
+        assert.equal(await page.textContent("#error"), "");
+        await field.locator("input").fill(before);
+      }
+      await drop(page, "mine.onnx", readFileSync(VAE));
+      await checksumOfRun(page, VAE);
+      await page.fill("[name=batch]", "30000000");
+      await page.keyboard.press("Enter");
+      await page
+        .locator("#fields")
+        .getByText(/Too large: x would have 180,000,000/)
+        .waitFor();
+    });
+
+    await t.test(
+      "runs a model with a seed per row, explains the checksum and copies the command",
+      async () => {
+        const path = join(SCRATCH, "rows.nnef.tar");
+        command("convert", VAE, path, "--seed-input=per-row");
+        await drop(page, "rows.nnef.tar", readFileSync(path));
+        await checksumOfRun(page, path);
+        await page.fill("[name=batch]", "3");
+        await page.keyboard.press("Enter");
+        await checksumOfRun(page, path);
+        assert.ok(await page.getByText(/checksum is a fingerprint/).isVisible());
+        await page.context().grantPermissions(["clipboard-read", "clipboard-write"]);
+        await page.getByRole("button", { name: "Copy" }).click();
+        await page.getByText("Copied.").waitFor();
+        assert.match(
+          await page.evaluate(() => navigator.clipboard.readText()),
+          /--row-seeds 7,8,9 /,
+        );
+      },
+    );
+
+    await t.test("hands the page no more of a large output than a picture holds", async () => {
+      await page.selectOption("#model", { index: 0 });
+      await checksumOfRun(page);
+      await page.evaluate(() => {
+        const { fillRect } = CanvasRenderingContext2D.prototype;
+        CanvasRenderingContext2D.prototype.fillRect = function (...sides) {
+          globalThis.drawn = (globalThis.drawn ?? 0) + 1;
+          fillRect.apply(this, sides);
+        };
+      });
+      await page.fill("[name=steps]", "1");
+      await page.fill("[name=points]", "20000");
+      await page.keyboard.press("Enter");
+      await checksumOfRun(page);
+      assert.equal(await page.evaluate(() => globalThis.drawn), 5000);
+    });
+
     await t.test("stops a run that takes too long", async () => {
       await page.selectOption("#model", { index: 0 });
       await checksumOfRun(page);
-      await page.getByLabel("steps").fill("1000000000");
-      await page.getByLabel("points").fill("1");
+      await page.fill("[name=steps]", "1000000000");
+      await page.fill("[name=points]", "1");
       await page.getByRole("button", { name: "Run" }).click();
       await page.getByRole("button", { name: "Stop" }).click();
-      await page.getByLabel("steps").fill("2");
+      await page.fill("[name=steps]", "2");
       await page.keyboard.press("Enter");
       await checksumOfRun(page);
     });

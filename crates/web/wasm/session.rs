@@ -7,7 +7,8 @@ use js_sys::Array;
 use serde_json::{Value, json};
 use tract_random_runtime::internal::make_up_inputs;
 use tract_random_runtime::{
-    self as runtime, Dim, Model, Options, Request, SavedState, Seed, Source, Tensor, TensorInfo,
+    self as runtime, Dim, Model, Options, Request, SavedState, Seed, Source, Step, Tensor,
+    TensorInfo,
 };
 use wasm_bindgen::prelude::*;
 
@@ -18,9 +19,12 @@ use crate::{refusal, worded};
 #[wasm_bindgen]
 pub struct Session(runtime::Session);
 
-/// One seed, a seed for each row, or none.
-fn seed(one: Option<u64>, rows: Option<Vec<u64>>) -> Option<Seed> {
-    one.map(Seed::One).or(rows.map(Seed::Rows))
+/// A seed or a step: one, one for each row, or none.
+pub(crate) fn one_or_rows<T: From<u64> + From<Vec<u64>>>(
+    one: Option<u64>,
+    rows: Option<Vec<u64>>,
+) -> Option<T> {
+    one.map(T::from).or(rows.map(T::from))
 }
 
 fn describe(info: &TensorInfo) -> Value {
@@ -69,7 +73,7 @@ impl Session {
             "inputs": Vec::from_iter(description.inputs.iter().map(describe)),
             "outputs": Vec::from_iter(description.outputs.iter().map(describe)),
             "warnings": Vec::from_iter(warnings.map(|warning| worded(&warning.problem, warning.remedy.as_ref()))),
-
+            "seedInput": description.seed_input().map(TensorInfo::name),
             "hasOwnSeeds": description.random_nodes.iter().any(|node| node.seed.is_some()),
             "carriesState": model.carries_state(),
         })
@@ -78,7 +82,7 @@ impl Session {
 
     /// Starts the streams over, if a seed is given.
     pub fn reseed(&self, one: Option<u64>, rows: Option<Vec<u64>>) -> Result<(), String> {
-        seed(one, rows).map_or(Ok(()), |seed| self.0.reseed(seed)).map_err(refusal)
+        one_or_rows::<Seed>(one, rows).map_or(Ok(()), |seed| self.0.reseed(seed)).map_err(refusal)
     }
 
     /// The position of the streams, as JSON.
@@ -93,11 +97,14 @@ impl Session {
 
     /// Gives `[outputs, noise, checksum]`: the packed outputs in order, and `[key, packed]` for each
     /// array of captured noise.
+    #[allow(clippy::too_many_arguments)]
     pub fn run(
         &self,
         inputs: Vec<Packed>,
         one: Option<u64>,
         rows: Option<Vec<u64>>,
+        step: Option<u64>,
+        steps: Option<Vec<u64>>,
         has_noise: bool,
         captures: bool,
         makes_up_inputs: bool,
@@ -109,7 +116,10 @@ impl Session {
                 let (name, tensor) = input?;
                 request = request.input(name, tensor);
             }
-            let outputs = self.0.run(seed(one, rows).into_iter().fold(request, Request::seed))?;
+            let request = one_or_rows::<Step>(step, steps).into_iter().fold(request, Request::step);
+            let outputs = self
+                .0
+                .run(one_or_rows::<Seed>(one, rows).into_iter().fold(request, Request::seed))?;
             let keyed = |(key, tensor): &(String, Arc<Tensor>)| {
                 Ok(Array::of2(&key.into(), &*pack(key, tensor)?))
             };

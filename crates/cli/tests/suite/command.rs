@@ -39,6 +39,24 @@ fn every_form_of_nnef_keeps_the_noise_and_the_generator() {
 }
 
 #[test]
+fn a_step_is_that_turn_of_a_seeded_session() {
+    let folder = Folder::new();
+    let turns = folder.run(&format!("m.onnx {INPUT} --seed 6 --turns 4"));
+    assert_eq!(
+        folder.run(&format!("m.onnx {INPUT} --seed 6 --step 2 --turns 2"))["turn_1/y"],
+        turns["turn_3/y"]
+    );
+    let rows = folder.run("m.onnx --allow-random-input --set N=2 --row-seeds 6,6 --step 3,1");
+    assert_eq!(rows["y"], [&turns["turn_3/y"][..3], &turns["turn_1/y"][..3]].concat());
+    folder.expect(&format!("run m.onnx {INPUT} --step 1"), 1, &["needs a seed"]);
+    folder.expect(
+        &format!("run m.onnx {INPUT} --seed 1 --step 4294967295 --turns 2"),
+        1,
+        &["2^32"],
+    );
+}
+
+#[test]
 fn a_run_can_be_profiled() {
     let folder = Folder::new();
     folder.expect(

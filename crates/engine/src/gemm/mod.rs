@@ -48,7 +48,11 @@ pub(crate) fn multiply(
     let levels = if is_streamed { depth } else { depth.div_ceil(depth.div_ceil(LEVELS)) };
     // For a few rows, lines that are packed now are best read while they are in the first cache.
     let lines = if rows.len() <= tile::ROWS && !is_streamed { LINES / 12 } else { LINES };
-    let width = (lines / levels / GROUP).max(1) * GROUP;
+    // The low tiles of wasm read their lines so often that those must stay in the first cache.
+    let width = match tile::ROWS == 2 && rows.len() > 2 {
+        true => (LINES / 12 / levels).max(1),
+        false => (lines / levels / GROUP).max(1) * GROUP,
+    };
     let mut height = rows.len();
     if levels < depth {
         height = height.div_ceil(height.div_ceil(WAITING_ROWS)).next_multiple_of(tile::ROWS);

@@ -31,7 +31,7 @@ pub(crate) struct Position {
 
 impl Position {
     /// The one place where a key and a position become a `Stream`.
-    fn origin(self, draw: &Draw, key: u64) -> Origin {
+    fn origin(self, draw: &Draw, key: u64, first_draw: u64) -> Origin {
         let delay = match draw.addressing.pulsing {
             Some(Pulsing::Advancing { delay }) => delay as i64,
             _ => 0,
@@ -39,7 +39,9 @@ impl Position {
         // With a seed input, every run starts the stream over.
         let number = if draw.stream.seed_inputs == SeedInputs::Seed { 0 } else { self.next_draw };
         Origin {
-            stream: Stream::new(key).with_draw(number).with_generator(draw.stream.generator.ours()),
+            stream: Stream::new(key)
+                .with_draw(number.wrapping_add(first_draw))
+                .with_generator(draw.stream.generator.ours()),
             frame: self.frame.cast_signed().saturating_sub(delay),
         }
     }
@@ -53,6 +55,8 @@ pub(crate) struct Cursor {
     callers: Vec<Position>,
     /// The run that a node in a body last saw on its seed inputs.
     run: Option<i64>,
+    /// Where a request with a step starts to count its draws: one number, or one for each row.
+    pub(crate) first_draws: Vec<u64>,
 }
 
 impl Cursor {
@@ -89,14 +93,21 @@ impl Cursor {
             !on_lanes || shape.first() == Some(&seats),
             "its shape {shape:?} has no row for each of the {seats} lanes, which would share their noise"
         );
+        let first_draw = |row: usize| {
+            self.first_draws.get(row).or(self.first_draws.first()).copied().unwrap_or(0)
+        };
         let of_row = |row: usize, key: u64| {
-            self.caller_position(seating, draw, row).unwrap_or(position).origin(draw, key)
+            self.caller_position(seating, draw, row).unwrap_or(position).origin(
+                draw,
+                key,
+                first_draw(row),
+            )
         };
         Ok(match keys {
             Keys::Whole(key) if on_lanes && draw.is_pulsed() => {
                 Origins::Rows((0..seats).map(|row| of_row(row, *key)).collect())
             }
-            Keys::Whole(key) => Origins::Whole(position.origin(draw, *key)),
+            Keys::Whole(key) => Origins::Whole(position.origin(draw, *key, first_draw(0))),
             Keys::Rows(keys) => {
                 Origins::Rows(keys.iter().enumerate().map(|(row, key)| of_row(row, *key)).collect())
             }

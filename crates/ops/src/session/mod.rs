@@ -207,6 +207,32 @@ pub fn renew_entropy(session: &mut TypedSimpleState) -> TractResult<()> {
     })
 }
 
+/// Makes the next run of a session that was just seeded be this step, or each row's own. With no steps, it
+/// counts from 0 again. Each must be below 2^32.
+pub fn set_steps(session: &mut TypedSimpleState, steps: &[u64]) -> TractResult<()> {
+    let plan = session.plan().clone();
+    let infos = streams(plan.model())?;
+    let repeating = BTreeSet::from_iter(
+        infos.iter().filter(|info| info.repeats).map(|info| info.draw.stream()),
+    );
+    visit(session, &mut |draw, state| {
+        if steps.iter().any(|&step| step > 0) {
+            ensure!(
+                !draw.is_pulsed(),
+                "{draw} counts the frames of a stream, so it cannot start at a step"
+            );
+            ensure!(
+                draw.has_seed_input() || matches!(state.source(draw)?.0, Source::Ours(_)),
+                "{draw} draws from the sequential generator {:?}, which cannot start at a step",
+                draw.generator_name()
+            );
+        }
+        let shift = if repeating.contains(draw.stream()) { 32 } else { 0 };
+        state.cursor.first_draws = steps.iter().map(|step| step << shift).collect();
+        Ok(())
+    })
+}
+
 /// Makes the next runs give no noise, or give it again. The model must have been through
 /// [`allow_runs_without_noise`](crate::internal::allow_runs_without_noise).
 pub fn set_noise(session: &mut TypedSimpleState, has_noise: bool) -> TractResult<()> {

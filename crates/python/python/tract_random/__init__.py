@@ -7,8 +7,9 @@
 
     rates = tract_random.default_rng(42).gamma(2.5, size=(8, 1000))
 
-``convert`` writes NNEF, ``compare`` checks a model against ONNX Runtime, and the module
-``tract_random.torch`` exports the sampling of PyTorch that ONNX lacks.
+``sample_tokens`` draws a language model's next tokens, ``convert`` writes NNEF, ``compare``
+checks a model against ONNX Runtime, and the module ``tract_random.torch`` exports the sampling of
+PyTorch that ONNX lacks.
 """
 
 from ._compare import Comparison, Difference, compare
@@ -18,16 +19,21 @@ from ._lazy import LazyArray
 from ._loading import ModelOptions, convert
 from ._native import __version__
 from ._onnxruntime import (
+    ExecutionMode,
     GraphOptimizationLevel,
     RunOptions,
     SessionOptions,
     get_available_providers,
+    get_device,
+    set_default_logger_severity,
 )
 from ._session import InferenceSession
+from ._tokens import sample_tokens
 
 __all__ = [
     "Comparison",
     "Difference",
+    "ExecutionMode",
     "Generator",
     "GraphOptimizationLevel",
     "InferenceSession",
@@ -43,4 +49,7 @@ __all__ = [
     "convert",
     "default_rng",
     "get_available_providers",
+    "get_device",
+    "sample_tokens",
+    "set_default_logger_severity",
 ]

@@ -4,7 +4,7 @@ from typing import Any, TypeAlias, final
 
 from numpy.typing import ArrayLike, NDArray
 
-__all__ = ["__version__", "Options", "Profile", "Session", "convert", "fill"]
+__all__ = ["__version__", "Options", "Profile", "Session", "convert", "fill", "sample_tokens"]
 __version__: str
 
 _Path: TypeAlias = str | os.PathLike[str]
@@ -46,6 +46,7 @@ class Session:
         self,
         feed: Sequence[tuple[str, ArrayLike]],
         seed: int | list[int] | None,
+        step: int | list[int] | None,
         has_noise: bool,
         noise: Sequence[tuple[str, ArrayLike]] | None,
         allow_missing_noise: bool,
@@ -67,3 +68,11 @@ def fill(
     starts: Sequence[int],
     out: NDArray[Any],
 ) -> None: ...
+def sample_tokens(
+    logits: NDArray[Any],
+    seed: int | list[int],
+    step: int | list[int],
+    numbers: Sequence[tuple[str, Sequence[float]]],
+    history: Sequence[Sequence[int]] | None,
+    bias: Sequence[Sequence[tuple[int, float]]],
+) -> tuple[NDArray[Any], NDArray[Any]]: ...

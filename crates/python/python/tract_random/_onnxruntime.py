@@ -17,6 +17,13 @@ class GraphOptimizationLevel(enum.Enum):
     ORT_ENABLE_ALL = 99
 
 
+class ExecutionMode(enum.Enum):
+    """ONNX Runtime's modes. Here the nodes always run one after another."""
+
+    ORT_SEQUENTIAL = 0
+    ORT_PARALLEL = 1
+
+
 class SessionOptions:
     """Stands for ONNX Runtime's class. Any attribute may be set, and these have an effect.
 
@@ -34,6 +41,23 @@ class SessionOptions:
         self.graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
         self.enable_profiling: bool = False
         self.profile_file_prefix: str = "onnxruntime_profile_"
+        self.execution_mode = ExecutionMode.ORT_SEQUENTIAL
+        self.enable_cpu_mem_arena: bool = True
+        self.enable_mem_pattern: bool = True
+        self._entries: dict[str, str] = {}
+        self._dims: dict[str, int] = {}
+
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        """Keep one of ONNX Runtime's settings. It has no effect."""
+        self._entries[key] = value
+
+    def get_session_config_entry(self, key: str) -> str:
+        """What ``add_session_config_entry`` was given."""
+        return self._entries[key]
+
+    def add_free_dimension_override_by_name(self, name: str, value: int) -> None:
+        """Give a symbolic dimension a value, as the session's ``dims`` does."""
+        self._dims[name] = value
 
 
 class RunOptions:
@@ -50,3 +74,12 @@ class RunOptions:
 def get_available_providers() -> list[str]:
     """The one provider that there is: the CPU."""
     return [CPU]
+
+
+def get_device() -> str:
+    """``"CPU"``."""
+    return "CPU"
+
+
+def set_default_logger_severity(severity: int) -> None:
+    """Accepted as ONNX Runtime's. There is no log."""

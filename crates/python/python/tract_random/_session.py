@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-import operator
+import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,32 +16,16 @@ from . import _native
 from ._description import ModelMetadata, NodeArg, RandomNode, model_metadata, onnx_type
 from ._loading import Model, ModelOptions, native_model, native_options
 from ._onnxruntime import CPU, Providers
+from ._seeds import Seed, native_seed, native_step
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-Seed: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 Arrays: TypeAlias = Mapping[str, ArrayLike]
 
 
 class BernoulliWarning(UserWarning):
     """ONNX Runtime gives a Bernoulli node of the model the opposite probability."""
-
-
-def _one_seed(seed: Any) -> int:
-    if not hasattr(seed, "__index__"):
-        raise TypeError(f"a seed is a whole number, or one for each row, not {seed!r}")
-    if not 0 <= (whole := operator.index(seed)) < 2**64:
-        raise ValueError(f"a seed is a whole number from 0 to 2**64 - 1, not {seed}")
-    return whole
-
-
-def _native_seed(seed: Any) -> int | list[int]:
-    if isinstance(seed, int | str | bytes) or not np.iterable(seed):
-        return _one_seed(seed)
-    if isinstance(seed, set | frozenset | Mapping):
-        raise TypeError(f"the seeds of the rows need an order, which a {type(seed).__name__} lacks")
-    return [_one_seed(row) for row in seed]
 
 
 class InferenceSession:
@@ -60,6 +44,7 @@ class InferenceSession:
             batch. Without it they start from the system's entropy, also anew in a forked process.
         threads: The threads that one request may use, which change no bit of a result. By default
             all sessions share one for each physical core.
+        disabled_optimizers: Accepted, and not read.
         **options: See ``ModelOptions``.
     """
 
@@ -72,6 +57,7 @@ class InferenceSession:
         *,
         seed: Seed | None = None,
         threads: int | None = None,
+        disabled_optimizers: Iterable[str] | None = None,
         **options: Unpack[ModelOptions],
     ) -> None:
         if threads is None:
@@ -79,11 +65,14 @@ class InferenceSession:
         # ONNX Runtime's own enum may be given too.
         level = getattr(sess_options, "graph_optimization_level", None)
         options.setdefault("optimize", getattr(level, "name", None) != "ORT_DISABLE_ALL")
-        providers = [providers] if isinstance(providers, str) else providers
-        names = [given if isinstance(given, str) else given[0] for given in providers or [CPU]]
-        if CPU not in names:
-            warnings.warn(f"the model runs on the CPU, not on {providers}", stacklevel=2)
-        start = None if seed is None else _native_seed(seed)
+        if overrides := getattr(sess_options, "_dims", None):
+            options["dims"] = {**overrides, **(options.get("dims") or {})}
+        _warn_unless_on_cpu(providers)
+        # ONNX Runtime's clients read this, though it is private there too.
+        self._model_path = (
+            os.fspath(path_or_bytes) if isinstance(path_or_bytes, str | os.PathLike) else None
+        )
+        start = None if seed is None else native_seed(seed)
         self._session = _native.Session(
             native_model(path_or_bytes, options), native_options(options, threads)
         )
@@ -106,6 +95,7 @@ class InferenceSession:
         run_options: Any = None,
         *,
         seed: Seed | None = None,
+        step: Seed | None = None,
         noise: Arrays | bool | None = None,
         allow_missing_noise: bool = False,
     ) -> list[NDArray[Any]]:
@@ -114,11 +104,14 @@ class InferenceSession:
         Args:
             output_names: The outputs to return, or ``None`` for all of them.
             input_feed: An array for each input. Another numeric type is converted: floats may
-                round, and no integer may change.
+                round, and no integer may change. ``None`` stands for no array.
             run_options: ONNX Runtime's options or ours. Only ``terminate`` is read.
             seed: With a seed, the same inputs always give the same outputs, and the session's own
                 streams are left alone. A list gives each row of the batch the noise that
                 it would get alone under its seed. Without one, the session's streams go on.
+            step: Makes a seeded request one step of a loop, with noise of its own. A node that
+                draws once in a run gives what it gives in run ``step`` of a session with that
+                seed. A list, beside a list of seeds, gives each row its own step.
             noise: Arrays to use in place of the draws, keyed as by ``run_and_capture``. With
                 ``False`` the run has no noise, and does not count as a draw: a continuous draw
                 gives its mean (its median if it has none), a discrete one its likeliest value, a
@@ -126,7 +119,7 @@ class InferenceSession:
             allow_missing_noise: Lets the streams that ``noise`` lacks draw as usual.
         """
         return self._run(
-            output_names, input_feed, run_options, seed, noise, allow_missing_noise, False
+            output_names, input_feed, run_options, seed, step, noise, allow_missing_noise, False
         )[0]
 
     def run_and_capture(
@@ -136,6 +129,7 @@ class InferenceSession:
         run_options: Any = None,
         *,
         seed: Seed | None = None,
+        step: Seed | None = None,
         noise: Arrays | bool | None = None,
         allow_missing_noise: bool = False,
     ) -> tuple[list[NDArray[Any]], dict[str, NDArray[Any]]]:
@@ -145,7 +139,7 @@ class InferenceSession:
         draws: ``STREAM#0``, ``STREAM#1`` and so on. For Dropout the array is its mask.
         """
         outputs, captured = self._run(
-            output_names, input_feed, run_options, seed, noise, allow_missing_noise, True
+            output_names, input_feed, run_options, seed, step, noise, allow_missing_noise, True
         )
         return outputs, dict(captured)
 
@@ -155,6 +149,7 @@ class InferenceSession:
         feed: Arrays,
         run_options: Any,
         seed: Seed | None,
+        step: Seed | None,
         noise: Arrays | bool | None,
         allow_missing_noise: bool,
         capture: bool,
@@ -164,8 +159,9 @@ class InferenceSession:
             raise RuntimeError("the request was stopped")
         is_switch = isinstance(noise, bool | np.bool_)
         outputs, captured, unused = self._session.run(
-            _items("input_feed", feed),
-            None if seed is None else _native_seed(seed),
+            [(name, array) for name, array in _items("input_feed", feed) if array is not None],
+            None if seed is None else native_seed(seed),
+            None if step is None else native_step(step),
             not is_switch or bool(noise),
             None if is_switch or noise is None else _items("noise", noise),
             allow_missing_noise,
@@ -202,6 +198,18 @@ class InferenceSession:
         """``["CPUExecutionProvider"]``."""
         return [CPU]
 
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        """The one provider, which has no options."""
+        return {CPU: {}}
+
+    def set_providers(
+        self,
+        providers: Providers | None = None,
+        provider_options: Sequence[Mapping[Any, Any]] | None = None,
+    ) -> None:
+        """Accepted as ONNX Runtime's. The model runs on the CPU."""
+        _warn_unless_on_cpu(providers)
+
     def get_random_nodes(self) -> list[RandomNode]:
         """The random nodes that the outputs depend on, those in If, Loop and Scan too."""
         nodes = []
@@ -237,7 +245,7 @@ class InferenceSession:
         """
         if seed is None:
             return self._session.reseed_from_entropy()
-        self._session.reseed(start := _native_seed(seed))
+        self._session.reseed(start := native_seed(seed))
         return start
 
     def save_state(self) -> str:
@@ -249,6 +257,12 @@ class InferenceSession:
         if isinstance(state, bytes):
             state = state.decode(json.detect_encoding(state))
         self._session.load_state(state.removeprefix("\ufeff"))
+
+
+def _warn_unless_on_cpu(providers: Providers | None) -> None:
+    providers = [providers] if isinstance(providers, str) else providers
+    if CPU not in [given if isinstance(given, str) else given[0] for given in providers or [CPU]]:
+        warnings.warn(f"the model runs on the CPU, not on {providers}", stacklevel=3)
 
 
 def _items(argument: str, arrays: Any) -> list[tuple[str, ArrayLike]]:

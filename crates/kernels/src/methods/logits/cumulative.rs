@@ -3,13 +3,13 @@
 use bytemuck::cast_slice_mut;
 
 use super::{RowPlace, peak};
-use crate::Result;
 use crate::batch::{BATCH, Lanes};
 use crate::dtype::Output;
 use crate::error::try_vec;
 use crate::generator::philox;
 use crate::math::{Real, exp_parts, round_to_i64};
 use crate::simd::{Float, select, vectorised};
+use crate::{Result, Stream};
 
 /// For a single sample, only the total of each group of this many classes is stored. The group that
 /// the sample falls in is then weighed again.
@@ -127,6 +127,18 @@ impl<F: Real> CumulativeWeights<F> {
             }
             out.part(done, count).store_fitting(&self.picks[..count]);
         }
+    }
+
+    /// The index that [`draw`](Self::draw) gives first at the stream's offset, and its probability.
+    pub(crate) fn draw_one(&self, stream: Stream, logits: &[F]) -> (usize, f64) {
+        let mut words = [0u64; 2];
+        philox::fill_run(&stream, stream.offset << 32, cast_slice_mut::<_, [u32; 4]>(&mut words));
+        let pick = self.pick(logits, words[0]);
+        (
+            pick,
+            weight(logits[pick], self.peak, self.peak_weight) as f64
+                / self.sums[self.sums.len() - 1] as f64,
+        )
     }
 
     fn pick(&self, logits: &[F], word: u64) -> usize {
