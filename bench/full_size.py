@@ -71,7 +71,7 @@ def piper() -> Feed:
 def kokoro() -> Feed:
     return {
         "input_ids": np.array([PHONEMES]),
-        "style": normal(1, 256) / 8,
+        "style": np.load(model("kokoro_voice").with_name("style.npy")),
         "speed": np.ones(1, "f4"),
     }
 

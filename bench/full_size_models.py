@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Fetches or makes the models of full_size.py, once: python bench/full_size_models.py [NAME...]
 
-They go to REAL_MODELS, or ~/.cache/tract-random/models, and take 2.5 GB. Beside PyTorch it needs
+They go to REAL_MODELS, or ~/.cache/tract-random/models, and take 2.5 GB.
+Beside PyTorch and npm it needs
 
     pip install onnxruntime optimum-onnx==0.1.0 transformers==4.57.6 diffusers==0.39.0 \\
         onnxruntime-genai==0.18.0
@@ -77,6 +78,17 @@ def q4(source: str) -> Recipe:
         quantizer.model.save_model_to_file(str(out))
 
     return make
+
+
+def kokoro_voice(out: Path) -> None:
+    """The style for 23 phonemes of the voice bf_emma, from hexgrad's npm package (Apache-2.0)."""
+    with tempfile.TemporaryDirectory() as folder:
+        name = subprocess.check_output(
+            ["npm", "pack", "--silent", "kokoro-js"], cwd=folder, text=True
+        )
+        shutil.unpack_archive(Path(folder, name.strip()), folder, "gztar")
+        styles = np.fromfile(Path(folder, "package/voices/bf_emma.bin"), "<f4").reshape(-1, 1, 256)
+        np.save(out.with_name("style.npy"), styles[23])
 
 
 def smol_weights() -> str:
@@ -263,6 +275,7 @@ RECIPES: dict[str, Recipe] = {
     "piper_int8": int8("piper", "QUInt8"),
     "piper_f16": half("piper", "RandomNormalLike", "Range", "CumSum"),
     "kokoro": published(KOKORO, "onnx/model.onnx"),
+    "kokoro_voice": kokoro_voice,
     "kokoro_int8": published(KOKORO, "onnx/model_quantized.onnx"),
     "minilm_int8": published("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
     "smol": smol,

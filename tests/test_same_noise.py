@@ -1,4 +1,4 @@
-"""A model, a seed and a step give the same noise and the same tokens in Rust, Python, C and Chromium.
+"""A model, a seed and a step give the same noise and tokens in Rust, Python, C and Chromium.
 
 It needs what `.ci/python`, `.ci/c` and `.ci/web` have built and installed.
 """

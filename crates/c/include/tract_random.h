@@ -105,6 +105,41 @@ typedef struct {
   const char *generator;
 } TractRandomStream;
 
+// What is added to one token's logit. -INFINITY bans the token.
+typedef struct {
+  // Its index in the vocabulary.
+  int64_t token;
+  // What is added.
+  double bias;
+} TractRandomTokenBias;
+
+// How the token of one row is drawn. Start from tract_random_token_settings_default(). The stages
+// apply in the order of the fields.
+typedef struct {
+  // The tokens whose logits are changed.
+  const TractRandomTokenBias *bias;
+  // Their number.
+  size_t bias_count;
+  // The tokens so far, to which the penalties apply.
+  const int64_t *history;
+  // Their number.
+  size_t history_count;
+  // Divides a positive logit of a token in the history, and multiplies a negative one.
+  double repetition_penalty;
+  // Is taken from the logit of a token in the history.
+  double presence_penalty;
+  // Is taken from a logit once for each time that its token is in the history.
+  double frequency_penalty;
+  // Divides the logits. 0 gives the first largest one.
+  double temperature;
+  // Keeps this many of the largest logits, or with 0 all.
+  uint64_t top_k;
+  // Of those, keeps the fewest largest that hold this share of the probability.
+  double top_p;
+  // Keeps those that are at least this many times as likely as the likeliest.
+  double min_p;
+} TractRandomTokenSettings;
+
 // One byte, which is 0 for false.
 #define TRACT_RANDOM_BOOL 1
 
@@ -167,7 +202,8 @@ TractRandomStatus tract_random_options_set_generator(TractRandomOptions *options
 
 // The threads that one request may use, from 1 to 1024. They change no bit of a result. By default there
 // is one for each physical core.
-TractRandomStatus tract_random_options_set_threads(TractRandomOptions *options, size_t threads);
+TractRandomStatus tract_random_options_set_threads(TractRandomOptions *options,
+                                                   size_t threads);
 
 // The size above which an op may not make a tensor that is larger than its inputs. The
 // default is 4 GiB.
@@ -247,6 +283,17 @@ TractRandomStatus tract_random_request_set_row_seeds(TractRandomRequest *request
                                                      const uint64_t *seeds,
                                                      size_t count);
 
+// Makes a seeded request one step of a loop, with noise of its own. The step must be below 2^32, and 0 is
+// the request without a step.
+TractRandomStatus tract_random_request_set_step(TractRandomRequest *request,
+                                                uint64_t step);
+
+// The same with a step for each row, which needs as many row seeds. A row then has the same noise
+// whichever batch it is in, and whenever it joined.
+TractRandomStatus tract_random_request_set_row_steps(TractRandomRequest *request,
+                                                     const uint64_t *steps,
+                                                     size_t count);
+
 // With false, a run has no noise, and does not count as a draw: a continuous draw gives its mean, a
 // discrete one its likeliest value, and Dropout acts as in inference. See
 // tract_random_model_no_noise_warnings().
@@ -323,6 +370,24 @@ TractRandomStatus tract_random_sample(const char *distribution,
                                       const size_t *shape,
                                       void *buffer,
                                       size_t buffer_bytes);
+
+// The settings with every stage off.
+TractRandomTokenSettings tract_random_token_settings_default(void);
+
+// Draws the next token for each of `rows` rows of `vocabulary` logits, which it does not change.
+//
+// `settings`, `tokens` and `logprobs` have one element for each row, and `logprobs` may be null. It gets the
+// logarithm of each token's probability, under the law that it was drawn from. `seeds` and `steps` both
+// have `seed_count` elements: one for each row, which makes the rows independent, or one for all.
+TractRandomStatus tract_random_sample_tokens(const float *logits,
+                                             size_t rows,
+                                             size_t vocabulary,
+                                             const TractRandomTokenSettings *settings,
+                                             const uint64_t *seeds,
+                                             const uint64_t *steps,
+                                             size_t seed_count,
+                                             int64_t *tokens,
+                                             float *logprobs);
 
 #ifdef __cplusplus
 }  // extern "C"

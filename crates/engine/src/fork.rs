@@ -15,6 +15,9 @@ static GENERATION: AtomicU64 = AtomicU64::new(0);
 static FORKING: AtomicUsize = AtomicUsize::new(0);
 /// The threads that a fork waits for.
 static BUSY: AtomicUsize = AtomicUsize::new(0);
+/// The threads that are helping a request. A child has none of them.
+#[cfg(any(unix, feature = "threads"))]
+pub(crate) static HELPERS: AtomicUsize = AtomicUsize::new(0);
 const POLL: Duration = Duration::from_micros(100);
 
 thread_local! {
@@ -89,8 +92,7 @@ fn watch() {
         GENERATION.fetch_add(1, Relaxed);
         BUSY.store(IS_BUSY.get().into(), SeqCst);
         FORKING.store(0, SeqCst);
-        #[cfg(feature = "threads")]
-        crate::team::forget_helpers();
+        HELPERS.store(0, SeqCst);
     }
 
     static REGISTERED: std::sync::Once = std::sync::Once::new();

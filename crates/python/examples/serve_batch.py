@@ -15,7 +15,8 @@ STEP = f"""<ir_version: 9, opset_import: ["": 18]>
 g (int64[batch] token, float[batch,{WIDTH}] state)
   => (float[batch,{VOCABULARY}] logits, float[batch,{WIDTH}] next) {{
     embedded = Gather(table, token)  noise = RandomNormalLike(state)
-    sum = Sum(embedded, state, noise)  next = Tanh(sum)  logits = Gemm<transB = 1>(next, table) }}"""
+    sum = Sum(embedded, state, noise)  next = Tanh(sum)
+    logits = Gemm<transB = 1>(next, table) }}"""
 
 
 @dataclass

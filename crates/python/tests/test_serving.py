@@ -9,7 +9,8 @@ from conftest import NOISY, PROJECT, model
 from scipy import special, stats
 from tract_random import InferenceSession, sample_tokens
 
-BODIES = """g (bool go, int64 n, float[1,4] x) => (float[1,4] plain, float[1,4] y, float[N,1,4] all) {
+BODIES = """g (bool go, int64 n, float[1,4] x)
+    => (float[1,4] plain, float[1,4] y, float[N,1,4] all) {
     plain = RandomUniformLike(x)
     y = If(go) <then_branch = t () => (float[1,4] chosen) { chosen = RandomUniformLike(x) },
                 else_branch = e () => (float[1,4] same) { same = Identity(x) }>

@@ -119,8 +119,9 @@ impl<A: Offsets, B: Offsets, C: Offsets, K: Sink> Block<'_, A, B, C, K> {
         R
     }
 
-    /// Computes one tile, and returns `P`.
-    #[inline(always)]
+    /// Computes one tile, and returns `P`. A browser optimises a small function sooner and better.
+    #[cfg_attr(target_arch = "wasm32", inline(never))]
+    #[cfg_attr(not(target_arch = "wasm32"), inline(always))]
     fn tile<const R: usize, const P: usize>(
         &mut self,
         simd: impl Simd,

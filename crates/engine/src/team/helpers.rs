@@ -14,18 +14,10 @@ use tract_nnef::internal::*;
 
 use super::SHARED_FROM;
 use crate::errors::guarded;
-use crate::fork;
+use crate::fork::{self, HELPERS};
 
 /// How long a helper waits for the next op.
 const PATIENCE: Duration = Duration::from_micros(500);
-
-/// The helpers of all requests in this process.
-static HELPERS: AtomicUsize = AtomicUsize::new(0);
-
-/// For the child of a `fork`, which has none of them.
-pub(crate) fn forget_helpers() {
-    HELPERS.store(0, SeqCst);
-}
 
 /// The number of requests and helpers that may run at once, with a pool of this size.
 fn room(pool: usize) -> usize {

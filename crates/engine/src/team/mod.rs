@@ -5,8 +5,6 @@ mod helpers;
 
 use std::ops::Range;
 
-#[cfg(feature = "threads")]
-pub(crate) use helpers::forget_helpers;
 pub(crate) use tract_linalg::multithread::current_executor_threads as threads;
 use tract_nnef::internal::*;
 

@@ -84,7 +84,7 @@ def sample_tokens(
     biases = bias if isinstance(bias, Sequence) else [bias]
     try:
         return _native.sample_tokens(
-            np.require(array, "f4" if array.dtype == np.float32 else "f8", "CA"),
+            np.require(array, "f4" if array.dtype == np.float32 else "f8", ["C", "A"]),
             secrets.randbits(64) if seed is None else native_seed(seed),
             0 if step is None else native_step(step),
             [(name, _numbers(name, given, len(array))) for name, given in numbers.items()],
