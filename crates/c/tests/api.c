@@ -249,6 +249,37 @@ static void samples(void) {
     EXPECT(!coins[0] && coins[1]);
 }
 
+static void takes_steps_and_samples_tokens(void) {
+    const uint64_t seeds[] = {5, 6}, steps[] = {17, 0}, too_late = 1ull << 32;
+    TractRandomRequest *both = request_of(2), *alone = request_of(1);
+    TractRandomOutputs *outputs;
+    OK(tract_random_request_set_row_steps(both, steps, 2));
+    FAILS(tract_random_model_run(vae, both, &outputs), REQUEST, "needs a seed");
+    OK(tract_random_request_set_row_seeds(both, seeds, 2));
+    OK(tract_random_request_set_seed(alone, 5));
+    OK(tract_random_request_set_step(alone, 17));
+    const Rows together = run(vae, both, "z"), first = run(vae, alone, "z");
+    EXPECT(!memcmp(&together, &first, 4 * sizeof(float)));
+    OK(tract_random_request_destroy(&both));
+    OK(tract_random_request_destroy(&alone));
+
+    const float logits[] = {1, 9, 2, 3, 1, 2};
+    const int64_t history[] = {1, 3};
+    int64_t tokens[2];
+    TractRandomTokenSettings settings[2];
+    settings[0] = settings[1] = tract_random_token_settings_default();
+    settings[0].temperature = settings[1].temperature = 0;
+    settings[0].history = settings[1].history = history;
+    settings[0].history_count = 1;
+    settings[0].presence_penalty = 8;
+    OK(tract_random_sample_tokens(logits, 2, 3, settings, seeds, steps, 2, tokens, NULL));
+    EXPECT(tokens[0] == 2 && tokens[1] == 0);
+    FAILS(tract_random_sample_tokens(logits, 2, 3, settings, seeds, &too_late, 1, tokens, NULL), ARGUMENT, "2^32");
+    IS_NULL(tract_random_sample_tokens(logits, 2, 3, settings, seeds, steps, 2, NULL, NULL));
+    settings[1].history_count = 2;
+    FAILS(tract_random_sample_tokens(logits, 2, 3, settings, seeds, steps, 2, tokens, NULL), ARGUMENT, "row 1");
+}
+
 static void refuses_null_arguments(void) {
     TractRandomModel *model = NULL;
     TractRandomOptions *options;
@@ -402,6 +433,7 @@ int main(int argc, char **argv) {
     tells_why_a_model_needs_its_noise();
     keeps_a_session();
     samples();
+    takes_steps_and_samples_tokens();
     refuses_null_arguments();
     turns_a_panic_into_an_error();
     threads_share_a_model_and_no_error();

@@ -125,3 +125,18 @@ def test_a_masked_convolution_ignores_what_its_mask_hides():
     (before,) = session.run(None, {"x": x})
     x[:, :, 2] = 1e9
     assert np.array_equal(session.run(None, {"x": x})[0], before)
+
+
+@pytest.mark.parametrize("op", ["Exp", "Log", "Cos", "Sqrt"])
+def test_a_vector_function_is_right_at_its_edges(op):
+    sizes = np.float32(
+        [0, 1e-44, 1e-38, 1e-9, 0.5, 1, 87, 88.7, 89, 103, 5e4, 3e38, np.inf, np.nan]
+    )
+    x, source = (
+        np.concatenate([sizes, -sizes]),
+        model(f"g (float[N] x) => (float[N] y) {{ y = {op}(x) }}"),
+    )
+    with np.errstate(all="ignore"):
+        right = np.float32(getattr(np, op.lower())(np.float64(x)))
+    (got,) = tract_random.InferenceSession(source).run(None, {"x": x})
+    np.testing.assert_allclose(got, right, rtol=1e-6, atol=1e-6 if op == "Cos" else 2e-45)

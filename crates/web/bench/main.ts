@@ -7,7 +7,8 @@
 import * as ort from "onnxruntime-web/wasm";
 import { InferenceSession, sample, Tensor } from "tract-random";
 
-const ROUNDS = 5;
+/** The first rounds run before the browser has optimised either engine. */
+const ROUNDS = 15;
 /** A browser's clock is coarse, so quick calls are timed many at once. */
 const LEAST_MILLISECONDS = 100;
 const HI_THERE = [1, 0, 20, 0, 120, 0, 14, 0, 74, 0, 3, 0, 41, 0, 120, 0, 61, 0, 88, 0, 10, 0, 2];

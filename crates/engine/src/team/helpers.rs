@@ -19,6 +19,10 @@ use crate::fork::{self, HELPERS};
 /// How long a helper waits for the next op.
 const PATIENCE: Duration = Duration::from_micros(500);
 
+/// After this long it goes back to the pool and queues itself again. Its thread may have been in the middle of
+/// one of tract's ops, for another request, when it took up the help.
+const LONGEST_STAY: Duration = Duration::from_millis(2);
+
 /// The number of requests and helpers that may run at once, with a pool of this size.
 fn room(pool: usize) -> usize {
     static CORES: LazyLock<usize> =
@@ -120,8 +124,9 @@ impl Team {
         }
     }
 
-    fn help(&self, seat: usize, room: usize) {
-        let (mut seen, mut idle_since, mut wait) = (0, Instant::now(), Wait::default());
+    fn help(self: Arc<Self>, seat: usize, room: usize) {
+        let arrival = Instant::now();
+        let (mut seen, mut idle_since, mut wait) = (0, arrival, Wait::default());
         while running() <= room {
             let jobs = self.jobs.load(SeqCst);
             if std::mem::replace(&mut seen, jobs) != jobs {
@@ -132,6 +137,9 @@ impl Team {
                 }
                 self.working.fetch_sub(1, SeqCst);
                 (idle_since, wait) = (Instant::now(), Wait::default());
+                if idle_since - arrival > LONGEST_STAY {
+                    return rayon_core::spawn(move || self.help(seat, room));
+                }
             } else if wait.a_little() {
                 // tract's own ops and the samplers give their work to the pool itself.
                 rayon_core::yield_now();
