@@ -84,11 +84,13 @@ impl Inputs<'_> {
     }
 
     /// The request of one turn. What is missing is refused here, in the words of the flags.
+    /// A request that `is_seeded` by the caller needs no array for the model's seed input.
     pub(crate) fn for_turn(
         &self,
         model: &Description,
         turn: usize,
         has_noise: bool,
+        is_seeded: bool,
     ) -> Result<Request> {
         let mut request =
             make_up_inputs(Request::new().noise(has_noise), self.flags.allow_random_input);
@@ -100,7 +102,9 @@ impl Inputs<'_> {
             }
             let is_seed = model.seed_input().is_some_and(|seed| seed.name() == name);
             let problem = match &self.flags.input_from_npz {
-                _ if is_seed && (!has_noise || model.random_nodes.is_empty()) => continue,
+                _ if is_seed && (is_seeded || !has_noise || model.random_nodes.is_empty()) => {
+                    continue;
+                }
                 _ if is_seed => {
                     "it is the seed, which is not made up: give it in --input-from-npz".into()
                 }

@@ -166,8 +166,10 @@ impl Run {
         let key = |turn, name: &str| if turns > 1 { turn_key(turn, name) } else { name.into() };
         let mut comparison = self.compare.start(&names, turns)?;
         let (mut outputs, mut noise, profile) = (Vec::new(), Vec::new(), Profile::new());
+        let is_seeded =
+            !self.step.is_empty() && (self.seed.is_some() || !self.row_seeds.is_empty());
         for turn in 0..turns {
-            let request = inputs.for_turn(description, turn, !self.no_noise)?;
+            let request = inputs.for_turn(description, turn, !self.no_noise, is_seeded)?;
             let mut request = request.capture_noise(self.save_noise.is_some() || self.checksum);
             if !self.step.is_empty() {
                 request = self.at_step(request, turn);

@@ -144,6 +144,7 @@ export class Fields {
     }
     return {
       seed: seeds,
+      hasSeedInput: this.#inputs.some(({ isSeed }) => isSeed),
       symbols: Object.fromEntries(lengths),
       scalars: Object.fromEntries(texts("scalars")),
     };
@@ -151,7 +152,10 @@ export class Fields {
 }
 
 /** The words of the command line that makes the same run. */
-export function commandFor(path: string, { seed, noise, symbols, scalars }: Settings): string[] {
+export function commandFor(
+  path: string,
+  { seed, hasSeedInput, noise, symbols, scalars }: Settings,
+): string[] {
   const flags = (flag: string, values: Record<string, string | number>): string[] =>
     Object.entries(values).flatMap(([name, value]) => [flag, `${name}=${value}`]);
   const words = [
@@ -163,6 +167,8 @@ export function commandFor(path: string, { seed, noise, symbols, scalars }: Sett
     ...flags("--set", symbols),
   ];
   words.push(
+    // With a step, the command seeds the request and not the session, and that fills the input.
+    ...(hasSeedInput ? ["--step", "0"] : []),
     ...flags("--input", scalars),
     "--allow-random-input",
     ...(noise ? [] : ["--no-noise"]),

@@ -11,6 +11,8 @@ export type Model = string | File;
 export interface Settings {
   /** One, or one for each row if the model takes that. */
   seed: bigint | bigint[];
+  /** Whether the model takes that as an input. */
+  hasSeedInput: boolean;
   noise: boolean;
   /** The length of each open axis, by its symbol. */
   symbols: Record<string, number>;

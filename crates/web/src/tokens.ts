@@ -93,7 +93,8 @@ function tokensOf(history: unknown, row: number): Float64Array {
 }
 
 function pairsOf(bias: Bias | undefined): Float64Array {
-  const entries: [unknown, unknown][] = bias instanceof Map
+  const entries: [unknown, unknown][] =
+    bias instanceof Map
       ? [...(bias as Map<unknown, unknown>)]
       : Object.entries(bias ?? {}).map(([key, term]): [number, unknown] => [Number(key), term]);
   return Float64Array.from(
