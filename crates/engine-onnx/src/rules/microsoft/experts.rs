@@ -10,7 +10,7 @@ use crate::Builder;
 use crate::call::Call;
 use crate::call::Rule::One;
 use crate::rules::Rules;
-use crate::rules::activations::{gelu_of, sigmoid, swish_of};
+use crate::rules::activations::{gelu_of, swish_of};
 use crate::rules::indexing::{gather, gather_elements};
 
 pub(super) const RULES: Rules = &[("MoE QMoE", One(mixture))];
@@ -117,8 +117,7 @@ fn mixture(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
             let clipped = b.min(*linear, limit).and_then(|x| b.max(x, -limit))?;
             *linear = b.add(clipped, f64::from(beta))?;
             let gate = b.min(hidden, limit)?;
-            let open = b.mul(gate, f64::from(alpha)).and_then(|x| sigmoid(b, x))?;
-            b.mul(gate, open)?
+            swish_of(b, gate, alpha)?
         }
         (other, _) => bail!("it names the unknown activation {other:?}"),
     };
