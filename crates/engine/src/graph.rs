@@ -1,6 +1,8 @@
 //! Changes a graph in place. tract's own `wire_node` and patches search the whole graph for each
 //! node, and merge the constants 0 and -0.
 
+use std::collections::HashSet;
+
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::konst::Const;
 
@@ -32,7 +34,7 @@ pub fn facts<'m>(model: &'m TypedModel, values: &[OutletId]) -> TractResult<TVec
     values.iter().map(|&value| model.outlet_fact(value)).collect()
 }
 
-/// Adds an op, sealed if it needs that. Its number makes its name unique.
+/// Adds an op, sealed if it needs that. Its number makes its name unique until the model is compacted.
 pub fn add(
     model: &mut TypedModel,
     name: &str,
@@ -44,6 +46,20 @@ pub fn add(
     let outputs = op.output_facts(&given)?;
     drop(given);
     add_with_facts(model, format!("{name}.n{}", model.nodes.len()), op, inputs, outputs)
+}
+
+/// Drops the nodes that nothing reads, and puts the others in order. A node that was added since an earlier
+/// compaction may have the name of an older one, which tract refuses, so it gets another.
+pub(crate) fn compact(model: &mut TypedModel) -> TractResult<()> {
+    let (mut kept, mut names) = (model.eval_order()?, HashSet::new());
+    kept.sort_unstable();
+    for id in kept {
+        let name = &mut model.nodes[id].name;
+        while !names.insert(name.clone()) {
+            *name = format!("{name}.n{id}");
+        }
+    }
+    model.compact()
 }
 
 /// Adds a constant.

@@ -15,7 +15,7 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::optim::Optimizer;
 
 use crate::errors::AcrossTract;
-use crate::graph::insert;
+use crate::graph::{compact, insert};
 pub(crate) use needless::without_needless_op;
 
 /// Folds constants, merges equal nodes, and lets the ops that are not sealed simplify themselves.
@@ -42,7 +42,7 @@ fn on_each_node(
 
 /// Makes a simplified graph fast. The result can only be run.
 pub fn optimize(model: &mut TypedModel) -> TractResult<()> {
-    model.compact()?;
+    compact(model)?;
     let (mut packed, mut widened, mut packs) = Default::default();
     on_each_node(model, |model, id| quantised::use_integers(model, id, &mut packed))?;
     on_each_node(model, quantised::use_blocks)?;
@@ -56,13 +56,13 @@ pub fn optimize(model: &mut TypedModel) -> TractResult<()> {
     on_each_node(model, products::absorb_transposes)?;
     on_each_node(model, heads::ungroup)?;
     // A method may take in the methods before it, so the nodes must be in order.
-    model.compact()?;
+    compact(model)?;
     on_each_node(model, needless::fold_moves)?;
     on_each_node(model, |model, id| crate::fast::use_method(model, id, &mut packs))?;
     on_each_node(model, |model, id| crate::fast::take_from_packed(model, id, &packs))?;
     on_each_node(model, crate::fast::fuse_elementwise)?;
     on_each_node(model, lowering::lower)?;
-    model.compact()
+    compact(model)
 }
 
 /// The patch that does [`optimize`] inside tract's own optimiser.
