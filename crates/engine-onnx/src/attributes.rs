@@ -68,7 +68,6 @@ const READ_BY_TRACT: Table = &[
     ("GridSample", "align_corners mode padding_mode"),
     ("GroupNormalization", "epsilon num_groups"),
     ("LRN", "alpha beta bias size"),
-    ("MelWeightMatrix", "output_datatype"),
     ("NonMaxSuppression", "center_point_box"),
     ("Trilu", "upper"),
     ("CategoryMapper", "cats_int64s cats_strings default_int64 default_string"),

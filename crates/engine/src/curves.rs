@@ -115,6 +115,13 @@ in_place!(
     |x| x * logistic::<S>(x * S::mul_add(x * x, 0.044_715, 1.0) * (FRAC_2_SQRT_PI * std::f32::consts::SQRT_2))
 );
 
+in_place!(
+    /// The cheaper one that some models have, with a square in place of the cube.
+    squared_tanh_gelu,
+    |x| x * logistic::<S>(x * S::mul_add(x, 0.044_715, 1.0) * (FRAC_2_SQRT_PI * std::f32::consts::SQRT_2))
+);
+in_place!(hard_swish, |x| x * S::mul_add(x, 1.0 / 6.0, 0.5).clamp(0.0, 1.0));
+
 /// Turns scores into weights. `sink` is one more score, which gets no place in the result.
 #[inline(always)]
 pub(crate) fn softmax<S: Simd>(scores: &mut [f32], sink: Option<f32>) {

@@ -6,12 +6,15 @@
 
 pub mod computations;
 pub mod controls;
+mod convolution;
+mod copies;
 mod curves;
 pub mod dims;
 mod dot;
 pub mod errors;
 mod fast;
 pub mod fork;
+mod fourier;
 mod gemm;
 pub mod graph;
 pub mod limit;
@@ -19,6 +22,7 @@ mod mended;
 pub mod nnef;
 pub mod ops;
 mod output;
+mod product;
 pub mod profile;
 pub mod recurrence;
 pub mod rewrites;
@@ -31,3 +35,4 @@ pub mod stock;
 mod team;
 pub mod tensors;
 mod transpose;
+mod walk;

@@ -66,6 +66,6 @@ pub mod internal {
     pub use crate::sampler::fill_segment;
     #[cfg(target_arch = "x86_64")]
     pub use crate::simd::{HasAvx2, HasAvx512};
-    pub use crate::simd::{PerSet, current_set, run_on_current_set};
+    pub use crate::simd::{PerSet, check_widest_set, current_set, run_on_current_set};
     pub use crate::tokens::{Token, TokenSettings, draw_tokens};
 }

@@ -35,6 +35,7 @@ impl Runtime for RandomRuntime {
         mut model: TypedModel,
         options: &RunOptions,
     ) -> TractResult<Box<dyn Runnable>> {
+        tract_random_kernels::internal::check_widest_set()?;
         streams(&model)?;
         if !stage_is_optimized(&model.properties) {
             seal_from(&mut model, 0)?;

@@ -88,7 +88,11 @@ impl Node {
     }
 
     pub fn custom(self) -> Self {
-        Node(NodeProto { domain: "tract.random".into(), ..self.0 })
+        self.in_domain("tract.random")
+    }
+
+    pub fn in_domain(self, domain: &str) -> Self {
+        Node(NodeProto { domain: domain.into(), ..self.0 })
     }
 }
 

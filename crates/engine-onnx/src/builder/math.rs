@@ -44,6 +44,10 @@ impl Builder<'_> {
         if self.datum_type(value) == to {
             return Ok(value);
         }
+        // Some processors round `f64` to `f16` at once, and others by way of `f32`.
+        if (self.datum_type(value), to) == (DatumType::F64, DatumType::F16) {
+            return self.cast(value, DatumType::F32).and_then(|single| self.cast(single, to));
+        }
         // A list of lengths often passes through int32.
         let known = self.known(value).filter(|_| self.is_symbolic(value) && to.size_of() >= 4);
         let converted = self.wire(cast(to), &[value])?;

@@ -59,7 +59,21 @@ fn contract(
     }
     let datum_type = b.datum_type(left.value);
     ensure!(datum_type == b.datum_type(right.value), "its inputs must have one type");
-    if datum_type.is_float() {
+    let summed =
+        Vec::from_iter(left.labels.iter().copied().filter(|label| !output.contains(label)));
+    let is_outer = left
+        .labels
+        .iter()
+        .zip(b.fact(left.value).shape.iter())
+        .all(|(label, len)| len.is_one() || output.contains(label));
+    if datum_type.is_float() && !is_outer {
+        if summed.len() > 1 {
+            (left, right) = (with_one_sum(b, &left, &summed)?, with_one_sum(b, &right, &summed)?);
+            b.agree([
+                (&mut left.value, left.labels.len() - 1),
+                (&mut right.value, right.labels.len() - 1),
+            ])?;
+        }
         // An axis that only one operand has in full can be part of the matrix, and not a batch.
         for label in output {
             let Some((own, other)) = left.axis(*label).zip(right.axis(*label)) else { continue };
@@ -77,13 +91,22 @@ fn contract(
             AxesMapping::from_strs(&[text(&left.labels), text(&right.labels)], &[text(output)])?;
         return b.wire(EinSum::new(axes, datum_type), &[left.value, right.value]);
     }
-    // tract's kernels accumulate all integers in 32 bits, and take few types.
-    let summed = left.labels.iter().filter(|label| !output.contains(label));
-    let all: Vec<char> = output.iter().chain(summed).copied().collect();
+    // An outer product needs no kernel. tract's accumulate all integers in 32 bits, and take few types.
+    let all = [output, &summed].concat();
     let (left, right) = (arrange(b, &left, &all)?, arrange(b, &right, &all)?);
     let (products, axes) = (b.mul(left, right)?, Vec::from_iter(output.len()..all.len()));
-    let sums = b.reduce(products, &axes, Reducer::Sum)?;
+    let sums = if is_outer { products } else { b.reduce(products, &axes, Reducer::Sum)? };
     b.squeeze(sums, &axes)
+}
+
+/// An operand whose last axis holds all those that are summed over, under the label of the first. That fixes the order
+/// of the sum, also in NNEF.
+fn with_one_sum(b: &mut Builder, operand: &Labelled, summed: &[char]) -> TractResult<Labelled> {
+    let kept =
+        Vec::from_iter(operand.labels.iter().copied().filter(|label| !summed.contains(label)));
+    let arranged = arrange(b, operand, &[&kept, summed].concat())?;
+    let value = b.merge_axes(arranged, kept.len()..operand.labels.len())?;
+    Ok(Labelled { value, labels: [&kept, &summed[..1]].concat() })
 }
 
 /// An operand with its axes in this order, and an axis of length 1 for each label that it lacks.

@@ -18,6 +18,7 @@ use crate::call::Call;
 pub(super) const RULES: Rules = &[
     ("DFT", One(dft)),
     ("STFT", One(stft)),
+    ("MelWeightMatrix", One(mel_weights)),
     ("Col2Im", One(col2im)),
     ("BlackmanWindow HammingWindow HannWindow", One(cosine_window)),
 ];
@@ -62,6 +63,42 @@ fn cosine_window(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
         sum = b.add(sum, wave)?;
     }
     b.cast(sum, call.get("output_datatype")?.unwrap_or(DatumType::F32))
+}
+
+/// The triangles that turn a spectrum into mel bands. tract finds their corners with the system's mathematics.
+fn mel_weights(b: &mut Builder, call: &Call) -> TractResult<OutletId> {
+    let [bands, len, rate, lowest, highest] = call.required()?;
+    let (bands, len) = (b.length(bands)?, b.length(len)?);
+    let in_mels = |b: &mut Builder, hertz: OutletId| {
+        let hertz = b.as_scalar(hertz).and_then(|hertz| b.cast(hertz, DatumType::F64))?;
+        let ratio = b.div(hertz, 700.0).and_then(|ratio| b.add(ratio, 1.0))?;
+        b.wire(math::ln(), &[ratio])
+    };
+    // The corners lie evenly on the mel scale, whose unit does not matter here.
+    let (lowest, highest, count) = (in_mels(b, lowest)?, in_mels(b, highest)?, bands.clone() + 2);
+    let (span, steps) = (b.sub(highest, lowest)?, b.dim_as(&count, DatumType::F64)?);
+    let (step, places) = (b.div(span, steps)?, b.positions(&count)?);
+    let mels = b.cast(places, DatumType::F64).and_then(|places| b.mul(places, step))?;
+    let ratios = b.add(mels, lowest).and_then(|mels| b.wire(math::exp(), &[mels]))?;
+    let hertz = b.sub(ratios, 1.0).and_then(|excess| b.mul(excess, 700.0))?;
+    let points = b.dim_as(&(len.clone() + 1), DatumType::F64)?;
+    let rate = b.as_scalar(rate).and_then(|rate| b.cast(rate, DatumType::F64))?;
+    let corners = b.mul(hertz, points).and_then(|scaled| b.div(scaled, rate))?;
+    let corners = b.wire(math::floor(), &[corners])?;
+    let [start, peak, end] =
+        [0, 1, 2].map(|first| b.slice(corners, 0, first, bands.clone() + first));
+    let bins = dims::div(&len, &2.into()).context("its dft_length cannot be derived")? + 1;
+    let bins = b.positions(&bins).and_then(|bins| b.cast(bins, DatumType::F64))?;
+    let (bins, peak) = (b.unsqueeze(bins, &[1])?, peak?);
+    let (is_rising, is_peak) = (b.less(bins, peak)?, b.equal(bins, peak)?);
+    let foot = b.select(is_rising, start?, end?)?;
+    // A side without width falls infinitely, and gives NaN at the peak.
+    let (distance, width) = (b.sub(bins, peak)?, b.sub(foot, peak)?);
+    let fall = b.div(distance, width).and_then(|fall| b.wire(math::abs(), &[fall]))?;
+    let one = b.scalar(1.0, DatumType::F64)?;
+    let sides = b.sub(one, fall).and_then(|height| b.max(height, 0.0))?;
+    let weights = b.select(is_peak, one, sides)?;
+    b.cast(weights, call.get("output_datatype")?.unwrap_or(DatumType::F32))
 }
 
 fn dft(b: &mut Builder, call: &Call) -> TractResult<OutletId> {

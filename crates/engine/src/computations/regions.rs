@@ -79,7 +79,7 @@ impl RoiAlign {
                     .map(move |&(x, x_weight)| y_weight * x_weight * plane[y * width + x])
             });
             match self.largest {
-                true => taps.reduce(f32::max).unwrap_or(0.0),
+                true => taps.reduce(larger).unwrap_or(0.0),
                 false => taps.sum::<f32>() / (ys.len() * xs.len()).max(1) as f32,
             }
         })
@@ -134,6 +134,11 @@ pub(super) fn max_pool(
         };
         let values =
             pixels(0).flat_map(|y| pixels(1).map(move |x| plane[y * input.shape()[3] + x]));
-        values.reduce(f32::max).unwrap_or(0.0)
+        values.reduce(larger).unwrap_or(0.0)
     })
+}
+
+/// `f32::max`, which leaves it to the processor whether 0 or -0 is the larger.
+fn larger(a: f32, b: f32) -> f32 {
+    if b > a || a.is_nan() { b } else { a }
 }

@@ -23,8 +23,8 @@ impl Function {
     pub(super) fn of(self, input: &Tensor) -> TractResult<Tensor> {
         let function = match self {
             Function::Erf => libm::erf,
-            Function::Expm1 => f64::exp_m1,
-            Function::Log1p => f64::ln_1p,
+            Function::Expm1 => libm::expm1,
+            Function::Log1p => libm::log1p,
             Function::Round => f64::round_ties_even,
         };
         generated(input.datum_type(), input.shape(), |piece| {
@@ -61,7 +61,7 @@ impl Accumulation {
                 if a == b {
                     a + std::f64::consts::LN_2
                 } else {
-                    a.max(b) + (-(a - b).abs()).exp().ln_1p()
+                    a.max(b) + libm::log1p(libm::exp(-(a - b).abs()))
                 }
             }),
         }

@@ -9,10 +9,10 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::binary::TypedBinOp;
 use tract_nnef::tract_core::ops::math;
 
-use super::walk::Walk;
 use super::{Fast, Method, are_f32, elements};
 use crate::ops::arithmetic::Quotient;
 use crate::output::{Place, filled, in_parts};
+use crate::walk::Walk;
 
 pub(super) fn method(
     op: &dyn Op,
@@ -97,11 +97,11 @@ fn update(
     Ok(own)
 }
 
-fn combine<T>(
-    out: &mut [impl Place<T> + Send],
+fn combine(
+    out: &mut [MaybeUninit<f32>],
     walk: &Walk<2>,
     [a, b]: [&[f32]; 2],
-    op: impl Fn(f32, f32) -> T + Sync + Send,
+    op: impl Fn(f32, f32) -> f32 + Sync + Send,
 ) -> TractResult<()> {
     in_parts(out, |first, chunk| {
         walk.rows(first, chunk, |row, [at_a, at_b]| {
@@ -113,17 +113,4 @@ fn combine<T>(
             }
         });
     })
-}
-
-/// Fills `out` with the values that lie `step` apart.
-#[inline(always)]
-pub(super) fn spread<T: Copy, P: Place<T>>(out: &mut [P], values: &[T], step: usize) {
-    match step {
-        0 => out.iter_mut().for_each(|out| out.set(values[0])),
-        1 => P::copy(out, &values[..out.len()]),
-        _ => {
-            assert!(out.len() <= values.len().div_ceil(step));
-            out.iter_mut().zip(values.chunks(step)).for_each(|(out, from)| out.set(from[0]))
-        }
-    }
 }

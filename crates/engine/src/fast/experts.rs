@@ -3,12 +3,12 @@
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::dyn_clone::clone_box;
 
-use super::product::Product;
 use super::{BlockProduct, Fast, Method, elements};
 use crate::computations::{Computation, route};
 use crate::graph::{fact, set_inputs};
 use crate::limit::Limit;
 use crate::ops::Computed;
+use crate::product::Product;
 
 #[derive(Debug)]
 struct Experts {

@@ -9,10 +9,10 @@ use std::mem::MaybeUninit;
 use tract_nnef::internal::*;
 
 use super::functions::{Binary, Select, Unary};
-use super::walk::Walk;
 use super::{Method, elements};
 use crate::output::{Place, filled, in_rows_of_cost};
 use crate::simd::vectorised;
+use crate::walk::Walk;
 
 /// The elements in a piece.
 const PIECE: usize = 512;

@@ -1,17 +1,15 @@
 //! The elementwise functions that have a vector loop. None calls the system's mathematics.
 
-use rten_vecmath::{Cos, Exp, Ln};
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::binary::TypedBinOp;
 use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
 use tract_nnef::tract_core::ops::logic::{And, CompEq, CompGT, CompGTE, CompLT, CompLTE, Not, Or};
-use tract_nnef::tract_core::ops::{math, nn};
+use tract_nnef::tract_core::ops::math;
 
 use super::powers::Powers;
-use crate::curves;
-use crate::mended::{activation, periodic};
+use crate::mended::function;
 use crate::ops::arithmetic::Quotient;
-use crate::simd::{Loop, Simd, map, vectorised};
+use crate::simd::{Loop, Simd, vectorised};
 
 /// Changes each value.
 pub(super) type Unary = fn(&mut [f32]);
@@ -79,12 +77,7 @@ pub(super) fn unary(op: &dyn TypedOp, exponent: Option<f32>) -> Option<Unary> {
         _ if op.is::<math::Recip>() => each!(f32::recip),
         _ if op.is::<math::IsNan>() => each!(|x: f32| flag(x.is_nan())),
         _ if op.is::<Not>() => each!(|x| 1.0 - x),
-        _ if op.is::<math::Exp>() => |values| map(Exp {}, values),
-        _ if op.is::<math::Ln>() => |values| map(Ln {}, values),
-        _ if op.is::<math::Cos>() => |values| periodic(Cos::new, libm::cosf, values),
-        _ if op.is::<math::Erf>() => curves::erf,
-        _ if op.is::<nn::gelu_exact::GeluExact>() => curves::gelu,
-        _ => return activation(whole),
+        _ => function(whole)?.0,
     })
 }
 

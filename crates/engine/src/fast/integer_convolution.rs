@@ -6,7 +6,7 @@ use tract_nnef::tract_core::ops::cnn::PoolSpec;
 
 use super::Method;
 use super::integers::{Bytes, centred, prepare, row_terms};
-use super::strips::{Filter, Geometry, Strip};
+use crate::convolution::{Filter, Geometry, Strip};
 use crate::dot::{Dot, IntegerLoop, Line, ROWS, on_integers, sums};
 use crate::limit::{Limit, probe};
 use crate::simd::Simd;

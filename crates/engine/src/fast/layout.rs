@@ -7,12 +7,11 @@ use std::mem::MaybeUninit;
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::array::{MultiBroadcastTo, Slice, TypedConcat};
 
-use super::elementwise::spread;
-use super::walk::{Walk, locate};
 use super::{Fast, Inner, Method, Replacement, are_f32, elements, has_one_reader};
+use crate::copies::{gathered, owned, permuted};
 use crate::limit::Limit;
-use crate::output::{filled, in_parts, in_rows_of_cost};
-use crate::transpose::transpose;
+use crate::output::{filled, in_parts};
+use crate::walk::Walk;
 
 pub(super) fn method(
     op: &dyn Op,
@@ -110,52 +109,8 @@ impl Method for MoveAxis {
         let x = args_1!(inputs);
         let mut axes: TVec<usize> = (0..x.rank()).filter(|&axis| axis != self.from).collect();
         axes.insert(self.to, self.from);
-        let (shape, mut walk): (TVec<usize>, _) =
-            (axes.iter().map(|&axis| x.shape()[axis]).collect(), Walk::default());
-        axes.iter().for_each(|&axis| walk.push((x.shape()[axis], [x.strides()[axis] as usize])));
-        match (walk.inner(), walk.outer()) {
-            // Nothing moves but axes of length 1.
-            ((_, [0 | 1]), []) => owned(x)?.into_shape(&shape),
-            ((rows @ 4.., [step]), &[ref outer @ .., (columns @ 4.., [1])]) => {
-                let values = elements::<f32>(&x)?;
-                let fill = |out: &mut [MaybeUninit<f32>]| {
-                    in_rows_of_cost(out, rows * columns, 16, |first, out| {
-                        for (matrix, out) in
-                            (first / (rows * columns)..).zip(out.chunks_mut(rows * columns))
-                        {
-                            let [at] = locate(outer, matrix, |_, _| ());
-                            transpose((&values[at..], step), (out, rows), [rows, columns]);
-                        }
-                    })
-                };
-                // SAFETY: the matrices cover the shape.
-                unsafe { filled(&shape, fill) }
-            }
-            _ => gathered(elements(&x)?, &shape, &walk),
-        }
+        permuted(x, &axes)
     }
-}
-
-/// A tensor of this shape, with the values that a walk through it meets.
-fn gathered(values: &[f32], shape: &[usize], walk: &Walk<1>) -> TractResult<Tensor> {
-    let (_, [step]) = walk.inner();
-    let fill = |out: &mut [MaybeUninit<f32>]| {
-        in_parts(out, |first, part| {
-            walk.rows(first, part, |row, [at]| spread(row, &values[at..], step))
-        })
-    };
-    // SAFETY: the rows of the walk cover the shape.
-    unsafe { filled(shape, fill) }
-}
-
-/// A value to change. One that others read too is copied, on all threads if it is large.
-pub(super) fn owned(x: TValue) -> TractResult<Tensor> {
-    if x.is_exclusive() || x.datum_type() != DatumType::F32 {
-        return Ok(x.into_tensor());
-    }
-    let mut walk = Walk::default();
-    walk.push((x.len(), [1]));
-    gathered(elements(&x)?, x.shape(), &walk)
 }
 
 fn length(dim: &TDim, ctx: &EvalContext) -> TractResult<usize> {

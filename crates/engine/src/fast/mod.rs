@@ -17,15 +17,9 @@ mod integers;
 mod layout;
 mod powers;
 mod product;
-mod rows;
-mod strips;
 mod take;
 #[cfg(test)]
 mod tests;
-mod views;
-mod walk;
-mod window;
-mod winograd;
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::dyn_clone::clone_box;
@@ -81,7 +75,7 @@ fn replacement(
     } else if let Some(found) = product::replacement(model, node, packs)? {
         return Ok(Some(found));
     }
-    let methods = [elementwise::method, layout::method, rows::method, take::method];
+    let methods = [elementwise::method, layout::method, take::method];
     let method = methods.iter().find_map(|method| method(node.inner().as_op(), &inputs, output));
     Ok(method.map(|method| (method, node.inputs.clone())))
 }

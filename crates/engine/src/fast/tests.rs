@@ -1,19 +1,23 @@
-//! Holds each method against tract's plain evaluation, on seeded shapes. The values are small whole
+//! Holds each method and remedy against tract's plain evaluation, on seeded shapes. The values are small whole
 //! numbers, so that sums are exact in any order.
 
 use tract_linalg::multithread::{Executor, multithread_tract_scope};
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::array::{Gather, MultiBroadcastTo, Slice, TypedConcat};
-use tract_nnef::tract_core::ops::cnn::{Conv, Deconv, KernelFormat, PaddingSpec, PoolSpec};
+use tract_nnef::tract_core::ops::cnn::{
+    Conv, Deconv, KernelFormat, MaxPool, PaddingSpec, PoolSpec,
+};
 use tract_nnef::tract_core::ops::einsum::EinSum;
+use tract_nnef::tract_core::ops::fft::{Fft, Stft};
 use tract_nnef::tract_core::ops::nn::{
-    DataFormat, GroupNorm, LayerNorm, Reduce, Reducer, RmsNorm, Softmax, leaky_relu,
+    DataFormat, GroupNorm, LayerNorm, Reduce, Reducer, RmsNorm, Softmax, SoftmaxKind, leaky_relu,
 };
 use tract_nnef::tract_core::ops::{binary::TypedBinOp, logic, math};
 
 use super::Fast;
 use crate::rewrites::optimize;
 use crate::schedule::Schedule;
+use crate::sealed::Sealed;
 use crate::sealing::seal_node;
 
 fn accelerate(model: &mut TypedModel) -> TractResult<()> {
@@ -66,7 +70,9 @@ fn check(op: impl TypedOp, inputs: &[Tensor], constants: &[Tensor], level: Appro
     let values = || inputs.iter().map(|input| input.clone().into_tvalue()).collect::<TVec<_>>();
     let expected = model.clone().into_runnable().unwrap().run(values()).unwrap();
     accelerate(&mut model).unwrap();
-    assert!(model.node(model.outputs[0].node).op_is::<Fast>(), "{label} is not replaced");
+    let last = model.node(model.outputs[0].node);
+    let is_mended = last.op_as::<Sealed>().is_some_and(|op| op.mended.has_remedy());
+    assert!(last.op_is::<Fast>() || is_mended && constants.is_empty(), "{label} is left to tract");
     let plan = model.into_runnable().unwrap();
     // The second run finds packed constants, and inputs that it may not change in place.
     let kept = values();
@@ -95,7 +101,7 @@ fn convolutions_of_any_geometry() {
         let (inputs, outputs) =
             (if is_long { 24 } else { dice.pick(&[1, 2, 5]) }, dice.pick(&[1, 3, 8]));
         let (taps, strides) = (dice.list(rank, &[1, 2, 3, 4]), dice.list(rank, &[1, 1, 2, 3]));
-        let dilations = dice.list(rank, if is_transposed { &[1] } else { &[1, 1, 2, 7] });
+        let dilations = dice.list(rank, &[1, 1, 2, 7]);
         let (before, after) = (dice.list(rank, &[0, 0, 1, 3]), dice.list(rank, &[0, 1, 2]));
         let shortest = |axis: usize| {
             if is_transposed {
@@ -131,17 +137,19 @@ fn convolutions_of_any_geometry() {
             groups * inputs,
             groups * outputs,
         );
+        let operands = [&[x], &constants[..]].concat();
+        let (given, constants) = operands.split_at(if case % 3 == 0 { 3 } else { 1 });
         match is_transposed {
             true => check(
                 Deconv::new(spec, KernelFormat::OIHW, added, groups),
-                &[x],
-                &constants,
+                given,
+                constants,
                 Approximation::Exact,
             ),
             false => check(
                 Conv::new(spec, KernelFormat::OIHW, groups, None),
-                &[x],
-                &constants,
+                given,
+                constants,
                 Approximation::Exact,
             ),
         }
@@ -187,6 +195,7 @@ fn products_in_any_layout() {
         "mk,k->m",
         "bmk,bkn->mnb",
         "mbk,khn->bhmn",
+        "bm,bn->bmn",
     ];
     for case in 0..300 {
         let formula = formulas[case % formulas.len()];
@@ -243,12 +252,21 @@ fn rows_and_layouts() {
     for case in 0..100 {
         let shape = if case == 0 { tvec![2, 4, 19_001] } else { dice.list(3, &[2, 4, 6, 18]) };
         let (x, axis) = ([dice.tensor(&shape)], dice.below(3));
-        let last_axes: TVec<usize> = (axis..3).collect();
-        check(Reduce::new(last_axes.clone(), Reducer::Sum), &x, &[], Approximation::Exact);
-        check(Reduce::new(last_axes.clone(), Reducer::Max), &x, &[], Approximation::Exact);
-        check(Reduce::new(last_axes.clone(), Reducer::Mean), &x, &[], Approximation::Close);
+        let some_axes: TVec<usize> =
+            (0..3).filter(|&own| own == axis || dice.below(2) == 0).collect();
+        check(Reduce::new(some_axes.clone(), Reducer::Sum), &x, &[], Approximation::Exact);
+        check(Reduce::new(some_axes.clone(), Reducer::Max), &x, &[], Approximation::Exact);
+        for reducer in [Reducer::Mean, Reducer::MeanOfSquares] {
+            check(Reduce::new(some_axes.clone(), reducer), &x, &[], Approximation::Approximate);
+        }
+        let logs = Softmax {
+            axes: some_axes.clone(),
+            kind: SoftmaxKind::LogSoftmax,
+            ..Softmax::default()
+        };
+        check(logs, &x, &[], Approximation::Approximate);
         check(
-            Softmax { axes: last_axes, ..Softmax::default() },
+            Softmax { axes: some_axes, ..Softmax::default() },
             &x,
             &[],
             Approximation::Approximate,
@@ -257,8 +275,8 @@ fn rows_and_layouts() {
             GroupNorm { axis: 1, groups: 2, reduced_axes: tvec![2], eps: rctensor0(1e-5f32) };
         check(norm, &x, &[], Approximation::Approximate);
         check(AxisOp::Move(axis, (axis + 1 + dice.below(2)) % 3), &x, &[], Approximation::Exact);
-        check(LayerNorm { axis: 2, eps: rctensor0(1e-5f32) }, &x, &[], Approximation::Approximate);
-        check(RmsNorm { axis: 2, eps: rctensor0(1e-5f32) }, &x, &[], Approximation::Approximate);
+        check(LayerNorm { axis, eps: rctensor0(1e-5f32) }, &x, &[], Approximation::Approximate);
+        check(RmsNorm { axis, eps: rctensor0(1e-5f32) }, &x, &[], Approximation::Approximate);
         check(Slice::new(axis, 1, shape[axis] - dice.below(2)), &x, &[], Approximation::Exact);
         let mut other = shape.clone();
         other[axis] = dice.below(2);
@@ -278,6 +296,48 @@ fn rows_and_layouts() {
         );
         check(halves, &x, &[], Approximation::Exact);
         check(Gather::new(axis), &x, &[tensor2(&[[1i64, -1], [0, -2]])], Approximation::Exact);
+    }
+}
+
+#[test]
+fn pools_of_squares() {
+    let mut dice = Dice(7);
+    for _ in 0..60 {
+        let padding = PaddingSpec::Explicit(dice.list(2, &[0, 1, 2]), dice.list(2, &[0, 1, 2]));
+        let pool_spec = PoolSpec::new(
+            DataFormat::NCHW,
+            tvec![2, 2],
+            padding,
+            None,
+            Some(dice.list(2, &[1, 2, 3])),
+            3,
+            3,
+        );
+        let shape = [&[2, 3], &dice.list(2, &[2, 3, 18])[..]].concat();
+        check(
+            MaxPool { pool_spec, with_index_outputs: None },
+            &[dice.tensor(&shape)],
+            &[],
+            Approximation::Exact,
+        );
+    }
+}
+
+#[test]
+fn spectra_along_any_axis() {
+    let mut dice = Dice(8);
+    for case in 0..40 {
+        let (shape, axis) = ([&dice.list(3, &[1, 2, 9, 67])[..], &[2]].concat(), dice.below(3));
+        let x = [dice.tensor(&shape).cast_to::<f64>().unwrap().into_owned()];
+        check(Fft { axis, inverse: case % 2 == 0 }, &x, &[], Approximation::Close);
+        let (frame, stride) = (1 + dice.below(shape[axis]), 1 + dice.below(9));
+        let window = dice.tensor(&[frame.div_ceil(2)]).cast_to::<f64>().unwrap().into_owned();
+        check(
+            Stft { axis, frame, stride, window: (case % 2 == 0).then(|| window.into()) },
+            &x,
+            &[],
+            Approximation::Close,
+        );
     }
 }
 

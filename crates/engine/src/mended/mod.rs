@@ -1,7 +1,11 @@
-//! Evaluates tract's ops rightly where tract does not. docs/importer.md lists each fault.
+//! Evaluates tract's ops where tract is wrong, or gives other bits on other processors. docs/importer.md lists each fault.
 
-mod activations;
+mod cells;
+mod functions;
+mod layers;
 mod reductions;
+mod rows;
+mod spectra;
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::array::CumSum;
@@ -9,19 +13,21 @@ use tract_nnef::tract_core::ops::binary::{BinMiniOp, TypedBinOp};
 use tract_nnef::tract_core::ops::cnn::{Conv, Deconv, MaxPool, SumPool};
 use tract_nnef::tract_core::ops::einsum::EinSum;
 use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
-use tract_nnef::tract_core::ops::fft::Fft;
+use tract_nnef::tract_core::ops::fft::{Fft, Stft};
 use tract_nnef::tract_core::ops::gru_cell::GruEpilogue;
 use tract_nnef::tract_core::ops::lstm_cell::LstmEpilogue;
-use tract_nnef::tract_core::ops::math::{Div, Max, Min, Rem};
+use tract_nnef::tract_core::ops::math::{Div, Max, Min, Pow, Rem};
 use tract_nnef::tract_core::ops::matmul::pack::OptMatMulPack;
 use tract_nnef::tract_core::ops::nn::{GridSample, GroupNorm, LayerNorm, Reduce, RmsNorm, Softmax};
 
-pub(crate) use self::activations::{of as activation, periodic};
+pub(crate) use self::functions::of as function;
+use crate::convolution::geometry;
 use crate::limit::Limit;
-use crate::ops::arithmetic::{Greatest, Least, Quotient, Remainder};
+use crate::ops::arithmetic::{Greatest, Least, Power, Quotient, Remainder};
 
 /// The outputs of an op, or `None` if tract's own evaluation is right for these inputs.
-type Remedy = fn(&dyn TypedOp, &mut TVec<TValue>) -> TractResult<Option<TVec<TValue>>>;
+type Remedy =
+    fn(&dyn TypedOp, &EvalContext, &mut TVec<TValue>) -> TractResult<Option<TVec<TValue>>>;
 
 /// How one op is evaluated.
 #[derive(Debug, Clone, Copy)]
@@ -34,8 +40,8 @@ pub(crate) struct Mended {
 impl Mended {
     pub(crate) fn of(op: &dyn TypedOp) -> Self {
         let remedy: Option<Remedy> = match op {
-            _ if op.downcast_ref().is_some_and(|op| activations::of(op).is_some()) => {
-                Some(activations::apply)
+            _ if op.downcast_ref().is_some_and(|op| function(op).is_some()) => {
+                Some(functions::apply)
             }
             _ if op.downcast_ref().is_some_and(|op| exact_binary(op, DatumType::I64).is_some()) => {
                 Some(binary)
@@ -44,12 +50,26 @@ impl Mended {
                 Some(binary)
             }
             _ if op.is::<Reduce>() => Some(reductions::reduce),
-            _ if op.is::<LstmEpilogue>() => Some(activations::lstm_cell),
-            _ if op.is::<GruEpilogue>() => Some(activations::gru_cell),
+            _ if op.is::<Softmax>() => Some(rows::softmax),
+            _ if op.is::<LayerNorm>() || op.is::<RmsNorm>() || op.is::<GroupNorm>() => {
+                Some(rows::normalise)
+            }
+            _ if matches!(op.downcast_ref(), Some(EinSum { q_params: None, .. })) => {
+                Some(layers::multiply)
+            }
+            _ if geometry(op).is_some() => Some(layers::convolve),
+            _ if layers::square_pool(op).is_some() => Some(layers::pool_squares),
+            _ if op.is::<Fft>() || op.is::<Stft>() => Some(spectra::transform),
+            _ if op.is::<LstmEpilogue>() => Some(cells::lstm_cell),
+            _ if op.is::<GruEpilogue>() => Some(cells::gru_cell),
             _ if op.is::<OptMatMulPack>() => Some(pack),
             _ => None,
         };
         Mended { remedy, computes: computes(op) }
+    }
+
+    pub(crate) fn has_remedy(&self) -> bool {
+        self.remedy.is_some()
     }
 
     pub(crate) fn changes_nothing(&self) -> bool {
@@ -79,7 +99,7 @@ impl Mended {
         {
             return Ok(outputs);
         }
-        match self.remedy.map(|remedy| remedy(op, &mut inputs)).transpose()?.flatten() {
+        match self.remedy.map(|remedy| remedy(op, ctx, &mut inputs)).transpose()?.flatten() {
             Some(outputs) => Ok(outputs),
             None => op.eval(ctx, inputs),
         }
@@ -103,6 +123,7 @@ pub(crate) fn computes(op: &dyn TypedOp) -> bool {
         || op.is::<GroupNorm>()
         || op.is::<GridSample>()
         || op.is::<Fft>()
+        || op.is::<Stft>()
         || op.is::<LstmEpilogue>()
         || op.is::<GruEpilogue>()
 }
@@ -163,20 +184,25 @@ fn without_work(
     Ok(Some(outputs))
 }
 
-/// Our form of a binary op that drops NaN, or that panics when an integer is divided by zero.
+/// Our form of a binary op that drops NaN, calls the system's mathematics, or panics when an integer is divided by zero.
 fn exact_binary(op: &TypedBinOp, datum_type: DatumType) -> Option<Box<dyn BinMiniOp>> {
     let (TypedBinOp(op, None), is_float) = (op, datum_type.is_float()) else { return None };
     let is_integer = datum_type.is_integer() && !datum_type.is_quantized();
     Some(match op {
         _ if is_float && op.is::<Min>() => Box::new(Least),
         _ if is_float && op.is::<Max>() => Box::new(Greatest),
+        _ if is_float && op.is::<Pow>() => Box::new(Power),
         _ if is_integer && op.is::<Div>() => Box::new(Quotient),
         _ if is_integer && op.is::<Rem>() => Box::new(Remainder),
         _ => return None,
     })
 }
 
-fn binary(op: &dyn TypedOp, inputs: &mut TVec<TValue>) -> TractResult<Option<TVec<TValue>>> {
+fn binary(
+    op: &dyn TypedOp,
+    _: &EvalContext,
+    inputs: &mut TVec<TValue>,
+) -> TractResult<Option<TVec<TValue>>> {
     let datum_type = inputs[0].datum_type();
     rule_if!(inputs[1].datum_type() == datum_type);
     rule_if_some!(exact = op.downcast_ref().and_then(|op| exact_binary(op, datum_type)));
@@ -184,7 +210,11 @@ fn binary(op: &dyn TypedOp, inputs: &mut TVec<TValue>) -> TractResult<Option<TVe
 }
 
 /// tract reuses a packed operand's buffer from run to run, and fails at that if it is empty.
-fn pack(op: &dyn TypedOp, inputs: &mut TVec<TValue>) -> TractResult<Option<TVec<TValue>>> {
+fn pack(
+    op: &dyn TypedOp,
+    _: &EvalContext,
+    inputs: &mut TVec<TValue>,
+) -> TractResult<Option<TVec<TValue>>> {
     rule_if!(inputs[0].len() == 0);
     op.eval_out_of_plan(std::mem::take(inputs))
 }

@@ -1,22 +1,25 @@
 //! Reductions. tract's maximum starts from the lowest finite number and skips NaN. Its sum of
-//! integers has 32 bits, its sum of nothing panics, and its mean multiplies by a reciprocal.
+//! integers has 32 bits, its sum of nothing panics, and its mean multiplies by a reciprocal. It sums floats in an order that
+//! follows the processor's vectors and the batch.
 
-use num_traits::{Float, NumCast, PrimInt, WrappingAdd, WrappingMul};
+use num_traits::{AsPrimitive, Float, PrimInt, WrappingAdd, WrappingMul};
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::nn::{Reduce, Reducer};
 
 use crate::limit::Limit;
-use crate::tensors::around;
-use crate::tensors::elements;
+use crate::output::in_rows_of_cost;
+use crate::simd;
+use crate::tensors::{around, elements};
 
 pub(super) fn reduce(
     op: &dyn TypedOp,
+    _: &EvalContext,
     inputs: &mut TVec<TValue>,
 ) -> TractResult<Option<TVec<TValue>>> {
     use DatumType::*;
     rule_if_some!(op = op.downcast_ref::<Reduce>().filter(|op| !op.axes.is_empty()));
     let reduce = match inputs[0].datum_type() {
-        F32 => floats::<f32>,
+        F32 => singles,
         F64 => floats::<f64>,
         I8 => integers::<i8>,
         I16 => integers::<i16>,
@@ -31,22 +34,71 @@ pub(super) fn reduce(
     Ok(reduce(op, &inputs[0])?.map(|result| tvec![result.into_tvalue()]))
 }
 
-fn floats<T: Datum + Float>(op: &Reduce, x: &Tensor) -> TractResult<Option<Tensor>> {
-    let sum = || match x.len() {
-        0 => fold(x, &op.axes, T::zero(), T::add),
-        _ => Reducer::Sum.reduce(&op.axes, x),
+/// The last axes of an `f32` tensor are reduced row by row, in vectors.
+fn singles(op: &Reduce, x: &Tensor) -> TractResult<Option<Tensor>> {
+    let from = x.rank() - op.axes.len();
+    let total: fn(&[f32]) -> f32 = match op.reducer {
+        _ if op.axes.iter().any(|&axis| axis < from) => return floats::<f32>(op, x),
+        Reducer::Sum => |row| simd::sum(row, |value| value),
+        Reducer::Mean => |row| simd::sum(row, |value| value) / row.len() as f32,
+        Reducer::Max => |row| {
+            simd::fold(
+                row,
+                f32::NEG_INFINITY,
+                |value| value,
+                |a, b| if a > b || a.is_nan() { a } else { b },
+            )
+        },
+        Reducer::Min => |row| {
+            simd::fold(
+                row,
+                f32::INFINITY,
+                |value| value,
+                |a, b| if a < b || a.is_nan() { a } else { b },
+            )
+        },
+        _ => return floats::<f32>(op, x),
     };
-    match op.reducer {
-        Reducer::Sum => sum().map(Some),
-        Reducer::Mean => {
-            let count = op.axes.iter().map(|&axis| x.shape()[axis]).product::<usize>();
-            let (mut sums, count) = (sum()?, <T as NumCast>::from(count).unwrap_or(T::infinity()));
-            let mut values = sums.try_as_plain_ram_mut()?;
-            values.as_slice_mut::<T>()?.iter_mut().for_each(|sum| *sum = *sum / count);
-            Ok(Some(sums))
+    let (values, mut shape) = (elements(x)?, TVec::from_slice(x.shape()));
+    let len: usize = shape[from..].iter().product();
+    shape[from..].fill(1);
+    let mut totals = Tensor::zero::<f32>(&shape)?;
+    in_rows_of_cost(
+        totals.try_as_plain_ram_mut()?.as_slice_mut()?,
+        1,
+        4 * len.max(1),
+        |first, out| {
+            (first..).zip(out).for_each(|(row, out)| *out = total(&values[row * len..][..len]));
+        },
+    )?;
+    Ok(Some(totals))
+}
+
+/// Sums are made in `f64`, element after element.
+fn floats<T>(op: &Reduce, x: &Tensor) -> TractResult<Option<Tensor>>
+where
+    T: Datum + Float + AsPrimitive<f64>,
+{
+    let add = |sum: f64, value: T| sum + value.as_();
+    let (first, others) = op.axes.split_last().context("it has no axes")?;
+    let mut sums = match op.reducer {
+        Reducer::Sum | Reducer::Mean => fold_axis(x, *first, 0.0, add),
+        Reducer::MeanOfSquares => {
+            fold_axis(x, *first, 0.0, |sum, value: T| add(sum, value * value))
         }
-        _ => extremes(op, x, [T::neg_infinity(), T::infinity()]),
+        _ => return extremes(op, x, [T::neg_infinity(), T::infinity()]),
+    }?;
+    if !others.is_empty() {
+        sums = fold(&sums, others, 0f64, |a, b| a + b)?;
     }
+    if op.reducer != Reducer::Sum {
+        let count = op.axes.iter().map(|&axis| x.shape()[axis] as f64).product::<f64>();
+        sums.try_as_plain_ram_mut()?
+            .as_slice_mut::<f64>()?
+            .iter_mut()
+            .for_each(|sum| *sum /= count);
+    }
+    Ok(Some(sums.cast_to::<T>()?.into_owned()))
 }
 
 fn integers<T>(op: &Reduce, x: &Tensor) -> TractResult<Option<Tensor>>
@@ -91,28 +143,37 @@ fn fold<T: Datum + Copy>(
     start: T,
     combine: impl Fn(T, T) -> T,
 ) -> TractResult<Tensor> {
-    let (mut shape, mut values) = (x.shape().to_vec(), Cow::from(elements::<T>(x)?));
+    let mut result = Cow::Borrowed(x);
     for &axis in axes.iter().rev() {
-        let [outer, len, inner] = around(&shape, axis)?;
-        shape[axis] = 1;
-        Limit::NONE.check_room(T::datum_type(), &shape)?;
-        let mut results = vec![start; outer * inner];
-        let blocks = values.chunks((len * inner).max(1));
-        for (results, block) in results.chunks_mut(inner.max(1)).zip(blocks) {
-            if let [result] = results {
-                *result = block.iter().fold(start, |result, &value| combine(result, value));
-                continue;
-            }
-            for row in block.chunks(inner) {
-                results
-                    .iter_mut()
-                    .zip(row)
-                    .for_each(|(result, &value)| *result = combine(*result, value));
-            }
-        }
-        values = results.into();
+        result = Cow::Owned(fold_axis(&result, axis, start, &combine)?);
     }
-    Tensor::from_shape(&shape, &values)
+    Ok(result.into_owned())
+}
+
+fn fold_axis<T: Datum + Copy, R: Datum + Copy>(
+    x: &Tensor,
+    axis: usize,
+    start: R,
+    combine: impl Fn(R, T) -> R,
+) -> TractResult<Tensor> {
+    let (mut shape, [outer, len, inner]) = (x.shape().to_vec(), around(x.shape(), axis)?);
+    shape[axis] = 1;
+    Limit::NONE.check_room(R::datum_type(), &shape)?;
+    let mut results = vec![start; outer * inner];
+    let blocks = elements::<T>(x)?.chunks((len * inner).max(1));
+    for (results, block) in results.chunks_mut(inner.max(1)).zip(blocks) {
+        if let [result] = results {
+            *result = block.iter().fold(start, |result, &value| combine(result, value));
+            continue;
+        }
+        for row in block.chunks(inner) {
+            results
+                .iter_mut()
+                .zip(row)
+                .for_each(|(result, &value)| *result = combine(*result, value));
+        }
+    }
+    Tensor::from_shape(&shape, &results)
 }
 
 /// The first, or the last, index along an axis whose element no other `beats`.

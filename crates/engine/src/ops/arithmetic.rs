@@ -99,8 +99,6 @@ macro_rules! binary_ops {
                 }
             }
         )*
-
-
     };
 }
 
@@ -112,15 +110,15 @@ binary_ops! {
     /// The larger of two floats, or NaN if either is.
     Greatest,
     /// The remainder that has the sign of the divisor.
-    Modulo ,
+    Modulo,
     /// The remainder that has the sign of the dividend.
-    Remainder ,
-    /// A power of integers that wraps around, and is truncated for a negative exponent.
-    Power ,
+    Remainder,
+    /// A power without the system's mathematics. One of integers wraps around, and is truncated for a negative exponent.
+    Power,
     /// A shift that gives 0 once every bit is shifted out, or if the amount is negative.
-    ShiftLeft ,
+    ShiftLeft,
     /// A shift that gives the sign once every bit is shifted out, or if the amount is negative.
-    ShiftRight ,
+    ShiftRight,
 }
 
 /// The ops that have a primitive in NNEF, each with the end of its name.
@@ -182,6 +180,10 @@ impl Scalar for Remainder {
 }
 
 impl Scalar for Power {
+    fn real<T: Float>(base: T, exponent: T) -> Option<T> {
+        T::from(libm::pow(base.to_f64()?, exponent.to_f64()?))
+    }
+
     fn whole(base: i128, exponent: i128, _: u32) -> Option<i128> {
         // An exponent's parity is all that matters to a base of -1, and any other base overflows.
         let capped = u32::try_from(exponent.abs()).unwrap_or(128 + (exponent & 1) as u32);

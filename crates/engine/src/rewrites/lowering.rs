@@ -32,8 +32,10 @@ pub(super) fn lower(model: &mut TypedModel, id: usize) -> TractResult<()> {
         return node.op.codegen(model, node)?.map_or(Ok(()), |patch| patch.apply(model));
     };
     let (inputs, outputs) = model.node_facts(id)?;
+    let has_our_kernel = sealed.mended.has_remedy()
+        && inputs.iter().all(|fact| fact.datum_type == DatumType::F32 && fact.is_plain());
     let is_empty = inputs.into_iter().chain(outputs).any(|fact| fact.shape.contains(&0.into()));
-    if is_empty || !has_kernels(node.inner()) {
+    if is_empty || has_our_kernel || !has_kernels(node.inner()) {
         model.node_mut(id).op = Box::new(sealed.clone().optimised());
         return Ok(());
     }

@@ -57,11 +57,32 @@ enum Level {
 // `InstructionSet::scope` holds code that it cannot pass an argument to, such as tract's run loop.
 thread_local!(static CHOSEN: Cell<Option<Level>> = const { Cell::new(None) });
 
+const WIDEST_SET: &str = "TRACT_RANDOM_INSTRUCTIONS";
+
+/// Refuses an environment that asks for a set which this processor lacks.
+pub fn check_widest_set() -> crate::Result<()> {
+    let names = InstructionSet::available().into_iter().map(InstructionSet::name);
+    match std::env::var_os(WIDEST_SET).filter(|widest| !widest.is_empty()) {
+        Some(widest) if names.clone().all(|name| widest != name) => {
+            Err(crate::Error::Name(format!(
+                "{WIDEST_SET} is {widest:?}, but this processor has only {}",
+                Vec::from_iter(names).join(", ")
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl InstructionSet {
-    /// The sets that this processor runs, from the narrowest to the widest.
+    /// The sets that this processor runs, from the narrowest to the widest. If the environment variable
+    /// `TRACT_RANDOM_INSTRUCTIONS` has the [name](Self::name) of one, they end with that.
     pub fn available() -> Vec<InstructionSet> {
         let mut sets = vec![InstructionSet(Level::Baseline)];
         sets.extend(detect().into_iter().map(InstructionSet));
+        let widest = std::env::var_os(WIDEST_SET).unwrap_or_default();
+        if let Some(last) = sets.iter().position(|set| widest == set.name()) {
+            sets.truncate(last + 1);
+        }
         sets
     }
 
@@ -102,7 +123,7 @@ fn detect() -> Vec<Level> {
 fn level() -> Level {
     #[cold]
     fn choose() -> Level {
-        let widest = detect().pop().unwrap_or(Level::Baseline);
+        let widest = InstructionSet::available().pop().map_or(Level::Baseline, |set| set.0);
         CHOSEN.set(Some(widest));
         widest
     }

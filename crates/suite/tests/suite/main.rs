@@ -21,6 +21,7 @@ mod recurrence;
 mod refusals;
 mod rows;
 mod runtime;
+mod same_bits;
 mod sealed;
 mod sessions;
 mod streaming;

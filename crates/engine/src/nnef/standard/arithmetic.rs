@@ -3,6 +3,7 @@
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
 use tract_nnef::tract_core::ops::math;
+use tract_nnef::tract_core::ops::nn::{Reduce, Reducer};
 
 use super::call::Call;
 use crate::ops::Softplus;
@@ -31,6 +32,16 @@ pub(super) fn softplus(call: &mut Call) -> TractResult<Value> {
         true => call.wire(ElementWiseOp(Box::new(Softplus), None), &[x]).map(Value::Wire),
         false => call.by_tract("softplus"),
     }
+}
+
+/// tract reads a mean as a sum and a division, which round twice, and in `f16` overflow.
+pub(super) fn sum(call: &mut Call) -> TractResult<Value> {
+    let x = call.get("input")?;
+    if !(call.get("normalize")? && call.fact(x).datum_type.is_float()) {
+        return call.by_tract("sum_reduce");
+    }
+    let axes = call.get("axes")?;
+    call.wire(Reduce::new(axes, Reducer::Mean), &[x]).map(Value::Wire)
 }
 
 /// A tie goes to the even number, as in Khronos' interpreter and in the frameworks that its converter reads.

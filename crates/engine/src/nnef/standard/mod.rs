@@ -53,6 +53,7 @@ const READERS: &[(&str, Reader)] = &[
     ("slice", layout::slice),
     ("softplus", arithmetic::softplus),
     ("split", layout::split),
+    ("sum_reduce", arithmetic::sum),
     ("tile", layout::tile),
 ];
 

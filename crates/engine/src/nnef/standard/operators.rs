@@ -126,7 +126,7 @@ pub(super) fn binary(operator: &str, left: Value, right: Value) -> TractResult<V
             ("-", Some((a, b))) => a - b,
             ("*", Some((a, b))) => a * b,
             ("/", Some((a, b))) => a / b,
-            ("^", Some((a, b))) => a.powf(b),
+            ("^", Some((a, b))) => libm::powf(a, b),
             _ => bail!(refusal),
         }),
     })

@@ -3,11 +3,11 @@
 use tract_nnef::internal::*;
 
 /// An axis: its length, and its stride in each of `N` tensors.
-pub(super) type Axis<const N: usize> = (usize, [usize; N]);
+pub(crate) type Axis<const N: usize> = (usize, [usize; N]);
 
 /// Axes from the outermost on, of which those that every tensor stores in a row are merged.
 #[derive(Debug, Default)]
-pub(super) struct Walk<const N: usize> {
+pub(crate) struct Walk<const N: usize> {
     outer: TVec<Axis<N>>,
     inner: Option<Axis<N>>,
 }
@@ -15,7 +15,7 @@ pub(super) struct Walk<const N: usize> {
 impl<const N: usize> Walk<N> {
     /// Adds an axis inside all the others.
     #[inline]
-    pub(super) fn push(&mut self, (len, strides): Axis<N>) {
+    pub(crate) fn push(&mut self, (len, strides): Axis<N>) {
         match &mut self.inner {
             _ if len == 1 => (),
             Some((merged, steps)) if *steps == strides.map(|stride| stride * len) => {
@@ -26,7 +26,7 @@ impl<const N: usize> Walk<N> {
     }
 
     /// The shape that these tensors of one rank broadcast to, and the walk through it.
-    pub(super) fn broadcast(tensors: [&Tensor; N]) -> TractResult<(TVec<usize>, Self)> {
+    pub(crate) fn broadcast(tensors: [&Tensor; N]) -> TractResult<(TVec<usize>, Self)> {
         let (shapes, strides) = (tensors.map(Tensor::shape), tensors.map(Tensor::strides));
         let (mut shape, mut walk) = (TVec::new(), Walk { outer: tvec![], inner: None });
         for axis in 0..shapes[0].len() {
@@ -45,18 +45,18 @@ impl<const N: usize> Walk<N> {
         Ok((shape, walk))
     }
 
-    pub(super) fn inner(&self) -> Axis<N> {
+    pub(crate) fn inner(&self) -> Axis<N> {
         self.inner.unwrap_or((1, [0; N]))
     }
 
-    pub(super) fn outer(&self) -> &[Axis<N>] {
+    pub(crate) fn outer(&self) -> &[Axis<N>] {
         &self.outer
     }
 
     /// Cuts `out`, which holds the walk's elements from `first` on, at the ends of the inner axis. It
     /// calls `row` with each piece and its offset in each tensor.
     #[inline(always)]
-    pub(super) fn rows<T>(
+    pub(crate) fn rows<T>(
         &self,
         first: usize,
         mut out: &mut [T],
@@ -87,7 +87,7 @@ impl<const N: usize> Walk<N> {
 }
 
 /// The offsets of the element `flat` of these axes. `note` gets its index along each.
-pub(super) fn locate<const N: usize>(
+pub(crate) fn locate<const N: usize>(
     axes: &[Axis<N>],
     mut flat: usize,
     mut note: impl FnMut(usize, usize),

@@ -1,73 +1,22 @@
-//! Sigmoid, tanh and what is made of them. tract's clamp their input, so that they never reach 0,
-//! 1 or -1, and turn NaN into a number. Its sine is the system's, which is slow and differs between systems.
+//! The cells of recurrent layers, on our sigmoid and tanh.
 
-use rten_simd::SimdUnaryOp;
-use rten_vecmath::Sin;
 use tract_nnef::internal::*;
-use tract_nnef::tract_core::ops::element_wise::ElementWiseOp;
 use tract_nnef::tract_core::ops::gru_cell::GruEpilogue;
 use tract_nnef::tract_core::ops::lstm_cell::LstmEpilogue;
-use tract_nnef::tract_core::ops::{math, nn};
 
-use crate::curves::{sigmoid, silu, tanh, tanh_gelu};
-use crate::output::in_parts;
-use crate::simd::map;
+use crate::curves::{sigmoid, tanh};
 use crate::tensors::elements;
-
-/// rten's sine or cosine, but for large values. For one of those it would give its neighbours other bits too.
-pub(crate) fn periodic<F: SimdUnaryOp<f32>>(
-    vector: fn() -> F,
-    scalar: fn(f32) -> f32,
-    values: &mut [f32],
-) {
-    /// Below this its error is at most 3e-7.
-    const LARGE: f32 = 48_000.0;
-    for values in values.chunks_mut(1024) {
-        let mut large = Vec::new();
-        if values.iter().fold(false, |found, value| found | (value.abs() >= LARGE)) {
-            let places = values.iter_mut().enumerate().filter(|(_, value)| value.abs() >= LARGE);
-            large.extend(places.map(|(index, value)| (index, std::mem::take(value))));
-        }
-        map(vector(), values);
-        large.into_iter().for_each(|(index, value)| values[index] = scalar(value));
-    }
-}
-
-/// The function that takes the op's place for `f32`, if there is one.
-pub(crate) fn of(op: &ElementWiseOp) -> Option<fn(&mut [f32])> {
-    let ElementWiseOp(op, None) = op else { return None };
-    Some(match op {
-        _ if op.is::<nn::Sigmoid>() => sigmoid,
-        _ if op.is::<math::Tanh>() => tanh,
-        _ if op.is::<math::Sin>() => |values| periodic(Sin::new, libm::sinf, values),
-        _ if op.is::<nn::Silu>() => silu,
-        _ if matches!(op.downcast_ref(), Some(nn::GeluApproximate { fast_impl: false })) => {
-            tanh_gelu
-        }
-        _ => return None,
-    })
-}
 
 fn floats(tensor: &mut Tensor) -> TractResult<&mut [f32]> {
     ensure!(tensor.datum_type() == DatumType::F32 && tensor.is_plain_ram(), "it takes f16 or f32");
     Ok(if tensor.len() == 0 { &mut [] } else { bytemuck::cast_slice_mut(tensor.as_bytes_mut()) })
 }
 
-pub(super) fn apply(
-    op: &dyn TypedOp,
-    inputs: &mut TVec<TValue>,
-) -> TractResult<Option<TVec<TValue>>> {
-    rule_if!(inputs[0].datum_type() == DatumType::F32);
-    rule_if_some!(function = op.downcast_ref().and_then(of));
-    let mut x = inputs.remove(0).into_tensor();
-    in_parts(floats(&mut x)?, |_, values| function(values))?;
-    Ok(Some(tvec![x.into_tvalue()]))
-}
-
 /// Takes the sums for the input, output and forget gates and the candidate, and the cell's state.
 /// Gives the new hidden state and the cell's.
 pub(super) fn lstm_cell(
     op: &dyn TypedOp,
+    _: &EvalContext,
     inputs: &mut TVec<TValue>,
 ) -> TractResult<Option<TVec<TValue>>> {
     rule_if_some!(&LstmEpilogue { hidden } = op.downcast_ref());
@@ -96,6 +45,7 @@ pub(super) fn lstm_cell(
 /// state. Gives the new state.
 pub(super) fn gru_cell(
     op: &dyn TypedOp,
+    _: &EvalContext,
     inputs: &mut TVec<TValue>,
 ) -> TractResult<Option<TVec<TValue>>> {
     rule_if_some!(&GruEpilogue { hidden } = op.downcast_ref());

@@ -7,6 +7,7 @@ use super::strips::Strip;
 use crate::gemm::{self, Fixed, Matrix, Operand, Packed, Rows, Scratch, Sink};
 use crate::output::Shared;
 use crate::simd::Simd;
+use crate::tensors::elements;
 
 /// For each group a matrix, with a row for each result and a column for each view.
 #[derive(Debug)]
@@ -32,10 +33,7 @@ impl Weights {
             Packed::new(Matrix { values, columns: rows, column_step: views, level_step: 1 }, views)
         };
         Ok(Weights::Packed(
-            super::elements(&weights)?
-                .chunks(rows * views)
-                .map(pack)
-                .collect::<TractResult<_>>()?,
+            elements(&weights)?.chunks(rows * views).map(pack).collect::<TractResult<_>>()?,
         ))
     }
 
@@ -49,8 +47,8 @@ impl Weights {
         let depth = strip.views.len();
         match self {
             Weights::Plain(all) => {
-                let values = &super::elements::<f32>(all)?
-                    [(strip.group * rows + strip.rows.start) * depth..];
+                let values =
+                    &elements::<f32>(all)?[(strip.group * rows + strip.rows.start) * depth..];
                 let left = Operand { values, starts: depth, levels: Fixed::<1> };
                 let right = Operand { values: strip.buffer, starts: 16, levels: strip.views };
                 let sink = Rows::new(strip.out, strip.row_len, 0);

@@ -8,29 +8,29 @@ use tract_nnef::internal::*;
 
 /// One spatial axis of a convolution in one run.
 #[derive(Debug, Clone)]
-pub(super) struct Window {
-    pub(super) taps: usize,
-    pub(super) stride: usize,
-    pub(super) dilation: usize,
-    pub(super) padding: usize,
+pub(crate) struct Window {
+    pub(crate) taps: usize,
+    pub(crate) stride: usize,
+    pub(crate) dilation: usize,
+    pub(crate) padding: usize,
     /// The number of places of the window.
-    pub(super) places: usize,
+    pub(crate) places: usize,
     /// The input's length and stride.
-    pub(super) input: [usize; 2],
+    pub(crate) input: [usize; 2],
     /// The result's length and stride.
-    pub(super) output: [usize; 2],
+    pub(crate) output: [usize; 2],
     /// A transposed convolution gives this many results in a row at each place; any other, one.
-    pub(super) phases: usize,
+    pub(crate) phases: usize,
     /// The results that are cut from the start.
-    pub(super) cropped: usize,
+    pub(crate) cropped: usize,
 }
 
 /// `len` elements to copy between a tensor and consecutive elements of a buffer.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Run {
-    pub(super) tensor: usize,
-    pub(super) buffer: usize,
-    pub(super) len: usize,
+pub(crate) struct Run {
+    pub(crate) tensor: usize,
+    pub(crate) buffer: usize,
+    pub(crate) len: usize,
 }
 
 struct Planes {
@@ -47,15 +47,15 @@ struct Planes {
 }
 
 /// The slab of a strip, which is cut from the first axis.
-pub(super) struct Slab<'w> {
+pub(crate) struct Slab<'w> {
     windows: &'w [Window],
     axes: Vec<Planes>,
     /// The elements of one channel.
-    pub(super) channel_len: usize,
+    pub(crate) channel_len: usize,
 }
 
 impl<'w> Slab<'w> {
-    pub(super) fn new(windows: &'w [Window], strip: usize) -> Self {
+    pub(crate) fn new(windows: &'w [Window], strip: usize) -> Self {
         let planes = |(axis, window): (usize, &Window)| {
             let places = if axis == 0 { strip } else { window.places };
             // Taps that lie further apart than the strip is long have nothing to share.
@@ -86,7 +86,7 @@ impl<'w> Slab<'w> {
     }
 
     /// Where each tap's view starts, for each of these channels.
-    pub(super) fn views(&self, channels: usize) -> Vec<usize> {
+    pub(crate) fn views(&self, channels: usize) -> Vec<usize> {
         let mut starts: Vec<usize> =
             (0..channels).map(|channel| channel * self.channel_len).collect();
         for axis in &self.axes {
@@ -104,13 +104,13 @@ impl<'w> Slab<'w> {
     }
 
     /// The positions of a view, up to the last that counts, in a strip of this length.
-    pub(super) fn positions(&self, strip: usize) -> usize {
+    pub(crate) fn positions(&self, strip: usize) -> usize {
         let inner = self.axes[1..].iter().map(|axis| (axis.places - 1) * axis.step);
         (strip - 1) * self.axes[0].step + inner.sum::<usize>() + 1
     }
 
     /// The positions that count, in a strip of this length.
-    pub(super) fn counted(&self, strip: usize) -> Vec<usize> {
+    pub(crate) fn counted(&self, strip: usize) -> Vec<usize> {
         let first = Vec::from_iter((0..strip).map(|place| place * self.axes[0].step));
         self.axes[1..].iter().fold(first, |outer, axis| {
             outer
@@ -121,7 +121,7 @@ impl<'w> Slab<'w> {
     }
 
     /// How one channel of the input fills the slab of the strip that starts at `first`.
-    pub(super) fn reads(&self, first: usize) -> Vec<Run> {
+    pub(crate) fn reads(&self, first: usize) -> Vec<Run> {
         self.runs(|index, window, axis| {
             let (skipped, [len, stride]) =
                 (if index == 0 { first * window.stride } else { 0 }, window.input);
@@ -139,7 +139,7 @@ impl<'w> Slab<'w> {
     }
 
     /// How the rows of one channel, `row_len` apart with one for each phase, fill the result.
-    pub(super) fn writes(&self, first: usize, row_len: usize) -> Vec<Run> {
+    pub(crate) fn writes(&self, first: usize, row_len: usize) -> Vec<Run> {
         self.runs(|index, window, axis| {
             let (skipped, [len, stride]) =
                 (if index == 0 { first * window.phases } else { 0 }, window.output);

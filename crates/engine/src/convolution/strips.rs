@@ -9,8 +9,8 @@ use tract_nnef::tract_core::ops::cnn::{PaddingSpec, PoolSpec};
 use tract_nnef::tract_core::ops::nn::DataShape;
 use tract_nnef::tract_num_traits::Zero;
 
-use super::elementwise::spread;
 use super::window::{Slab, Window};
+use crate::copies::spread;
 use crate::limit::Limit;
 use crate::output::{Shared, filled};
 use crate::team::{share, threads};
@@ -21,7 +21,7 @@ const STRIP_ELEMENTS: usize = 48 << 10;
 const FEWEST_PLACES: usize = 384;
 
 /// A convolution's weights, and the arithmetic on them.
-pub(super) trait Filter: Sync {
+pub(crate) trait Filter: Sync {
     /// An element of the input and of the result.
     type Value: Datum + Copy + Zero;
 
@@ -48,31 +48,39 @@ pub(super) trait Filter: Sync {
 }
 
 /// Asks that `out[row][position]` be the sum of `weights[row][view] * buffer[views[view] + position]`.
-pub(super) struct Strip<'a, T> {
-    pub(super) group: usize,
+pub(crate) struct Strip<'a, T> {
+    pub(crate) group: usize,
     /// The first is a multiple of 16, and stands first in `out`. That has room up to the next multiple.
-    pub(super) rows: Range<usize>,
-    pub(super) buffer: &'a [T],
-    pub(super) views: &'a [usize],
+    pub(crate) rows: Range<usize>,
+    pub(crate) buffer: &'a [T],
+    pub(crate) views: &'a [usize],
     /// A multiple of 16.
-    pub(super) positions: usize,
+    pub(crate) positions: usize,
     /// Those of them whose sums are used.
-    pub(super) counted: &'a [usize],
-    pub(super) out: &'a mut [T],
-    pub(super) row_len: usize,
+    pub(crate) counted: &'a [usize],
+    pub(crate) out: &'a mut [T],
+    pub(crate) row_len: usize,
 }
 
 #[derive(Debug)]
-pub(super) struct Geometry {
-    pub(super) spec: PoolSpec,
-    pub(super) groups: usize,
+pub(crate) struct Geometry {
+    pub(crate) spec: PoolSpec,
+    pub(crate) groups: usize,
     /// What a transposed convolution adds to the end of each axis.
-    pub(super) transposed: Option<TVec<usize>>,
+    pub(crate) transposed: Option<TVec<usize>>,
+}
+
+/// The taps and the dilation of the plain convolution that gives one phase of a transposed one.
+pub(super) fn phase_window(taps: usize, stride: usize, dilation: usize) -> [usize; 2] {
+    match dilation.is_multiple_of(stride) {
+        true => [taps, dilation / stride],
+        false => [((taps - 1) * dilation + 1).div_ceil(stride), 1],
+    }
 }
 
 impl Geometry {
     /// The result's length along an axis, and the window there but for the tensors' strides.
-    pub(super) fn window(&self, axis: usize, len: usize) -> TractResult<Window> {
+    pub(crate) fn window(&self, axis: usize, len: usize) -> TractResult<Window> {
         let spec = &self.spec;
         let (taps, stride, dilation) =
             (spec.kernel_shape[axis], spec.stride(axis), spec.dilation(axis));
@@ -100,17 +108,18 @@ impl Geometry {
             PaddingSpec::Explicit(before, after) => (before[axis], after[axis]),
             _ => (0, 0),
         };
-        let result = (len * stride + taps + extra[axis]).checked_sub(stride + cropped + at_end);
+        let span = (taps - 1) * dilation + 1;
+        let result = (len * stride + span + extra[axis]).checked_sub(stride + cropped + at_end);
         let result = result.with_context(|| {
             format!("its input is too short for its padding, with the length {len}")
         })?;
-        let (taps, places) = (taps.div_ceil(stride), (result + cropped).div_ceil(stride));
+        let [taps, dilation] = phase_window(taps, stride, dilation);
         Ok(Window {
             taps,
             stride: 1,
-            dilation: 1,
-            padding: taps - 1,
-            places,
+            dilation,
+            padding: (taps - 1) * dilation,
+            places: (result + cropped).div_ceil(stride),
             input: [len, 0],
             output: [result, 0],
             phases: stride,
@@ -119,7 +128,7 @@ impl Geometry {
     }
 
     /// The result for an input of this shape.
-    pub(super) fn convolve<F: Filter>(
+    pub(crate) fn convolve<F: Filter>(
         &self,
         filter: &F,
         input: &[F::Value],
