@@ -63,7 +63,7 @@ pub use {half, ndarray, rand, rand_distr};
 /// What the other crates of tract-random need. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::sampler::fill_segment;
+    pub use crate::sampler::{fill_draws, fill_segment};
     #[cfg(target_arch = "x86_64")]
     pub use crate::simd::{HasAvx2, HasAvx512};
     pub use crate::simd::{PerSet, check_widest_set, current_set, run_on_current_set};

@@ -11,7 +11,7 @@
 //! steps, and hides which trait that was.
 
 use crate::arguments::{Arguments, Precomputed};
-use crate::batch::{Batch, Column, Constants, Lanes};
+use crate::batch::{Batch, Column, Constants, Lanes, Start};
 use crate::dtype::Output;
 use crate::math::Real;
 use crate::table::Table;
@@ -20,9 +20,9 @@ use crate::{DType, Number, Parameter, Result, Stream};
 /// A method for real values that are drawn one by one, from `N` parameters. It computes in `F`:
 /// in `f64` for an `f64` output, and else in `f32`. The steps run once per batch.
 pub(crate) trait Continuous<F: Real, const N: usize> {
-    /// Whether `fill` finds the words of slot 0 in its output, and transforms them there. This suits
-    /// a cheap method: the processor fetches the output's memory while the generator computes.
-    const STARTS_FROM_WORDS: bool = false;
+    /// What `fill` finds in its output, and transforms there. This suits a cheap method: the processor
+    /// fetches the output's memory while the generator computes.
+    const START: Option<Start> = None;
 
     type Prepared;
 
@@ -105,9 +105,11 @@ pub(crate) struct Method {
     pub(crate) run: Run,
     /// Runs `check` and `noiseless` in the same way.
     pub(crate) run_noiseless: Run,
-    /// If the method starts from words, this runs the steps for one full batch of `f32` or `f64`
-    /// that holds them already.
-    pub(crate) run_on_words: Option<RunBatch>,
+    /// Runs all three steps for one batch, if the values are drawn one by one.
+    pub(crate) run_batch: Option<RunBatch>,
+    /// Unless the method starts from nothing, this runs the steps for one full batch of `f32` or `f64`
+    /// that holds its start already.
+    pub(crate) run_started: Option<(Start, RunBatch)>,
 }
 
 impl Method {
@@ -136,11 +138,14 @@ impl Method {
                     Ok(())
                 })
             },
-            run_on_words: match <M as Continuous<f32, N>>::STARTS_FROM_WORDS {
-                true => Some(|batch, arguments, out| {
+            run_batch: Some(|batch, arguments, out| {
+                run_continuous::<M, N>(batch, arguments, out, false)
+            }),
+            run_started: match <M as Continuous<f32, N>>::START {
+                Some(start) => Some((start, |batch, arguments, out| {
                     run_continuous::<M, N>(batch, arguments, out, true)
-                }),
-                false => None,
+                })),
+                None => None,
             },
         }
     }
@@ -153,17 +158,9 @@ impl Method {
                     arguments.rule.parameters.iter().map(Parameter::as_number).collect();
                 Ok(numbers.and_then(|numbers| M::prepare_table(&numbers)).map(Precomputed::Table))
             },
-            run_on_words: None,
-            run: |stream, arguments, out| {
-                for_each_batch(stream, arguments, out, |batch, arguments, out| {
-                    let prepared = M::prepare(batch, M::check(batch, arguments)?);
-                    let table = match arguments.precomputed {
-                        Some(Precomputed::Table(table)) => Some(table),
-                        _ => None,
-                    };
-                    M::fill(batch, &prepared, table, out)
-                })
-            },
+            run_batch: Some(run_discrete::<M>),
+            run_started: None,
+            run: |stream, arguments, out| for_each_batch(stream, arguments, out, run_discrete::<M>),
             run_noiseless: |stream, arguments, out| {
                 for_each_batch(stream, arguments, out, |batch, arguments, out| {
                     let parameters = M::check(batch, arguments)?;
@@ -177,7 +174,8 @@ impl Method {
         Method {
             // Its checks need the output's shape.
             check_scalars: |_| Ok(()),
-            run_on_words: None,
+            run_batch: None,
+            run_started: None,
             precompute: M::precompute,
             run: |stream, arguments, out| {
                 M::check(stream, arguments, out.len())?;
@@ -202,6 +200,15 @@ fn for_each_batch(
         run(&batch, &arguments.skipping(done), out.part(done, batch.live.len()))?;
     }
     Ok(())
+}
+
+fn run_discrete<M: Discrete>(batch: &Batch, arguments: &Arguments, out: Output) -> Result<()> {
+    let prepared = M::prepare(batch, M::check(batch, arguments)?);
+    let table = match arguments.precomputed {
+        Some(Precomputed::Table(table)) => Some(table),
+        _ => None,
+    };
+    M::fill(batch, &prepared, table, out)
 }
 
 fn check_continuous<M: Continuous<F, N>, F: Real, const N: usize>(
@@ -233,17 +240,17 @@ fn run_continuous<M, const N: usize>(
     batch: &Batch,
     arguments: &Arguments,
     out: Output,
-    has_words: bool,
+    is_started: bool,
 ) -> Result<()>
 where
     M: Continuous<f32, N> + Continuous<f64, N>,
 {
     match out {
         Output::F64(out) => {
-            fill_slice(batch, out, |out| steps::<M, f64, N>(batch, arguments, out, has_words))
+            fill_slice(batch, out, |out| steps::<M, f64, N>(batch, arguments, out, is_started))
         }
         Output::F32(out) => {
-            fill_slice(batch, out, |out| steps::<M, f32, N>(batch, arguments, out, has_words))
+            fill_slice(batch, out, |out| steps::<M, f32, N>(batch, arguments, out, is_started))
         }
         sixteen_bits => {
             let mut singles = Lanes::new();
@@ -258,11 +265,13 @@ fn steps<M: Continuous<F, N>, F: Real, const N: usize>(
     batch: &Batch,
     arguments: &Arguments,
     out: &mut Column<F>,
-    has_words: bool,
+    is_started: bool,
 ) -> Result<()> {
     let parameters = check_continuous::<M, F, N>(batch, arguments)?;
-    if M::STARTS_FROM_WORDS && !has_words {
-        batch.fill_words(0, out);
+    match M::START.filter(|_| !is_started) {
+        Some(Start::Words) => batch.fill_words(0, out),
+        Some(Start::Units) => batch.fill_units(out),
+        None => (),
     }
     M::fill(batch, &M::prepare(batch, parameters, arguments.float_type()), out);
     Ok(())

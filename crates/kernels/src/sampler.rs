@@ -249,17 +249,14 @@ impl<'a> Sampler<'a> {
         self.check_range(stream, shape, start, out.len(), 1)?;
         self.distribution.check_dtype(T::DTYPE)?;
         // Each batch is initialised just before it is filled, so that memory is fetched only once.
-        let on_words = self
-            .distribution
-            .method
-            .run_on_words
-            .filter(|_| matches!(T::DTYPE, DType::F32 | DType::F64));
+        let started = self.distribution.method.run_started;
+        let started = started.filter(|_| matches!(T::DTYPE, DType::F32 | DType::F64));
         for (done, batch) in Batch::cover(stream, stream.offset, out.len()) {
             let (start, piece) = (start + done, &mut out[done..][..batch.live.len()]);
-            match on_words.filter(|_| piece.len() == BATCH) {
-                Some(run) => {
+            match started.filter(|_| piece.len() == BATCH) {
+                Some((from, run)) => {
                     let arguments = self.arguments(Some(T::DTYPE), shape, start);
-                    run(&batch, &arguments, T::as_output(batch.start_from_words(piece)))?
+                    run(&batch, &arguments, T::as_output(batch.start(from, piece)))?
                 }
                 None => self.fill_units(
                     stream.with_offset(stream.offset + done as u64),
@@ -343,4 +340,24 @@ pub fn fill_segment<T: Element>(
     out: &mut [MaybeUninit<T>],
 ) -> Result<()> {
     sampler.fill_segment_uninit(stream, shape, start, out)
+}
+
+/// Fills `out` with the first `width` elements of the stream's draw, then of the next draws. It takes about
+/// as long as one draw of that length. `width` is a power of two from 4 on.
+///
+/// It tells whether it did so. It serves the default generator, scalar parameters and values that are drawn one by
+/// one, and gives up where any of the draws would fail.
+pub fn fill_draws<T: Element>(
+    sampler: &Sampler,
+    stream: Stream,
+    width: usize,
+    out: &mut [T],
+) -> bool {
+    let is_served = !sampler.is_noiseless
+        && sampler.parameters.iter().all(|parameter| parameter.shape().is_empty())
+        && sampler.distribution.check_dtype(T::DTYPE).is_ok();
+    let (shape, run) = ([out.len()], sampler.distribution.method.run_batch.filter(|_| is_served));
+    run.zip(Batch::of_draws(stream, width, out.len())).is_some_and(|(run, batch)| {
+        run(&batch, &sampler.arguments(Some(T::DTYPE), &shape, 0), T::as_output(out)).is_ok()
+    })
 }

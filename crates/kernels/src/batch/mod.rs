@@ -5,13 +5,17 @@
 mod passes;
 
 mod constants;
+mod draws;
+mod flags;
 mod subsets;
+mod transforms;
 mod variates;
 
 use std::ops::Range;
 
 pub(crate) use constants::Constants;
-pub(crate) use variates::{exponential, radius};
+pub(crate) use transforms::exponential;
+pub(crate) use variates::Start;
 
 use crate::Stream;
 use crate::simd::Scratch;
@@ -36,6 +40,8 @@ pub(crate) struct Batch {
     base: u64,
     /// The number of lanes of the run, with its padding.
     run_width: usize,
+    /// If the run holds several draws: how many of the first elements of each, a power of two.
+    draw_width: Option<usize>,
     /// For a subset of the run: each lane's place in it.
     places: Option<Lanes<u16>>,
     /// The lanes whose values are wanted. The rest of the width is padding.
@@ -68,7 +74,16 @@ impl Batch {
         let live = skipped..skipped + count;
         let run_width = live.end.next_multiple_of(PADDING);
         let base = address - skipped as u64;
-        Batch { stream, base, run_width, places: None, live, attempt: 0, first_slot: 0 }
+        Batch {
+            stream,
+            base,
+            run_width,
+            draw_width: None,
+            places: None,
+            live,
+            attempt: 0,
+            first_slot: 0,
+        }
     }
 
     /// The same lanes, whose slots are counted from `first_slot`.

@@ -2,6 +2,7 @@
 
 use bytemuck::Pod;
 
+use super::flags::{GROUP, list_flagged};
 use super::{BATCH, Batch, Column, Constants, Lanes, PADDING};
 use crate::proposal::Proposal;
 use crate::simd::{Scratch, select, vectorised};
@@ -20,43 +21,10 @@ struct Subset {
     lanes: Lanes<u16>,
 }
 
-/// For each byte, the positions of its set bits.
-static SET_BITS: [[u16; 8]; 256] = {
-    let mut table = [[0; 8]; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        let (mut rest, mut count) = (byte as u8, 0);
-        while rest != 0 {
-            table[byte][count] = rest.trailing_zeros() as u16;
-            (rest, count) = (rest & (rest - 1), count + 1);
-        }
-        byte += 1;
-    }
-    table
-};
-
-/// Writes the positions of the flags that are 1, without a branch, and returns their number.
-#[inline(always)]
-fn list_flagged(flags: &[u8], positions: &mut Column<u16>) -> usize {
-    let (mut count, mut first) = (0, [0u16; 8]);
-    for eight in flags.as_chunks().0 {
-        // The multiplication moves the low bit of each byte into the top byte.
-        let mask = u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-        let mut listed = SET_BITS[mask as usize];
-        for k in 0..8 {
-            listed[k] += first[k];
-            first[k] += 8;
-        }
-        positions[count..count + 8].copy_from_slice(&listed);
-        count += mask.count_ones() as usize;
-    }
-    count
-}
-
 impl Batch {
     /// The live lanes whose flag is 1, or `None` if there are none.
     fn subset(&self, flags: &mut Column<u8>, attempt: u8) -> Option<Subset> {
-        let end = self.width();
+        let end = self.width().next_multiple_of(GROUP);
         flags[..self.live.start].fill(0);
         flags[self.live.end..end].fill(0);
         let mut lanes = Lanes::<u16>::new();

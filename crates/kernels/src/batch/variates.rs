@@ -6,62 +6,55 @@ use std::mem::MaybeUninit;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use super::{BATCH, Batch, Column, Lanes, PADDING};
-use crate::Element;
-use crate::generator::{block_number, fill_words, philox};
-use crate::math::{Real, ln_with, sin_cos};
+use super::transforms::{normal_pair, radius};
+use super::{BATCH, Batch, Column, Lanes};
+use crate::dtype::Output;
+use crate::generator::philox::Listed;
+use crate::generator::{block_number, fill_words, philox, xoshiro};
+use crate::math::Real;
 use crate::rng::ElementRng;
-use crate::simd::{Scratch, select, vectorised, written_as_words};
+use crate::simd::{Float, Scratch, WordSlot, written_as_words};
+use crate::{DType, Element, Generator};
 
-/// The standard exponential variate of a word: positive, and precise near 0 too.
-#[inline(always)]
-pub(crate) fn exponential<F: Real>(word: F::Word) -> F {
-    let (u, u_minus_one) = F::open_unit(word);
-    -ln_with(u, u_minus_one)
-}
-
-/// The radius of a Box-Muller pair.
-#[inline(always)]
-pub(crate) fn radius<F: Real>(word: F::Word) -> F {
-    let half_square = exponential::<F>(word);
-    (half_square + half_square).sqrt()
-}
-
-/// The two independent standard normals at this radius and at the angle of `word`.
-#[inline(always)]
-fn normal_pair<F: Real>(radius: F, word: F::Word) -> [F; 2] {
-    let (angle, negate, swap) = F::angle(word);
-    let (sin, cos) = sin_cos(angle);
-    let radius = select(negate, -radius, radius);
-    [radius * select(swap, sin, cos), radius * select(swap, cos, sin)]
+/// What the lanes of slot 0 are filled with before a method runs.
+#[derive(Clone, Copy)]
+pub(crate) enum Start {
+    Words,
+    /// Uniforms on [0, 1).
+    Units,
 }
 
 impl Batch {
     fn whole_run(&self) -> Batch {
-        Batch::run(self.stream, self.base, self.run_width).with_first_slot(self.first_slot)
-    }
-
-    /// The pairs of lanes that a pass computes. Any bits are valid words, so it may run past the width.
-    #[inline(always)]
-    fn pairs(&self) -> usize {
-        ((self.width() / 2 + PADDING - 1) & !(PADDING - 1)).min(BATCH / 2)
+        Batch { places: None, live: 0..self.run_width, attempt: 0, ..*self }
     }
 
     /// A sequential generator of the element in `lane` of a run.
     pub(crate) fn element_rng(&self, lane: usize) -> ElementRng {
-        ElementRng::new(self.stream, self.base + lane as u64)
+        let (stream, address) = self.element(lane);
+        ElementRng::new(stream, address)
     }
 
     /// Fills each lane with one, two or four random words.
     pub(crate) fn fill_words<W: Pod>(&self, slot: u8, out: &mut Column<W>) {
+        let (own_slot, words_each) = (self.first_slot + slot, size_of::<W>() / size_of::<u32>());
         match &self.places {
             None => {
-                let first = self.base * (size_of::<W>() / size_of::<u32>()) as u64;
-                fill_words(
-                    &self.stream,
-                    self.first_slot + slot,
+                let words = cast_slice_mut::<_, u32>(&mut out[..self.width()]);
+                let Some(width) = self.draw_width else {
+                    return fill_words(
+                        &self.stream,
+                        own_slot,
+                        self.base * words_each as u64,
+                        words,
+                    );
+                };
+                let (first, blocks) = (block_number(0, own_slot, 0), words.as_chunks_mut().0);
+                self.fill_blocks_of_draws(
                     first,
-                    cast_slice_mut::<_, u32>(&mut out[..self.width()]),
+                    width * words_each / 4,
+                    0..blocks.len() as u16,
+                    blocks,
                 );
             }
             Some(places) if self.attempt == 0 => {
@@ -69,14 +62,21 @@ impl Batch {
             }
             // A retry takes the first words of the block at the element's address.
             Some(places) => {
-                let first = block_number(self.base, self.first_slot + slot, self.attempt);
+                let first = block_number(self.base, own_slot, self.attempt);
                 let mut blocks = Scratch::<Column<[u64; 2]>>::new();
-                philox::fill_listed(
-                    &self.stream,
-                    first,
-                    &places[..self.width()],
-                    cast_slice_mut(&mut blocks[..self.width()]),
-                );
+                let (numbers, wanted) =
+                    (&places[..self.width()], cast_slice_mut(&mut blocks[..self.width()]));
+                match self.draw_width {
+                    Some(width) => {
+                        self.fill_blocks_of_draws(first, width, numbers.iter().copied(), wanted)
+                    }
+                    None => philox::fill_listed(
+                        &self.stream,
+                        first,
+                        Listed { numbers, draws: None },
+                        wanted,
+                    ),
+                }
                 for lane in 0..self.width() {
                     out[lane] = cast_slice(&blocks[lane..=lane])[0];
                 }
@@ -84,16 +84,59 @@ impl Batch {
         }
     }
 
-    /// Initialises the `f32` or `f64` output of a full batch with the words of slot 0.
+    /// Fills the lanes of a run with the uniforms of slot 0.
+    pub(crate) fn fill_units<F: Real>(&self, out: &mut Column<F>) {
+        if self.stream.generator == Generator::Xoshiro {
+            return self.xoshiro_units::<F, u32>(cast_slice_mut(&mut out[..self.width()]));
+        }
+        self.fill_words(0, out);
+        update!(self, out, |bits| F::unit(bits.word()));
+    }
+
+    /// This generator is so quick that a second pass over its words would take half as long again.
+    fn xoshiro_units<F: Real, S: WordSlot>(&self, out: &mut [S]) {
+        let first = self.base * (size_of::<F>() / size_of::<u32>()) as u64;
+        xoshiro::fill(
+            &self.stream,
+            self.first_slot,
+            first,
+            out.as_chunks_mut().0,
+            #[inline(always)]
+            |row| {
+                let mut pairs: [u64; 8] = bytemuck::cast(row);
+                for bits in cast_slice_mut::<_, F>(&mut pairs) {
+                    *bits = F::unit(bits.word());
+                }
+                bytemuck::cast(pairs)
+            },
+        );
+    }
+
+    /// Initialises the `f32` or `f64` output of a full batch.
     #[allow(unsafe_code)]
-    pub(crate) fn start_from_words<'m, T: Element>(
+    pub(crate) fn start<'m, T: Element>(
         &self,
+        start: Start,
         memory: &'m mut [MaybeUninit<T>],
     ) -> &'m mut [T] {
         assert!(self.places.is_none() && self.live == (0..BATCH) && memory.len() == BATCH);
         let first = self.base * (size_of::<T>() / size_of::<u32>()) as u64;
-        // SAFETY: the length is a multiple of 16, so `fill_words` writes every word.
-        unsafe { written_as_words(memory, |words| fill_words(&self.stream, 0, first, words)) }
+        let wants_units = matches!(start, Start::Units);
+        let is_fused = wants_units && self.stream.generator == Generator::Xoshiro;
+        let write = |words: &mut [MaybeUninit<u32>]| match T::DTYPE {
+            DType::F32 if is_fused => self.xoshiro_units::<f32, _>(words),
+            _ if is_fused => self.xoshiro_units::<f64, _>(words),
+            _ => fill_words(&self.stream, 0, first, words),
+        };
+        // SAFETY: the length is a multiple of 16, so the generator writes every word.
+        let values = unsafe { written_as_words(memory, write) };
+        match T::as_output(values) {
+            _ if is_fused || !wants_units => (),
+            Output::F32(out) => map_slice!(out, |bits| f32::unit(bits.word())),
+            Output::F64(out) => map_slice!(out, |bits| f64::unit(bits.word())),
+            _ => unreachable!("only these two types are written as words"),
+        }
+        values
     }
 
     /// [`fill_words`](Self::fill_words) into new lanes.
@@ -106,7 +149,7 @@ impl Batch {
     /// One standard exponential per lane.
     pub(crate) fn exponentials<F: Real>(&self, slot: u8) -> Lanes<F> {
         let mut lanes = self.words::<F>(slot);
-        update!(self, &mut *lanes, |bits| exponential(bits.word()));
+        self.words_to_exponentials(&mut lanes);
         lanes
     }
 
@@ -130,68 +173,10 @@ impl Batch {
         }
     }
 
-    /// Replaces the words in the lanes of a run by standard normals.
-    pub(crate) fn words_to_normals<F: Real>(&self, out: &mut Column<F>) {
-        // Two short passes keep more vectors in flight than a long one. They go by whole blocks and take
-        // both words of a pair, because a loop that reads every other word ends with scalar steps.
-        let (mut halves, words) = (Lanes::<F>::new(), &*out);
-        vectorised(
-            &mut *halves,
-            #[inline(always)]
-            |halves| {
-                let (radii, angles) = halves.split_at_mut(BATCH / 2);
-                let blocks = radii
-                    .as_chunks_mut::<PADDING>()
-                    .0
-                    .iter_mut()
-                    .zip(angles.as_chunks_mut::<PADDING>().0);
-                for ((radii, angles), words) in
-                    blocks.zip(words[..2 * self.pairs()].as_chunks::<{ 2 * PADDING }>().0)
-                {
-                    for pair in 0..PADDING {
-                        (radii[pair], angles[pair]) =
-                            (radius(words[2 * pair].word()), words[2 * pair + 1]);
-                    }
-                }
-            },
-        );
-        let (radii, angles) = halves.split_at(BATCH / 2);
-        vectorised(
-            out,
-            #[inline(always)]
-            |out| {
-                let blocks =
-                    radii.as_chunks::<PADDING>().0.iter().zip(angles.as_chunks::<PADDING>().0);
-                for ((radii, angles), out) in
-                    blocks.zip(out[..2 * self.pairs()].as_chunks_mut::<{ 2 * PADDING }>().0)
-                {
-                    for pair in 0..PADDING {
-                        [out[2 * pair], out[2 * pair + 1]] =
-                            normal_pair(radii[pair], angles[pair].word());
-                    }
-                }
-            },
-        );
-    }
-
     /// [`fill_normals`](Self::fill_normals) into new lanes.
     pub(crate) fn normals<F: Real>(&self, slot: u8) -> Lanes<F> {
         let mut normals = Lanes::new();
         self.fill_normals(slot, &mut normals);
         normals
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn extreme_words_give_finite_normals() {
-        for (first, angle) in [(0, 0), (0, !0), (!0, 0), (!0u64, !0u64)] {
-            let singles = normal_pair::<f32>(radius(first as u32), angle as u32);
-            assert!(singles.iter().all(|&z| half::f16::from_f32(z).is_finite() && z.abs() < 6.56));
-            assert!(normal_pair::<f64>(radius(first), angle).iter().all(|z| z.abs() < 8.58));
-        }
     }
 }

@@ -1,5 +1,4 @@
 use super::prelude::*;
-use crate::batch::exponential as standard;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "exponential",
@@ -28,7 +27,7 @@ pub fn exponential<'a>(rate: impl Into<Parameter<'a>>) -> Result<Sampler<'a>> {
 struct Exponential;
 
 impl<F: Real> Continuous<F, 1> for Exponential {
-    const STARTS_FROM_WORDS: bool = true;
+    const START: Option<Start> = Some(Start::Words);
 
     /// The mean, as two factors: one that overflows alone may still give a finite product.
     type Prepared = Constants<F, 2>;
@@ -41,9 +40,11 @@ impl<F: Real> Continuous<F, 1> for Exponential {
     }
 
     fn fill(batch: &Batch, means: &Self::Prepared, out: &mut Column<F>) {
-        update!(batch, out, means, |bits, [mean, grow]| {
-            (standard::<F>(bits.word()) * mean * grow).lesser(F::MAX)
-        });
+        batch.words_to_exponentials(out);
+        if !matches!(means, Constants::Shared(factors) if *factors == [F::ONE; 2]) {
+            update!(batch, out, means, |standard, [mean, grow]| (standard * mean * grow)
+                .lesser(F::MAX));
+        }
     }
 
     fn noiseless([rate]: [f64; 1]) -> f64 {

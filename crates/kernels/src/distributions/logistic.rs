@@ -34,7 +34,7 @@ pub fn logistic<'a>(
 struct Logistic;
 
 impl<F: Real> Continuous<F, 2> for Logistic {
-    const STARTS_FROM_WORDS: bool = true;
+    const START: Option<Start> = Some(Start::Words);
 
     type Prepared = Constants<F, 3>;
 

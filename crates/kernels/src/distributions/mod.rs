@@ -6,7 +6,7 @@
 /// What every distribution's file uses.
 mod prelude {
     pub(super) use crate::arguments::Arguments;
-    pub(super) use crate::batch::{Batch, Column, Constants, Lanes};
+    pub(super) use crate::batch::{Batch, Column, Constants, Lanes, Start};
     pub(super) use crate::dtype::Output;
     pub(super) use crate::math::Real;
     pub(super) use crate::method::{Continuous, Discrete, Joint, Method};

@@ -34,7 +34,7 @@ pub fn normal<'a>(
 struct Normal;
 
 impl<F: Real> Continuous<F, 2> for Normal {
-    const STARTS_FROM_WORDS: bool = true;
+    const START: Option<Start> = Some(Start::Words);
 
     /// `None` for the standard normal, which needs no further pass.
     type Prepared = Option<Constants<F, 3>>;

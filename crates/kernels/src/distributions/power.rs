@@ -1,5 +1,4 @@
 use super::prelude::*;
-use crate::batch::exponential;
 use crate::math::exp;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
@@ -28,7 +27,7 @@ pub fn power<'a>(a: impl Into<Parameter<'a>>) -> Result<Sampler<'a>> {
 struct Power;
 
 impl<F: Real> Continuous<F, 1> for Power {
-    const STARTS_FROM_WORDS: bool = true;
+    const START: Option<Start> = Some(Start::Words);
 
     /// `1 / a`.
     type Prepared = Constants<F, 1>;
@@ -38,7 +37,7 @@ impl<F: Real> Continuous<F, 1> for Power {
     }
 
     fn fill(batch: &Batch, reciprocals: &Self::Prepared, out: &mut Column<F>) {
-        update!(batch, out, |bits| exponential(bits.word()));
+        batch.words_to_exponentials(out);
         update!(batch, out, reciprocals, |e, [reciprocal]| exp(-e * reciprocal));
     }
 

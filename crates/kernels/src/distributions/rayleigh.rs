@@ -1,5 +1,4 @@
 use super::prelude::*;
-use crate::batch::radius;
 
 pub(super) static DISTRIBUTION: Distribution = Distribution {
     name: "rayleigh",
@@ -27,7 +26,7 @@ pub fn rayleigh<'a>(scale: impl Into<Parameter<'a>>) -> Result<Sampler<'a>> {
 struct Rayleigh;
 
 impl<F: Real> Continuous<F, 1> for Rayleigh {
-    const STARTS_FROM_WORDS: bool = true;
+    const START: Option<Start> = Some(Start::Words);
 
     type Prepared = Constants<f64, 1>;
 
@@ -36,8 +35,9 @@ impl<F: Real> Continuous<F, 1> for Rayleigh {
     }
 
     fn fill(batch: &Batch, scales: &Self::Prepared, out: &mut Column<F>) {
-        update!(batch, out, scales, |bits, [scale]| {
-            F::of(scale * radius::<F>(bits.word()).to_f64()).lesser(F::MAX)
+        batch.words_to_exponentials(out);
+        update!(batch, out, scales, |half_square, [scale]| {
+            F::of(scale * (half_square + half_square).sqrt().to_f64()).lesser(F::MAX)
         });
     }
 

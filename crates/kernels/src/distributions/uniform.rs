@@ -35,7 +35,7 @@ pub fn uniform<'a>(
 struct Uniform;
 
 impl<F: Real> Continuous<F, 2> for Uniform {
-    const STARTS_FROM_WORDS: bool = true;
+    const START: Option<Start> = Some(Start::Units);
 
     type Prepared = Prepared<F>;
 
@@ -66,13 +66,13 @@ impl<F: Real> Continuous<F, 2> for Uniform {
 
     fn fill(batch: &Batch, prepared: &Self::Prepared, out: &mut Column<F>) {
         let Some(Placement { interval, limits }) = &prepared.placement else {
-            return match prepared.grid {
-                None => update!(batch, out, |bits| F::unit(bits.word())),
-                Some(grid) => update!(batch, out, |bits| grid.floor_unit(F::unit(bits.word()))),
-            };
+            if let Some(grid) = prepared.grid {
+                update!(batch, out, |unit| grid.floor_unit(unit));
+            }
+            return;
         };
-        update!(batch, out, interval, |bits, [low, width, zoom, unzoom]| {
-            let distance = F::unit(bits.word()) * width;
+        update!(batch, out, interval, |unit, [low, width, zoom, unzoom]| {
+            let distance = unit * width;
             let nearest = (low + distance) * unzoom;
             select(nearest * zoom - low > distance, nearest.step_down(), nearest)
         });

@@ -3,6 +3,8 @@
 pub(crate) mod philox;
 pub(crate) mod xoshiro;
 
+use std::convert::identity;
+
 use crate::simd::WordSlot;
 use crate::{Generator, Stream};
 
@@ -22,6 +24,6 @@ pub(crate) fn fill_words<S: WordSlot>(stream: &Stream, slot: u8, first: u64, out
         Generator::Philox => {
             philox::fill_run(stream, block_number(first / 4, slot, 0), out.as_chunks_mut().0)
         }
-        Generator::Xoshiro => xoshiro::fill(stream, slot, first, out.as_chunks_mut().0),
+        Generator::Xoshiro => xoshiro::fill(stream, slot, first, out.as_chunks_mut().0, identity),
     }
 }

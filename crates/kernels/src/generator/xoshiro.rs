@@ -12,9 +12,15 @@ const STEPS_PER_TILE: usize = 256;
 
 type Row = [u32; LANES];
 
-/// Writes the words from `first` on, a multiple of 16.
+/// Writes the words from `first` on, a multiple of 16, as `finish` makes them of each row.
 #[inline(never)] // Inlined into a sampler, it is a few percent slower.
-pub(super) fn fill<S: WordSlot>(stream: &Stream, slot: u8, first: u64, mut out: &mut [[S; LANES]]) {
+pub(crate) fn fill<S: WordSlot>(
+    stream: &Stream,
+    slot: u8,
+    first: u64,
+    mut out: &mut [[S; LANES]],
+    finish: impl Fn(Row) -> Row + Copy,
+) {
     let step = first / LANES as u64;
     let (mut tile, mut skipped) =
         (step / STEPS_PER_TILE as u64, (step % STEPS_PER_TILE as u64) as usize);
@@ -31,10 +37,13 @@ pub(super) fn fill<S: WordSlot>(stream: &Stream, slot: u8, first: u64, mut out: 
                     [state[0][lane], state[1][lane], state[2][lane], state[3][lane]] = *seed;
                 }
                 for _ in 0..skipped {
-                    advance(&mut state, &mut rows[0]);
+                    advance(&mut state);
                 }
                 for row in rows {
-                    advance(&mut state, row);
+                    let finished = finish(advance(&mut state));
+                    for lane in 0..LANES {
+                        row[lane] = S::of(finished[lane]);
+                    }
                 }
             },
         );
@@ -43,11 +52,13 @@ pub(super) fn fill<S: WordSlot>(stream: &Stream, slot: u8, first: u64, mut out: 
 }
 
 #[inline(always)]
-fn advance<S: WordSlot>([a, b, c, d]: &mut [Row; 4], out: &mut [S; LANES]) {
+fn advance([a, b, c, d]: &mut [Row; 4]) -> Row {
+    let mut out = [0; LANES];
     for lane in 0..LANES {
-        out[lane] = S::of(a[lane].wrapping_add(d[lane]).rotate_left(7).wrapping_add(a[lane]));
+        out[lane] = a[lane].wrapping_add(d[lane]).rotate_left(7).wrapping_add(a[lane]);
         let (ac, bd) = (a[lane] ^ c[lane], b[lane] ^ d[lane]);
         (a[lane], b[lane], c[lane], d[lane]) =
             (a[lane] ^ bd, b[lane] ^ ac, ac ^ (b[lane] << 9), bd.rotate_left(11));
     }
+    out
 }

@@ -33,17 +33,22 @@ fn polynomial<F: Real>(coefficients: &[F], x: F) -> F {
     }
 }
 
-/// `f - ln(1 + f)`, for `1 + f` in [√½, √2).
+/// `s` with `1 + f = (1 + s) / (1 - s)`.
 #[inline(always)]
-fn ln_deficit<F: Real>(f: F) -> F {
-    let s = f / (F::of(2.0) + f);
+pub(crate) fn ln_quotient<F: Real>(f: F) -> F {
+    f / (F::of(2.0) + f)
+}
+
+/// `f - ln(1 + f)`, for `1 + f` in [√½, √2) and its [`ln_quotient`].
+#[inline(always)]
+pub(crate) fn ln_deficit<F: Real>(f: F, s: F) -> F {
     let z = s * s;
     s * (f - z * polynomial(F::ATANH, z))
 }
 
 /// `(e ln 2, f)` with `y = (1 + f) 2^e`. Near 1, `f` is the more exact `y_minus_one`.
 #[inline(always)]
-fn reduce<F: Real>(y: F, y_minus_one: F) -> (F, F) {
+pub(crate) fn ln_reduced<F: Real>(y: F, y_minus_one: F) -> (F, F) {
     let (exponent, mantissa) = y.split();
     (
         exponent * F::of(std::f64::consts::LN_2),
@@ -54,8 +59,8 @@ fn reduce<F: Real>(y: F, y_minus_one: F) -> (F, F) {
 /// `ln(y)` of a positive normal number, given `y - 1` as well. Within 2 ULP.
 #[inline(always)]
 pub(crate) fn ln_with<F: Real>(y: F, y_minus_one: F) -> F {
-    let (octaves, f) = reduce(y, y_minus_one);
-    octaves + (f - ln_deficit(f))
+    let (octaves, f) = ln_reduced(y, y_minus_one);
+    octaves + (f - ln_deficit(f, ln_quotient(f)))
 }
 
 /// `ln(y)` of a positive normal number. Within 2 ULP.
@@ -67,8 +72,8 @@ pub(crate) fn ln<F: Real>(y: F) -> F {
 /// `ln(1 + x) - x` for `x > -1`, without cancellation near 0. Within 16 ULP.
 #[inline(always)]
 pub(crate) fn ln_1p_minus<F: Real>(x: F) -> F {
-    let (octaves, f) = reduce(F::ONE + x, x);
-    (octaves + (f - x)) - ln_deficit(f)
+    let (octaves, f) = ln_reduced(F::ONE + x, x);
+    (octaves + (f - x)) - ln_deficit(f, ln_quotient(f))
 }
 
 /// `exp(x - n ln 2)` and `n + ROUNDER`, for the whole `n` nearest to `x / ln 2`.

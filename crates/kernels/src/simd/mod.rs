@@ -34,8 +34,7 @@ pub(crate) use scratch::Scratch;
     all(target_arch = "aarch64", target_feature = "neon"),
     all(target_arch = "wasm32", target_feature = "simd128")
 )))]
-use single::Single as BaselineVector;
-pub(crate) use single::Single;
+use u32 as BaselineVector;
 pub(crate) use uninit::{WordSlot, written_as_words, zeroed};
 
 /// A set of vector instructions that the kernels are compiled for. The widest one that the
@@ -213,25 +212,42 @@ pub(crate) fn store_halves(values: &[f32], out: &mut [half::f16]) -> usize {
     }
 }
 
-/// The integer operations that the generators need, on a vector of 64-bit lanes that can also be
-/// seen as twice as many 32-bit lanes.
+#[cfg(target_arch = "x86_64")]
+pub(crate) use x86::bits_of_flags;
+
+/// One bit for each of these bytes, which are 0 or 1.
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+pub(crate) fn bits_of_flags(flags: &[u8; 64]) -> u64 {
+    // The multiplication moves the low bit of each byte into the top byte.
+    let packed = |eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rfold(0, |bits, &eight| bits << 8 | packed(eight))
+}
+
+/// The operations that Philox needs, on a vector of words.
+///
+/// A vector type keeps its lanes in the order that suits it. [`product`](Self::product) may swap some, and
+/// swaps them back when it is applied again.
 pub(crate) trait Vector: Copy {
-    /// The number of 64-bit lanes.
     const LANES: usize;
+    /// How many vectors of blocks are best computed side by side, which hides the multiplier's latency.
+    const GROUP: usize;
     /// Proof that the processor has the instructions.
     type Token: Copy;
 
-    fn splat(token: Self::Token, value: u64) -> Self;
+    fn splat(token: Self::Token, word: u32) -> Self;
     /// The first values, each widened to a lane.
     fn load(token: Self::Token, values: &[u16]) -> Self;
-    /// The sums of the low halves. The high halves are then unspecified.
     fn add(self, other: Self) -> Self;
     fn xor(self, other: Self) -> Self;
-    /// The full product of the lanes' low halves.
-    fn widening_mul(self, other: Self) -> Self;
-    /// Moves each lane's high half to its low half. The high half is then unspecified.
-    fn high_half(self) -> Self;
-    /// Writes the low halves of the four vectors' first lanes, then of their second lanes...
+    /// The low and the high halves of the products with a splat, with their lanes swapped.
+    fn product(self, splat: Self) -> [Self; 2];
+    /// Swaps the lanes as `product` does.
+    #[inline(always)]
+    fn swapped(self) -> Self {
+        self
+    }
+    /// Writes the four vectors' first lanes, then their second lanes... The first two vectors are swapped.
     fn store_blocks<S: WordSlot>(words: [Self; 4], out: &mut [[S; 4]]);
 }
 

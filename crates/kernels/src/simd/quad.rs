@@ -1,16 +1,10 @@
 //! The layer for NEON and for wasm's `simd128`, whose compilers leave Philox scalar.
-//!
-//! Their widening products take 32-bit lanes, so four 64-bit lanes are held as a register of low
-//! halves and one of high halves.
 
 use super::{Vector, WordSlot};
 use registers::{Words, add, interleave, product, xor};
 
 #[derive(Clone, Copy)]
-pub(super) struct Quad {
-    low: Words,
-    high: Words,
-}
+pub(super) struct Quad(Words);
 
 #[inline(always)]
 fn words(values: [u32; 4]) -> Words {
@@ -26,42 +20,38 @@ fn values(words: Words) -> [u32; 4] {
 
 impl Vector for Quad {
     const LANES: usize = 4;
+    const GROUP: usize = 3;
     type Token = ();
 
     #[inline(always)]
-    fn splat((): (), value: u64) -> Self {
-        Quad { low: words([value as u32; 4]), high: words([(value >> 32) as u32; 4]) }
+    fn splat((): (), word: u32) -> Self {
+        Quad(words([word; 4]))
     }
 
     #[inline(always)]
     fn load((): (), values: &[u16]) -> Self {
-        Quad { low: words(std::array::from_fn(|lane| values[lane].into())), high: words([0; 4]) }
+        Quad(words(std::array::from_fn(|lane| values[lane].into())))
     }
 
     #[inline(always)]
     fn add(self, other: Self) -> Self {
-        Quad { low: add(self.low, other.low), ..self }
+        Quad(add(self.0, other.0))
     }
 
     #[inline(always)]
     fn xor(self, other: Self) -> Self {
-        Quad { low: xor(self.low, other.low), high: xor(self.high, other.high) }
+        Quad(xor(self.0, other.0))
     }
 
     #[inline(always)]
-    fn widening_mul(self, other: Self) -> Self {
-        let [low, high] = product(self.low, other.low);
-        Quad { low, high }
-    }
-
-    #[inline(always)]
-    fn high_half(self) -> Self {
-        Quad { low: self.high, ..self }
+    fn product(self, splat: Self) -> [Self; 2] {
+        let [low, high] = product(self.0, splat.0);
+        [Quad(low), Quad(high)]
     }
 
     #[inline(always)]
     fn store_blocks<S: WordSlot>([a, b, c, d]: [Self; 4], out: &mut [[S; 4]]) {
-        let (ac, bd) = (interleave(a.low, c.low), interleave(b.low, d.low));
+        let (ac, bd) = (interleave(a.0, c.0), interleave(b.0, d.0));
         let blocks = [interleave(ac[0], bd[0]), interleave(ac[1], bd[1])];
         for (out, &block) in out[..Self::LANES].iter_mut().zip(blocks.as_flattened()) {
             *out = values(block).map(S::of);

@@ -2,46 +2,39 @@
 
 use super::{Vector, WordSlot};
 
-/// The lane's low and high half.
-#[derive(Clone, Copy)]
-pub(crate) struct Single(pub(crate) u32, u32);
-
-impl Vector for Single {
+impl Vector for u32 {
     const LANES: usize = 1;
+    const GROUP: usize = 1;
     type Token = ();
 
     #[inline(always)]
-    fn splat((): (), value: u64) -> Self {
-        Single(value as u32, (value >> 32) as u32)
+    fn splat((): (), word: u32) -> Self {
+        word
     }
 
     #[inline(always)]
     fn load((): (), values: &[u16]) -> Self {
-        Single(values[0].into(), 0)
+        values[0].into()
     }
 
     #[inline(always)]
     fn add(self, other: Self) -> Self {
-        Single(self.0.wrapping_add(other.0), self.1)
+        self.wrapping_add(other)
     }
 
     #[inline(always)]
     fn xor(self, other: Self) -> Self {
-        Single(self.0 ^ other.0, self.1 ^ other.1)
+        self ^ other
     }
 
     #[inline(always)]
-    fn widening_mul(self, other: Self) -> Self {
-        Self::splat((), u64::from(self.0) * u64::from(other.0))
+    fn product(self, splat: Self) -> [Self; 2] {
+        let product = u64::from(self) * u64::from(splat);
+        [product as u32, (product >> 32) as u32]
     }
 
     #[inline(always)]
-    fn high_half(self) -> Self {
-        Single(self.1, 0)
-    }
-
-    #[inline(always)]
-    fn store_blocks<S: WordSlot>([a, b, c, d]: [Self; 4], out: &mut [[S; 4]]) {
-        out[0] = [a.0, b.0, c.0, d.0].map(S::of);
+    fn store_blocks<S: WordSlot>(words: [Self; 4], out: &mut [[S; 4]]) {
+        out[0] = words.map(S::of);
     }
 }

@@ -52,6 +52,18 @@ pub(super) fn store_halves(values: &[f32], out: &mut [f16]) -> usize {
     8 * singles.len()
 }
 
+/// One bit for each of these bytes, which are 0 or 1.
+#[inline(always)]
+pub(crate) fn bits_of_flags(flags: &[u8; 64]) -> u64 {
+    let mut bits = 0;
+    for (index, sixteen) in flags.as_chunks::<16>().0.iter().enumerate() {
+        // SAFETY: every x86-64 processor has SSE2.
+        let packed = unsafe { _mm_movemask_epi8(_mm_slli_epi16::<7>(bytemuck::cast(*sixteen))) };
+        bits |= u64::from(packed as u16) << (16 * index);
+    }
+    bits
+}
+
 /// Made only by `run_avx2` and `run_avx512`, each for the vector type whose features it runs under.
 #[derive(Clone, Copy)]
 struct Detected(());
@@ -64,29 +76,47 @@ macro_rules! registers {
     };
 }
 
+/// Its low half holds the even lanes and its high half the odd ones. Then no word changes halves when it
+/// is stored.
 #[derive(Clone, Copy)]
 struct Avx2(__m256i);
 
+impl Avx2 {
+    /// In each half, two words of `first` and then two of `second`.
+    #[inline(always)]
+    fn words<const CHOICE: i32>(first: __m256i, second: __m256i) -> Self {
+        Avx2(registers!(_mm256_castps_si256(_mm256_shuffle_ps::<CHOICE>(
+            _mm256_castsi256_ps(first),
+            _mm256_castsi256_ps(second)
+        ))))
+    }
+}
+
 impl Vector for Avx2 {
-    const LANES: usize = 4;
+    const LANES: usize = 8;
+    const GROUP: usize = 3;
     type Token = Detected;
 
     #[inline(always)]
-    fn splat(_: Detected, value: u64) -> Self {
-        Avx2(registers!(_mm256_set1_epi64x(value.cast_signed())))
+    fn splat(_: Detected, word: u32) -> Self {
+        Avx2(registers!(_mm256_set1_epi32(word.cast_signed())))
     }
 
     #[inline(always)]
     fn load(_: Detected, values: &[u16]) -> Self {
         // SAFETY: AVX2 was detected, and the slice is checked to hold the values that are read.
         Avx2(unsafe {
-            _mm256_cvtepu16_epi64(_mm_loadl_epi64(values[..Self::LANES].as_ptr().cast()))
+            let pairs = _mm_loadu_si128(values[..Self::LANES].as_ptr().cast());
+            _mm256_setr_m128i(
+                _mm_and_si128(pairs, _mm_set1_epi32(0xffff)),
+                _mm_srli_epi32::<16>(pairs),
+            )
         })
     }
 
     #[inline(always)]
     fn add(self, other: Self) -> Self {
-        Avx2(registers!(_mm256_add_epi64(self.0, other.0)))
+        Avx2(registers!(_mm256_add_epi32(self.0, other.0)))
     }
 
     #[inline(always)]
@@ -95,39 +125,44 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
-    fn widening_mul(self, other: Self) -> Self {
-        Avx2(registers!(_mm256_mul_epu32(self.0, other.0)))
+    fn product(self, splat: Self) -> [Self; 2] {
+        let even = registers!(_mm256_mul_epu32(self.0, splat.0));
+        let odd = registers!(_mm256_mul_epu32(_mm256_srli_epi64::<32>(self.0), splat.0));
+        [Self::words::<0b10_00_10_00>(even, odd), Self::words::<0b11_01_11_01>(even, odd)]
     }
 
     #[inline(always)]
-    fn high_half(self) -> Self {
-        Avx2(registers!(_mm256_shuffle_epi32::<0xb1>(self.0)))
+    fn swapped(self) -> Self {
+        Self::words::<0b11_01_10_00>(self.0, self.0)
     }
 
     #[inline(always)]
     fn store_blocks<S: WordSlot>([a, b, c, d]: [Self; 4], out: &mut [[S; 4]]) {
         let out = out[..Self::LANES].as_mut_ptr().cast::<__m256i>();
-        // SAFETY: AVX2 was detected, and the slice is checked to hold two vectors.
+        // SAFETY: AVX2 was detected, and the slice is checked to hold four vectors.
         unsafe {
-            let ab = _mm256_blend_epi32::<0xaa>(a.0, _mm256_slli_epi64::<32>(b.0));
-            let cd = _mm256_blend_epi32::<0xaa>(c.0, _mm256_slli_epi64::<32>(d.0));
-            let (even, odd) = (_mm256_unpacklo_epi64(ab, cd), _mm256_unpackhi_epi64(ab, cd));
-            _mm256_storeu_si256(out, _mm256_permute2x128_si256::<0x20>(even, odd));
-            _mm256_storeu_si256(out.add(1), _mm256_permute2x128_si256::<0x31>(even, odd));
+            let ab = [_mm256_unpacklo_epi32(a.0, b.0), _mm256_unpackhi_epi32(a.0, b.0)];
+            let cd = [_mm256_unpacklo_epi32(c.0, d.0), _mm256_unpackhi_epi32(c.0, d.0)];
+            _mm256_storeu_si256(out, Self::words::<0b01_00_01_00>(ab[0], cd[0]).0);
+            _mm256_storeu_si256(out.add(1), Self::words::<0b11_10_01_00>(ab[1], cd[0]).0);
+            _mm256_storeu_si256(out.add(2), Self::words::<0b01_00_11_10>(ab[0], cd[1]).0);
+            _mm256_storeu_si256(out.add(3), Self::words::<0b11_10_11_10>(ab[1], cd[1]).0);
         }
     }
 }
 
+/// Each word is the low half of a 64-bit lane, whose high half is unspecified.
 #[derive(Clone, Copy)]
 struct Avx512(__m512i);
 
 impl Vector for Avx512 {
     const LANES: usize = 8;
+    const GROUP: usize = 4;
     type Token = Detected;
 
     #[inline(always)]
-    fn splat(_: Detected, value: u64) -> Self {
-        Avx512(registers!(_mm512_set1_epi64(value.cast_signed())))
+    fn splat(_: Detected, word: u32) -> Self {
+        Avx512(registers!(_mm512_set1_epi64(word.into())))
     }
 
     #[inline(always)]
@@ -149,13 +184,9 @@ impl Vector for Avx512 {
     }
 
     #[inline(always)]
-    fn widening_mul(self, other: Self) -> Self {
-        Avx512(registers!(_mm512_mul_epu32(self.0, other.0)))
-    }
-
-    #[inline(always)]
-    fn high_half(self) -> Self {
-        Avx512(registers!(_mm512_shuffle_epi32::<0xb1>(self.0)))
+    fn product(self, splat: Self) -> [Self; 2] {
+        let product = registers!(_mm512_mul_epu32(self.0, splat.0));
+        [Avx512(product), Avx512(registers!(_mm512_shuffle_epi32::<0xb1>(product)))]
     }
 
     #[inline(always)]

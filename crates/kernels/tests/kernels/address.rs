@@ -3,9 +3,11 @@
 use std::mem::MaybeUninit;
 
 use tract_random_kernels::distributions::*;
+use tract_random_kernels::internal::fill_draws;
 use tract_random_kernels::rand::{Rng, RngExt};
 use tract_random_kernels::{
-    DType, Distribution, Element, Generator, Sampler, Stream, StreamRng, Support, Unit,
+    DType, Distribution, Element, Generator, InstructionSet, Sampler, Stream, StreamRng, Support,
+    Unit,
 };
 
 use crate::catalogue::{SHAPE, bits, long_tail, ours};
@@ -203,6 +205,38 @@ fn memory_that_is_not_initialised_gets_the_same_values() {
             if has_vector(name, DType::F32) {
                 compare(name, &sampler, &shape, stream, f32::NAN);
             }
+        }
+    }
+}
+
+#[test]
+fn several_small_draws_in_one_pass_are_the_single_ones() {
+    fn check<T: Element>(name: &str, sampler: &Sampler, stream: Stream, width: usize) {
+        let (mut together, mut alone) = (vec![T::default(); 500], vec![T::default(); 500]);
+        let mut each = (stream.draw..).zip(alone.chunks_mut(width));
+        let drawn = each.all(|(draw, out)| sampler.fill(stream.with_draw(draw), out).is_ok());
+        assert_eq!(fill_draws(sampler, stream, width, &mut together), drawn, "{name} {}", T::DTYPE);
+        assert!(!drawn || together == alone, "{name} {} by {width}", T::DTYPE);
+    }
+    let mut rng = StreamRng::new(2);
+    for (name, sampler) in all() {
+        let has_tensor = sampler.parameters().iter().any(|parameter| !parameter.shape().is_empty());
+        if has_tensor || sampler.distribution().unit() != Unit::Element {
+            assert!(!fill_draws(&sampler, Stream::new(1), 4, &mut [0f64; 8]), "{name}");
+            continue;
+        }
+        for (set, width) in InstructionSet::available()
+            .into_iter()
+            .flat_map(|set| [4, 16, 64].map(|width| (set, width)))
+        {
+            let stream = Stream::new(rng.next_u64()).with_draw(rng.next_u64());
+            set.scope(|| {
+                check::<tract_random_kernels::half::f16>(name, &sampler, stream, width);
+                check::<f32>(name, &sampler, stream, width);
+                check::<f64>(name, &sampler, stream, width);
+                check::<i64>(name, &sampler, stream, width);
+                check::<u8>(name, &sampler, stream, width);
+            });
         }
     }
 }
