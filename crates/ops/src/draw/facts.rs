@@ -16,6 +16,7 @@ impl Draw {
     }
 
     /// The output type, given the type of each input.
+    #[inline(always)]
     pub(crate) fn output_type(&self, input: impl Fn(usize) -> DatumType) -> TractResult<DatumType> {
         if let Some(chosen) = self.law.datum_type {
             return Ok(chosen);

@@ -31,6 +31,7 @@ pub(crate) struct Position {
 
 impl Position {
     /// The one place where a key and a position become a `Stream`.
+    #[inline(always)]
     fn origin(self, draw: &Draw, key: u64, first_draw: u64) -> Origin {
         let delay = match draw.addressing.pulsing {
             Some(Pulsing::Advancing { delay }) => delay as i64,
@@ -79,6 +80,12 @@ impl Cursor {
         self.callers.get(lane.0).copied()
     }
 
+    /// The origin of an output that has one key.
+    #[inline(always)]
+    pub(super) fn whole_origin(&self, position: Position, draw: &Draw, key: u64) -> Origin {
+        position.origin(draw, key, self.first_draws.first().copied().unwrap_or(0))
+    }
+
     /// The origins of an output of this shape. Rows that have no lane of their own are at `position`.
     pub(super) fn origins(
         &self,
@@ -107,7 +114,7 @@ impl Cursor {
             Keys::Whole(key) if on_lanes && draw.is_pulsed() => {
                 Origins::Rows((0..seats).map(|row| of_row(row, *key)).collect())
             }
-            Keys::Whole(key) => Origins::Whole(position.origin(draw, *key, first_draw(0))),
+            Keys::Whole(key) => Origins::Whole(self.whole_origin(position, draw, *key)),
             Keys::Rows(keys) => {
                 Origins::Rows(keys.iter().enumerate().map(|(row, key)| of_row(row, *key)).collect())
             }

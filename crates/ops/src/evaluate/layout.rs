@@ -5,30 +5,44 @@ use tract_nnef::tract_core::broadcast::multi_broadcast;
 
 use crate::draw::{Draw, Shape};
 
-pub(super) struct Layout {
+pub(super) struct Layout<'a> {
     pub(super) datum_type: DatumType,
     /// It includes the batch axes.
-    pub(super) shape: TVec<usize>,
+    pub(super) shape: &'a [usize],
 }
 
-impl Layout {
-    pub(super) fn of(ctx: &EvalContext, draw: &Draw, inputs: &[TValue]) -> TractResult<Layout> {
+impl<'a> Layout<'a> {
+    /// A shape that neither the op nor an input holds is put in `found`. A copy would show in a small draw's time.
+    #[inline(always)]
+    pub(super) fn of(
+        ctx: &EvalContext,
+        draw: &'a Draw,
+        inputs: &'a [TValue],
+        found: &'a mut TVec<usize>,
+    ) -> TractResult<Self> {
         let batch_axes = draw.addressing.batch_axes;
         let resolve = |dim: &TDim| {
             let value = dim.eval_to_i64(ctx.symbols)?;
             usize::try_from(value)
                 .map_err(|_| format_err!("its dimension {dim} = {value} is negative or too large"))
         };
-        let fixed = if let Shape::Given(shape) = &draw.shape { shape.as_concrete() } else { None };
-        let mut shape = match fixed {
-            Some(shape) => TVec::from_slice(shape),
-            None => draw.output_shape(|slot| &inputs[slot].shape()[batch_axes..], resolve)?,
+        let held = match &draw.shape {
+            Shape::Given(shape) if batch_axes == 0 => shape.as_concrete(),
+            Shape::Like if batch_axes == 0 => Some(inputs[draw.like_input()].shape()),
+            _ => None,
         };
-        if batch_axes > 0 {
-            let batches: TVec<_> =
-                inputs.iter().map(|input| &input.shape()[..batch_axes]).collect();
-            shape.insert_from_slice(0, &multi_broadcast(&batches)?);
-        }
+        let shape = match held {
+            Some(shape) => shape,
+            None => {
+                *found = draw.output_shape(|slot| &inputs[slot].shape()[batch_axes..], resolve)?;
+                if batch_axes > 0 {
+                    let batches: TVec<_> =
+                        inputs.iter().map(|input| &input.shape()[..batch_axes]).collect();
+                    found.insert_from_slice(0, &multi_broadcast(&batches)?);
+                }
+                found
+            }
+        };
         Ok(Layout { datum_type: draw.output_type(|slot| inputs[slot].datum_type())?, shape })
     }
 
@@ -37,7 +51,7 @@ impl Layout {
     pub(super) fn admit(&self, injected: Arc<Tensor>) -> TractResult<Arc<Tensor>> {
         let Layout { datum_type, shape } = self;
         ensure!(
-            injected.shape() == &shape[..],
+            injected.shape() == *shape,
             "the injected noise has the shape {:?}, not {shape:?}",
             injected.shape()
         );

@@ -6,6 +6,7 @@
 //! 3. The stream moves on. After an error it does not, so the next evaluation takes the same draw.
 
 mod address;
+mod ahead;
 mod fill;
 mod layout;
 
@@ -13,14 +14,15 @@ use std::collections::VecDeque;
 
 use tract_nnef::internal::*;
 
-use address::Cursor;
 pub(crate) use address::Position;
+use address::{Cursor, Origin};
+use ahead::Ahead;
 use layout::{Layout, resolve_dims};
 use tract_random_engine::errors::diagnosed;
 use tract_random_engine::limit::Limit;
 
-use crate::draw::{Draw, Keys, RowAxis, SeedInputs, SequentialState, SessionSeed};
-use crate::tensor::zeros;
+use crate::draw::{Draw, DrawInternals, Keys, RowAxis, SeedInputs, SequentialState, SessionSeed};
+use crate::tensor::{with_element, zeros};
 
 /// What a node draws from in one session.
 #[derive(Debug, Clone)]
@@ -67,6 +69,7 @@ pub(crate) struct StreamState {
     pub(crate) mode: Mode,
     /// What the node has given, while the session captures noise.
     pub(crate) captured: Option<Vec<Arc<Tensor>>>,
+    ahead: Ahead,
 }
 
 /// An evaluation of a node, or of one seat of a node that `batchify` has batched.
@@ -91,6 +94,7 @@ impl StreamState {
             row_axis: 0,
             mode: Mode::Drawing,
             captured: None,
+            ahead: Ahead::default(),
         }
     }
 
@@ -117,7 +121,8 @@ impl StreamState {
         if draw.stream.seed_inputs == SeedInputs::SeedAndRun {
             self.cursor.enter_run(inputs[1].cast_to_scalar()?);
         }
-        let (layout, batch_axes) = (Layout::of(ctx, draw, inputs)?, draw.addressing.batch_axes);
+        let (mut found, batch_axes) = (TVec::new(), draw.addressing.batch_axes);
+        let layout = Layout::of(ctx, draw, inputs, &mut found)?;
         let noise = match &mut self.mode {
             Mode::Injecting(queue) => {
                 let next =
@@ -132,12 +137,12 @@ impl StreamState {
                     position: self.cursor.position,
                     inputs,
                     datum_type: layout.datum_type,
-                    shape: &layout.shape,
+                    shape: layout.shape,
                 };
-                Arc::new(match batch_axes {
-                    0 => self.generate(draw, request),
-                    _ => self.generate_each_seat(draw, request, batch_axes),
-                }?)
+                match self.generate_ahead(draw, &request)? {
+                    Some(noise) => noise,
+                    None => Arc::new(self.generate_each_seat(draw, request, batch_axes)?),
+                }
             }
         };
         if let Some(captured) = &mut self.captured {
@@ -192,6 +197,33 @@ impl StreamState {
                 Ok(out)
             }
         }
+    }
+
+    /// The noise of a small node whose draws differ in their number alone, if it is drawn ahead.
+    fn generate_ahead(
+        &mut self,
+        draw: &Draw,
+        request: &Request,
+    ) -> TractResult<Option<Arc<Tensor>>> {
+        let Request { position, seating, datum_type, shape, limit, .. } = *request;
+        let len = shape.iter().fold(1usize, |len, &dim| len.saturating_mul(dim));
+        rule_if!(
+            (1..=ahead::MOST_LEN).contains(&len) && (len * datum_type.size_of()) as u64 <= limit.0
+        );
+        rule_if_some!(sampler = draw.law.sampler.as_ref().filter(|_| seating.max_lanes() == 1));
+        rule_if!(
+            draw.addressing.batch_axes == 0 && draw.time_axis().is_none() && !draw.is_pulsed()
+        );
+        rule_if!(
+            !self.is_noiseless(draw) && !draw.has_seed_input() && !draw.provenance().is_reversed
+        );
+        let (&mut Source::Ours(Keys::Whole(key)), cursor) = self.source(draw)? else {
+            return Ok(None);
+        };
+        let Origin { stream, frame: 0 } = cursor.whole_origin(position, draw, key) else {
+            return Ok(None);
+        };
+        with_element!(datum_type, |T| Ok(self.ahead.draw::<T>(sampler, stream, shape, len)))
     }
 
     /// Draws each seat along the `batch_axes` leading axes as the unbatched node would.

@@ -22,6 +22,21 @@ pub(crate) fn zeros(datum_type: DatumType, shape: &[usize], limit: Limit) -> Tra
     Tensor::zero_dt(datum_type, shape)
 }
 
+/// A tensor of these values. It is filled where it will stay, since moving a tensor takes as long as filling a small one.
+pub(crate) fn copied<T: Element + Datum>(
+    shape: &[usize],
+    values: &[T],
+) -> TractResult<Arc<Tensor>> {
+    // SAFETY: the elements are plain numbers, which are written before any is read.
+    unsafe {
+        let mut tensor = Arc::new(Tensor::uninitialized::<T>(shape)?);
+        let own = Arc::get_mut(&mut tensor).context("a new tensor is shared")?;
+        ensure!(own.len() == values.len());
+        own.as_ptr_mut_unchecked::<T>().copy_from_nonoverlapping(values.as_ptr(), values.len());
+        Ok(tensor)
+    }
+}
+
 /// A tensor whose `segments` are drawn, and whose other elements are zeros. The segments are in
 /// order and do not overlap. A large tensor is filled on tract's thread pool.
 pub(super) fn drawn<T: Element + Datum>(

@@ -6,10 +6,9 @@ mod types;
 use tract_nnef::internal::*;
 use tract_random_kernels::{Parameter, Sampler, Stream};
 
-pub(crate) use memory::{Segment, zeros};
+pub(crate) use memory::{Segment, copied, zeros};
 use tract_random_engine::limit::Limit;
-pub(crate) use types::concrete;
-use types::with_element;
+pub(crate) use types::{concrete, with_element};
 pub use types::{datum_type, dtype};
 
 /// Draws tract tensors from any [`Sampler`]. Large ones are filled on tract's thread pool.

@@ -151,6 +151,33 @@ fn the_state_file_keeps_its_format() {
 }
 
 #[test]
+fn a_small_node_that_draws_ahead_gives_each_draw_its_own_values() {
+    let (normal, plan) =
+        (tract_random::distributions::normal(0, 1).unwrap(), plan(&noise_like("N").load()));
+    let mut session = plan.spawn().unwrap();
+    // The state goes back, on to another key, and across the end of a draw number's low half and of all numbers.
+    for (key, first) in
+        [(0xff, 3), (0xff, 150), (0xfe, 350), (0xff, (1 << 32) - 30), (0xff, u64::MAX - 30)]
+    {
+        let state = VERSION_1
+            .replace("\"draws\": 3", &format!("\"draws\": {first}"))
+            .replace("0ff", &format!("0{key:x}"));
+        session.load_state(&SavedState::from_json(&state).unwrap()).unwrap();
+        for count in 0..200 {
+            let len = if count < 100 { 16 } else { [13, 16, 1, 64, 65, 3, 0][count / 8 % 7] };
+            let stream =
+                tract_random::kernels::Stream::new(key).with_draw(first.wrapping_add(count as u64));
+            let expected = normal.sample::<f32>(stream, &[len]).unwrap().into_tensor();
+            assert_eq!(
+                turn(&mut session, &[zeros(&[len])])[0],
+                expected,
+                "draw {count} from {first}"
+            );
+        }
+    }
+}
+
+#[test]
 fn foreign_state_is_refused_and_changes_nothing() {
     let state = SavedState::from_json(VERSION_1).unwrap();
     let model = uniforms(&[None]);
