@@ -22,6 +22,26 @@ fn the_printed_seed_repeats_a_run() {
 }
 
 #[test]
+fn the_environment_holds_it_to_an_instruction_set() {
+    let folder = Folder::new();
+    let run_on = |set: &str| {
+        let mut command = Command::new(BINARY);
+        command
+            .args(format!("run m.onnx {INPUT} --seed 1").split(' '))
+            .current_dir(folder.0.path());
+        command.env("TRACT_RANDOM_INSTRUCTIONS", set).output().unwrap()
+    };
+    let (widest, narrowest, unknown) = (run_on(""), run_on("baseline"), run_on("avx3"));
+    assert!(widest.status.success() && narrowest == widest);
+    let message = String::from_utf8(unknown.stderr).unwrap();
+    assert!(
+        !unknown.status.success()
+            && message.contains("\"avx3\", but this processor has only baseline"),
+        "{message}"
+    );
+}
+
+#[test]
 fn every_form_of_nnef_keeps_the_noise_and_the_generator() {
     let folder = Folder::new();
     let expected = folder.run(&format!("m.onnx {INPUT} --seed 1 --turns 2 --generator xoshiro"));
