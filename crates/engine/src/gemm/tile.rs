@@ -133,8 +133,9 @@ impl<A: Offsets, B: Offsets, C: Offsets, K: Sink> Block<'_, A, B, C, K> {
         if !self.is_first {
             each_sum!(|r, p| sums[r][p] = simd.load(self.waiting[(row + r) * panels + panel + p].0));
         }
-        // Each tile fetches its share of the next block.
-        if let Some(next) = self.next.filter(|_| self.rows.len() >= MANY_ROWS) {
+        // Each tile fetches its share of the next block. In wasm nothing can be fetched.
+        let next = self.next.filter(|_| ROWS > 2);
+        if let Some(next) = next.filter(|_| self.rows.len() >= MANY_ROWS) {
             let each = self.levels.div_ceil(self.rows.len());
             for p in panel..panel + P {
                 for level in row * each..self.levels.min((row + R) * each) {
@@ -142,10 +143,10 @@ impl<A: Offsets, B: Offsets, C: Offsets, K: Sink> Block<'_, A, B, C, K> {
                 }
             }
         }
-        // Unless the rows' addresses are hidden from it, the compiler derives each from the last at every level.
-        let rows: [_; R] = black_box(std::array::from_fn(|r| {
-            left.values.as_ptr().wrapping_add(left.starts.at(row + r))
-        }));
+        let rows: [_; R] =
+            std::array::from_fn(|r| left.values.as_ptr().wrapping_add(left.starts.at(row + r)));
+        // Unless many rows' addresses are hidden from it, the compiler derives each from the last at every level.
+        let rows = if ROWS > 2 { black_box(rows) } else { rows };
         let lines: [_; P] =
             std::array::from_fn(|p| right.values.as_ptr().wrapping_add(right.starts.at(panel + p)));
         let (in_rows, in_panels) =
@@ -162,7 +163,7 @@ impl<A: Offsets, B: Offsets, C: Offsets, K: Sink> Block<'_, A, B, C, K> {
                 });
             };
         }
-        if self.next.is_some() && row == 0 && self.rows.len() < MANY_ROWS && R > 1 {
+        if next.is_some() && row == 0 && self.rows.len() < MANY_ROWS && R > 1 {
             for level in 0..self.levels {
                 lines
                     .iter()
