@@ -26,7 +26,9 @@ impl Weights {
         views: usize,
         rank: usize,
     ) -> TractResult<Weights> {
-        if rank == 1 || views < 512 || rows.next_multiple_of(16) * 8 > rows * 9 {
+        // In wasm a product takes so long that the single stores never matter, and a short line's padding does.
+        let has_long_lines = rank == 1 && !cfg!(target_arch = "wasm32");
+        if has_long_lines || views < 512 || rows.next_multiple_of(16) * 8 > rows * 9 {
             return Ok(Weights::Plain(weights));
         }
         let pack = |values| {

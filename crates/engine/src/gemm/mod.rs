@@ -20,7 +20,7 @@ pub(crate) use tile::{Rows, Sink};
 use crate::simd::vectorised;
 
 /// The most levels in a block. With the low tiles of wasm, a panel's lines must stay in the first cache.
-const LEVELS: usize = if tile::ROWS == 2 { 384 } else { 768 };
+const LEVELS: usize = if tile::ROWS == 2 { 256 } else { 768 };
 /// The lines in a block, which stay in the second cache while all rows meet them.
 const LINES: usize = 3072;
 /// The most rows whose sums wait for the next block of levels.
