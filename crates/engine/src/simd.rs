@@ -174,6 +174,21 @@ pub(crate) fn vectorised(work: impl Loop) {
     run_on_current_set(Forms(work));
 }
 
+/// Runs plain loops with the current set's instructions. The closure, and what it calls, must be
+/// `#[inline(always)]`. Without this, the compiler may only use what every processor of the target has.
+pub(crate) fn auto_vectorised(work: impl FnOnce()) {
+    struct Plain<F>(F);
+
+    impl<F: FnOnce()> Loop for Plain<F> {
+        #[inline(always)]
+        fn run<S: Simd>(self, _: S) {
+            self.0();
+        }
+    }
+
+    vectorised(Plain(work));
+}
+
 /// Applies one of rten's vector functions in place.
 pub(crate) fn map(function: impl SimdUnaryOp<f32>, values: &mut [f32]) {
     vectorised(Map(function, values));

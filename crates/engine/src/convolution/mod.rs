@@ -15,6 +15,7 @@ use tract_nnef::tract_core::ops::nn::DataFormat;
 use crate::gemm::Scratch;
 use crate::limit::Limit;
 use crate::ops::Method;
+use crate::simd::auto_vectorised;
 use crate::tensors::elements;
 use strips::phase_window;
 pub(crate) use strips::{Filter, Geometry, Strip};
@@ -177,7 +178,10 @@ impl Filter for Convolution {
 
     fn prepare(&self, channel: &mut [f32]) {
         if let Some(slope) = self.slope {
-            channel.iter_mut().for_each(|x| *x *= if *x < 0.0 { slope } else { 1.0 });
+            auto_vectorised(
+                #[inline(always)]
+                || channel.iter_mut().for_each(|x| *x *= if *x < 0.0 { slope } else { 1.0 }),
+            );
         }
     }
 

@@ -13,6 +13,7 @@ use super::window::{Slab, Window};
 use crate::copies::spread;
 use crate::limit::Limit;
 use crate::output::{Shared, filled};
+use crate::simd::auto_vectorised;
 use crate::team::{share, threads};
 
 /// The elements of input and result in a strip, so that both stay in the second cache.
@@ -288,17 +289,22 @@ impl<F: Filter> Job<'_, F> {
                 {
                     let (start, bias, step) =
                         (start(to, channel), filter.bias(channel), last.phases * last.output[1]);
-                    for run in &writes {
-                        // SAFETY: this channel's elements in this strip belong to this task alone.
-                        unsafe {
-                            out.write(
-                                start + run.tensor,
-                                step,
-                                &rows[run.buffer..][..run.len],
-                                |sum| sum + bias,
-                            )
-                        };
-                    }
+                    auto_vectorised(
+                        #[inline(always)]
+                        || {
+                            for run in &writes {
+                                // SAFETY: this channel's elements in this strip belong to this task alone.
+                                unsafe {
+                                    out.write(
+                                        start + run.tensor,
+                                        step,
+                                        &rows[run.buffer..][..run.len],
+                                        |sum| sum + bias,
+                                    )
+                                };
+                            }
+                        },
+                    );
                 }
             }
         }

@@ -14,13 +14,25 @@ use crate::simd::{HasAvx2, HasAvx512};
 /// A quad for each of 16 lanes, or their sums.
 pub(crate) type Line = [i32; 16];
 
+/// A stored line, which lies in one cache line.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+pub(crate) struct Aligned(pub(crate) Line);
+
 /// The rows whose sums are kept in registers at a time.
 pub(crate) const ROWS: usize = 4;
+
+/// The lines that meet them at a time, if a line is [one register](Dot::IS_WIDE). With fewer, each
+/// instruction would wait for the one before it.
+pub(crate) const WIDE_LINES: usize = 4;
 
 /// Integer instructions that the processor has. As with [`Simd`], a value is the proof.
 pub(crate) trait Dot: Copy {
     /// What [`Dot::add`] subtracts from each unsigned byte.
     const OFFSET: i32 = 0;
+
+    /// Whether one register holds a whole line.
+    const IS_WIDE: bool = size_of::<Self::Register>() == size_of::<Line>();
 
     type Register: Pod;
 
@@ -67,27 +79,32 @@ fn joined<D: Dot>(registers: [D::Register; MOST]) -> Line {
     line
 }
 
-/// For each of `R` rows of unsigned quads, its products with the signed `lines`, summed along the row.
+/// For each of `R` rows of unsigned quads and each of `L` signed lines, their products, summed along the row.
+/// `levels` gives the lines for each quad of a row.
 #[inline(always)]
-pub(crate) fn sums<'l, const R: usize, D: Dot>(
+pub(crate) fn sums<'l, const R: usize, const L: usize, D: Dot>(
     dot: D,
     rows: &[D::Unsigned],
-    lines: impl Iterator<Item = &'l Line>,
-) -> [Line; R] {
+    levels: impl Iterator<Item = [&'l Line; L]>,
+) -> [[Line; L]; R] {
     let depth = rows.len() / R;
     let rows: [&[D::Unsigned]; R] = std::array::from_fn(|row| &rows[row * depth..][..depth]);
-    let mut sums = [[D::Register::zeroed(); MOST]; R];
-    for (level, line) in (0..depth).zip(lines) {
+    let mut sums = [[[D::Register::zeroed(); MOST]; L]; R];
+    for (level, lines) in (0..depth).zip(levels) {
         for row in 0..R {
-            for index in 0..size_of::<Line>() / size_of::<D::Register>() {
-                sums[row][index] =
-                    dot.add(sums[row][index], register::<D>(line, index), &rows[row][level]);
+            for (sums, line) in sums[row].iter_mut().zip(lines) {
+                for index in 0..size_of::<Line>() / size_of::<D::Register>() {
+                    sums[index] =
+                        dot.add(sums[index], register::<D>(line, index), &rows[row][level]);
+                }
             }
         }
     }
-    let mut lines = [[0; 16]; R];
+    let mut lines = [[[0; 16]; L]; R];
     for row in 0..R {
-        lines[row] = joined::<D>(sums[row]);
+        for line in 0..L {
+            lines[row][line] = joined::<D>(sums[row][line]);
+        }
     }
     lines
 }
@@ -281,7 +298,8 @@ mod tests {
                     i32::from(of(lines[level][lane], index).cast_signed())
                         * (i32::from(of(row[level], index)) - D::OFFSET)
                 });
-                assert_eq!(sums::<1, D>(dot, &row.map(D::prepare), lines.iter()), [exact]);
+                let with_zeros = lines.iter().map(|line| [&[0; 16], line]);
+                assert_eq!(sums(dot, &row.map(D::prepare), with_zeros), [[[0; 16], exact]]);
             }
             let exact = expected(&|lane, level, index| {
                 i32::from(of(lines[level / 2][lane], index) >> (level % 2 * 4) & 15)

@@ -1,15 +1,19 @@
 //! Convolutions of bytes with constant weights, in the integer instructions of the [products](super::integers).
 #![allow(unsafe_code)]
 
+use std::iter::zip;
+use std::mem::MaybeUninit;
+
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::cnn::PoolSpec;
 
-use super::Method;
 use super::integers::{Bytes, centred, prepare, row_terms};
+use super::{Method, elements};
 use crate::convolution::{Filter, Geometry, Strip};
-use crate::dot::{Dot, IntegerLoop, Line, ROWS, on_integers, sums};
-use crate::limit::{Limit, probe};
-use crate::simd::Simd;
+use crate::dot::{Dot, IntegerLoop, Line, ROWS, WIDE_LINES, on_integers, sums};
+use crate::limit::Limit;
+use crate::output::{filled, in_rows_of_cost};
+use crate::simd::{Simd, auto_vectorised};
 
 /// Takes bytes in NCHW order, and their zero point. Each four channels of a group are joined into one
 /// channel of quads. A channel that is missing from the last holds the zero point, and so adds nothing.
@@ -62,20 +66,31 @@ impl Method for IntegerConvolution {
         );
         let zero = inputs[1].cast_to_scalar::<i32>()? + x.shift;
         shape[1] = self.geometry.spec.input_channels;
-        let (plane, len) = (shape[2..].iter().product::<usize>(), shape.iter().product::<usize>());
-        probe(4 * len)?;
-        let (mut quads, missing) = (Vec::with_capacity(len), vec![zero as u8 ^ x.flip; plane]);
-        for four in
-            x.bytes.chunks((self.channels * plane).max(1)).flat_map(|group| group.chunks(4 * plane))
-        {
-            let [a, b, c, d] =
-                [0, 1, 2, 3].map(|index| four.chunks(plane).nth(index).unwrap_or(&missing));
-            let bytes = a.iter().zip(b).zip(c.iter().zip(d));
-            quads.extend(bytes.map(|((&a, &b), (&c, &d))| {
-                i32::from_le_bytes([a, b, c, d]) ^ i32::from_le_bytes([x.flip; 4])
-            }));
-        }
-        self.geometry.convolve(&Centred { convolution: self, zero }, &quads, &shape, Limit::of(ctx))
+        let plane = shape[2..].iter().product::<usize>();
+        let (missing, flip) = (vec![zero as u8 ^ x.flip; plane], i32::from_le_bytes([x.flip; 4]));
+        let fours = Vec::from_iter(
+            x.bytes
+                .chunks((self.channels * plane).max(1))
+                .flat_map(|group| group.chunks(4 * plane)),
+        );
+        let join = |first: usize, quads: &mut [MaybeUninit<i32>]| {
+            for (quads, four) in quads.chunks_mut(plane).zip(&fours[first / plane..]) {
+                let [a, b, c, d] =
+                    [0, 1, 2, 3].map(|index| four.chunks(plane).nth(index).unwrap_or(&missing));
+                auto_vectorised(
+                    #[inline(always)]
+                    || {
+                        for (quad, ((&a, &b), (&c, &d))) in zip(quads, zip(zip(a, b), zip(c, d))) {
+                            quad.write(i32::from_le_bytes([a, b, c, d]) ^ flip);
+                        }
+                    },
+                );
+            }
+        };
+        // SAFETY: each channel of the shape is written from four planes of its length.
+        let quads = unsafe { filled(&shape, |quads| in_rows_of_cost(quads, plane, 8, join)) }?;
+        let quads = elements(&quads)?;
+        self.geometry.convolve(&Centred { convolution: self, zero }, quads, &shape, Limit::of(ctx))
     }
 }
 
@@ -128,14 +143,14 @@ struct Views<'a> {
 }
 
 impl<'a> Views<'a> {
-    /// One line of each view.
+    /// `L` lines of each view, from this one on.
     #[inline(always)]
-    fn line(self, index: usize) -> impl Iterator<Item = &'a Line> {
-        assert!(index < self.lines);
-        // SAFETY: by the invariant, the line lies within the buffer.
-        self.starts
-            .iter()
-            .map(move |start| unsafe { &*self.buffer.as_ptr().add(start + 16 * index).cast() })
+    fn lines<const L: usize>(self, first: usize) -> impl Iterator<Item = [&'a Line; L]> {
+        assert!(first + L <= self.lines);
+        self.starts.iter().map(move |start| {
+            // SAFETY: by the invariant, the lines lie within the buffer.
+            unsafe { &*self.buffer.as_ptr().add(start + 16 * first).cast::<[Line; L]>() }.each_ref()
+        })
     }
 }
 
@@ -155,7 +170,7 @@ impl IntegerLoop for Band<'_> {
             vec![D::prepare(i32::from_le_bytes([D::OFFSET as u8 + 1; 4])); self.views.starts.len()];
         let mut totals = vec![[0; 16]; self.views.lines];
         for (index, total) in totals.iter_mut().enumerate() {
-            [*total] = sums::<1, D>(dot, &prepared, self.views.line(index));
+            [[*total]] = sums(dot, &prepared, self.views.lines(index));
         }
         let mut row = 0;
         while row < self.terms.len() {
@@ -177,20 +192,45 @@ impl Band<'_> {
         totals: &[Line],
         prepared: &mut Vec<D::Unsigned>,
     ) -> usize {
-        let (depth, row_len) = (self.views.starts.len(), self.out.len() / self.terms.len());
+        let (depth, mut line) = (self.views.starts.len(), 0);
         prepare::<D>(prepared, &self.weights[first * depth..][..R * depth]);
-        for (index, totals) in totals.iter().enumerate() {
-            for (row, mut line) in
-                (first..).zip(sums::<R, D>(dot, prepared, self.views.line(index)))
-            {
-                let [zero, excess] = self.terms[row];
+        while line < totals.len() {
+            line += match totals.len() - line {
+                WIDE_LINES.. if D::IS_WIDE => {
+                    self.tile::<R, WIDE_LINES, D>(dot, prepared, totals, first, line)
+                }
+                2.. if D::IS_WIDE => self.tile::<R, 2, D>(dot, prepared, totals, first, line),
+                _ => self.tile::<R, 1, D>(dot, prepared, totals, first, line),
+            };
+        }
+        R
+    }
+
+    /// Computes `L` lines of `R` channels, and returns `L`.
+    #[inline(always)]
+    fn tile<const R: usize, const L: usize, D: Dot>(
+        &mut self,
+        dot: D,
+        weights: &[D::Unsigned],
+        totals: &[Line],
+        first_row: usize,
+        first_line: usize,
+    ) -> usize {
+        let (row_len, levels) = (self.out.len() / self.terms.len(), self.views.lines(first_line));
+        for (row, lines) in (first_row..).zip(&sums::<R, L, D>(dot, weights, levels)) {
+            let [zero, excess] = self.terms[row];
+            for (index, &(mut line)) in (first_line..).zip(lines) {
                 for lane in 0..16 {
-                    line[lane] =
-                        centred(line[lane], [zero - D::OFFSET, excess], self.zero, totals[lane]);
+                    line[lane] = centred(
+                        line[lane],
+                        [zero - D::OFFSET, excess],
+                        self.zero,
+                        totals[index][lane],
+                    );
                 }
                 self.out[row * row_len + 16 * index..][..16].copy_from_slice(&line);
             }
         }
-        R
+        L
     }
 }

@@ -4,16 +4,17 @@
 //! points `zs` and `zu`, and `n` terms, `Σ (s - zs)(u - zu) = Σ s·u - zu·Σ s - zs·(Σ u - n·zu)`.
 #![allow(unsafe_code)]
 
+use std::array::from_fn;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use tract_nnef::internal::*;
 
 use super::{Method, elements};
-use crate::dot::{Dot, IntegerLoop, Line, ROWS, on_integers, sums};
+use crate::dot::{Aligned, Dot, IntegerLoop, Line, ROWS, WIDE_LINES, on_integers, sums};
 use crate::limit::probe;
 use crate::output::{Shared, filled};
-use crate::simd::Simd;
+use crate::simd::{Simd, auto_vectorised};
 use crate::team::share;
 
 /// A tensor of `u8` or `i8`, read as the signed or the unsigned type by moving it by 128.
@@ -49,6 +50,7 @@ pub(super) fn centred(
 }
 
 /// A row's zero point, and `Σ u - n·zu`.
+#[inline(always)]
 pub(super) fn row_terms(row: &[u8], zero: i32) -> [i32; 2] {
     [zero, row.iter().fold(0i32, |sum, &byte| sum.wrapping_add(i32::from(byte) - zero))]
 }
@@ -59,7 +61,7 @@ pub(crate) struct IntegerProduct {
     depth: usize,
     columns: usize,
     /// For each 16 columns, a line for each four levels.
-    panels: Vec<Line>,
+    panels: Vec<Aligned>,
     /// For each 16 columns, their zero points and their sums.
     terms: Vec<[Line; 2]>,
     has_reduced_range: bool,
@@ -72,11 +74,12 @@ impl IntegerProduct {
         let (Bytes { bytes, flip, shift }, quads) =
             (Bytes::new(weights, DatumType::I8), depth.div_ceil(4));
         probe(columns.next_multiple_of(16) * 4 * quads)?;
-        let mut panels = vec![[0; 16]; columns.div_ceil(16) * quads];
+        let mut panels = vec![Aligned::default(); columns.div_ceil(16) * quads];
         let mut terms = vec![[[0i32; 16]; 2]; columns.div_ceil(16)];
         for (level, row) in bytes.chunks(columns).enumerate() {
             for (panel, row) in row.chunks(16).enumerate() {
-                let lanes = panels[panel * quads + level / 4].iter_mut().zip(&mut terms[panel][1]);
+                let lanes =
+                    panels[panel * quads + level / 4].0.iter_mut().zip(&mut terms[panel][1]);
                 for ((quad, sum), &byte) in lanes.zip(row) {
                     *quad |= i32::from(byte ^ flip) << (level % 4 * 8);
                     *sum = sum.wrapping_add((byte ^ flip).cast_signed().into());
@@ -107,13 +110,19 @@ impl Method for IntegerProduct {
         probe(rows * (depth + 12))?;
         let (mut quads, mut terms) =
             (vec![0i32; rows * depth.div_ceil(4)], Vec::with_capacity(rows));
-        for (quads, row) in quads.chunks_mut(depth.div_ceil(4)).zip(x.bytes.chunks(depth)) {
-            let bytes = &mut bytemuck::cast_slice_mut::<_, u8>(quads)[..depth];
-            bytes.iter_mut().zip(row).for_each(|(byte, given)| *byte = given ^ x.flip);
-            terms.push(row_terms(bytes, zero));
-        }
+        auto_vectorised(
+            #[inline(always)]
+            || {
+                for (quads, row) in quads.chunks_mut(depth.div_ceil(4)).zip(x.bytes.chunks(depth)) {
+                    let bytes = &mut bytemuck::cast_slice_mut::<_, u8>(quads)[..depth];
+                    bytes.iter_mut().zip(row).for_each(|(byte, given)| *byte = given ^ x.flip);
+                    terms.push(row_terms(bytes, zero));
+                }
+            },
+        );
         let shape = [&inputs[0].shape()[..inputs[0].rank() - 1], &[self.columns]].concat();
-        let (panels, each) = (self.terms.len(), TASK_BYTES.div_ceil(16 * depth));
+        let (panels, each) =
+            (self.terms.len(), TASK_BYTES.div_ceil(16 * depth).next_multiple_of(WIDE_LINES));
         let groups = panels.div_ceil(each);
         let fill = |out: &mut [MaybeUninit<i32>]| {
             let out = Shared::new(out);
@@ -179,14 +188,36 @@ impl ProductTask<'_> {
         first: usize,
         prepared: &mut Vec<D::Unsigned>,
     ) -> usize {
-        let (IntegerProduct { columns, panels, terms, .. }, depth) =
-            (self.product, self.product.depth.div_ceil(4));
+        let (depth, mut panel) = (self.product.depth.div_ceil(4), self.panels.start);
         prepare::<D>(prepared, &self.quads[first * depth..][..R * depth]);
-        for panel in self.panels.clone() {
-            let lines = sums::<R, D>(dot, prepared, panels[panel * depth..][..depth].iter());
-            let [zeros, totals] = &terms[panel];
-            for (row, mut line) in (first..).zip(lines) {
-                let [zero, excess] = self.terms[row];
+        while panel < self.panels.end {
+            panel += match self.panels.end - panel {
+                WIDE_LINES.. if D::IS_WIDE => {
+                    self.tile::<R, WIDE_LINES, D>(dot, prepared, first, panel)
+                }
+                _ => self.tile::<R, 1, D>(dot, prepared, first, panel),
+            };
+        }
+        R
+    }
+
+    /// Computes `R` rows of `P` panels, and returns `P`.
+    #[inline(always)]
+    fn tile<const R: usize, const P: usize, D: Dot>(
+        &self,
+        dot: D,
+        rows: &[D::Unsigned],
+        first_row: usize,
+        first_panel: usize,
+    ) -> usize {
+        let (IntegerProduct { columns, panels, terms, .. }, depth) = (self.product, rows.len() / R);
+        let panels: [&[Aligned]; P] =
+            from_fn(|index| &panels[(first_panel + index) * depth..][..depth]);
+        let levels = (0..depth).map(|level| from_fn(|index| &panels[index][level].0));
+        for (row, lines) in (first_row..).zip(&sums::<R, P, D>(dot, rows, levels)) {
+            let [zero, excess] = self.terms[row];
+            for (panel, &(mut line)) in (first_panel..).zip(lines) {
+                let [zeros, totals] = &terms[panel];
                 for lane in 0..16 {
                     line[lane] =
                         centred(line[lane], [zero - D::OFFSET, excess], zeros[lane], totals[lane]);
@@ -197,7 +228,7 @@ impl ProductTask<'_> {
                 };
             }
         }
-        R
+        P
     }
 }
 

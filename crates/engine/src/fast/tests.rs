@@ -242,6 +242,8 @@ fn elementwise_ops_with_any_broadcast() {
         {
             check(op, &[a.clone(), b.clone()], &[], Approximation::Exact);
         }
+        let wholes = [&a, &b].map(|floats| floats.cast_to::<i32>().unwrap().into_owned());
+        check(math::add(), &wholes, &[], Approximation::Exact);
         check(logic::Iff, &[flags, a, b], &[], Approximation::Exact);
     }
 }
@@ -254,8 +256,9 @@ fn rows_and_layouts() {
         let (x, axis) = ([dice.tensor(&shape)], dice.below(3));
         let some_axes: TVec<usize> =
             (0..3).filter(|&own| own == axis || dice.below(2) == 0).collect();
-        check(Reduce::new(some_axes.clone(), Reducer::Sum), &x, &[], Approximation::Exact);
-        check(Reduce::new(some_axes.clone(), Reducer::Max), &x, &[], Approximation::Exact);
+        for reducer in [Reducer::Sum, Reducer::Max, Reducer::Min] {
+            check(Reduce::new(some_axes.clone(), reducer), &x, &[], Approximation::Exact);
+        }
         for reducer in [Reducer::Mean, Reducer::MeanOfSquares] {
             check(Reduce::new(some_axes.clone(), reducer), &x, &[], Approximation::Approximate);
         }

@@ -37,28 +37,11 @@ pub(super) fn reduce(
 /// The last axes of an `f32` tensor are reduced row by row, in vectors.
 fn singles(op: &Reduce, x: &Tensor) -> TractResult<Option<Tensor>> {
     let from = x.rank() - op.axes.len();
-    let total: fn(&[f32]) -> f32 = match op.reducer {
-        _ if op.axes.iter().any(|&axis| axis < from) => return floats::<f32>(op, x),
-        Reducer::Sum => |row| simd::sum(row, |value| value),
-        Reducer::Mean => |row| simd::sum(row, |value| value) / row.len() as f32,
-        Reducer::Max => |row| {
-            simd::fold(
-                row,
-                f32::NEG_INFINITY,
-                |value| value,
-                |a, b| if a > b || a.is_nan() { a } else { b },
-            )
-        },
-        Reducer::Min => |row| {
-            simd::fold(
-                row,
-                f32::INFINITY,
-                |value| value,
-                |a, b| if a < b || a.is_nan() { a } else { b },
-            )
-        },
-        _ => return floats::<f32>(op, x),
-    };
+    let is_by_rows =
+        matches!(op.reducer, Reducer::Sum | Reducer::Mean | Reducer::Max | Reducer::Min);
+    if !is_by_rows || op.axes.iter().any(|&axis| axis < from) {
+        return floats::<f32>(op, x);
+    }
     let (values, mut shape) = (elements(x)?, TVec::from_slice(x.shape()));
     let len: usize = shape[from..].iter().product();
     shape[from..].fill(1);
@@ -68,10 +51,37 @@ fn singles(op: &Reduce, x: &Tensor) -> TractResult<Option<Tensor>> {
         1,
         4 * len.max(1),
         |first, out| {
-            (first..).zip(out).for_each(|(row, out)| *out = total(&values[row * len..][..len]));
+            simd::auto_vectorised(
+                #[inline(always)]
+                || {
+                    for (row, out) in (first..).zip(out) {
+                        let row = &values[row * len..][..len];
+                        *out = match op.reducer {
+                            Reducer::Max => largest(row, 1.0),
+                            Reducer::Min => -largest(row, -1.0),
+                            Reducer::Mean => simd::sum(row, |value| value) / len as f32,
+                            _ => simd::sum(row, |value| value),
+                        };
+                    }
+                },
+            )
         },
     )?;
     Ok(Some(totals))
+}
+
+/// The largest of the values times `sign`, or NaN if one is. They are compared as integers, since the compiler
+/// may reorder a maximum of those, and so keeps many under way.
+#[inline(always)]
+fn largest(values: &[f32], sign: f32) -> f32 {
+    // It turns a float's bits into an integer of the same order, and back.
+    let ordered = |bits: i32| bits ^ (bits >> 31 & i32::MAX);
+    let mut most = ordered(f32::NEG_INFINITY.to_bits().cast_signed());
+    for value in values {
+        let value = if value.is_nan() { f32::NAN } else { sign * value };
+        most = most.max(ordered(value.to_bits().cast_signed()));
+    }
+    f32::from_bits(ordered(most).cast_unsigned())
 }
 
 /// Sums are made in `f64`, element after element.
