@@ -97,7 +97,7 @@ impl<A: Offsets, B: Offsets, C: Offsets, K: Sink> Loop for Block<'_, A, B, C, K>
                 (3 | 5, false) => self.across::<3, 1>(simd, row),
                 (4 | 7 | 8, true) => self.across::<4, 4>(simd, row),
                 (4 | 7 | 8, false) => self.across::<4, 1>(simd, row),
-                (_, true) => self.across::<6, 3>(simd, row),
+                (_, true) => self.across::<6, 4>(simd, row),
                 (_, false) => self.across::<6, 1>(simd, row),
             };
         }
@@ -111,7 +111,7 @@ impl<A: Offsets, B: Offsets, C: Offsets, K: Sink> Block<'_, A, B, C, K> {
         let (panels, mut panel) = (self.panels.len(), 0);
         while panel < panels {
             panel += match panels - panel {
-                left if left >= P && (P, left) != (3, 4) => self.tile::<R, P>(simd, row, panel),
+                left if left >= P => self.tile::<R, P>(simd, row, panel),
                 2.. if P > 2 => self.tile::<R, 2>(simd, row, panel),
                 _ => self.tile::<R, 1>(simd, row, panel),
             };
