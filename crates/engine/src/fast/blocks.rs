@@ -1,9 +1,10 @@
 //! Products with constant weights of a few bits, which stay that small in memory.
 //!
 //! An input that the model rounds to bytes meets the weights in integer instructions. For any
-//! other, 16 columns at a time are turned into floats.
+//! other, the [matrix product](crate::gemm) gets them as floats, a part at a time.
 #![allow(unsafe_code)]
 
+use std::array::from_fn;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
@@ -12,9 +13,10 @@ use tract_nnef::internal::*;
 use super::{Method, elements};
 use crate::computations::{Blocks, ROUNDED, round_block};
 use crate::dot::{Dot, IntegerLoop, Line, ROWS, on_integers, small_sums};
+use crate::gemm::{self, Columns, Fixed, GROUP, Operand, Scratch, Sink};
 use crate::limit::probe;
 use crate::output::{Shared, filled};
-use crate::simd::{Lanes, Loop, Simd, vectorised};
+use crate::simd::{Lanes, Loop, Simd, auto_vectorised, vectorised};
 use crate::team::share;
 
 /// Takes floats whose last axis is summed over.
@@ -74,34 +76,92 @@ impl BlockProduct {
         Ok(BlockProduct { blocks, columns, rounds_input, panels, scales: by_panel(scales)?, zeros })
     }
 
-    /// Gives `take` each level of a panel in turn, with its 16 weights as floats.
+    /// Gives `take` these levels in turn, each with its weights in `P` panels as floats.
     #[inline(always)]
-    fn unpack(&self, panel: usize, mut take: impl FnMut(usize, [f32; 16])) {
-        let (Blocks { bits, block, len }, (lines, terms)) = (self.blocks, self.panel(panel));
+    fn unpack<const P: usize>(
+        &self,
+        first_panel: usize,
+        levels: Range<usize>,
+        mut take: impl FnMut(usize, [[f32; 16]; P]),
+    ) {
+        let Blocks { bits, block, .. } = self.blocks;
         let (per_lane, mask) = (32 / bits, (1 << bits) - 1);
-        for (first, (scales, zeros)) in (0..len).step_by(block).zip(terms) {
-            for level in first..len.min(first + block) {
-                let (line, shift) =
-                    (&lines[level >> per_lane.ilog2()], self.blocks.shift(level & (per_lane - 1)));
-                let mut weights = [0.0; 16];
-                for lane in 0..16 {
-                    weights[lane] =
-                        ((line[lane] >> shift & mask) as f32 - zeros[lane]) * scales[lane];
+        let panels: [Panel; P] = from_fn(|index| self.panel(first_panel + index));
+        for number in levels.start / block..levels.end.div_ceil(block) {
+            let terms: [_; P] = from_fn(|index| panels[index].terms(number));
+            for level in levels.start.max(number * block)..levels.end.min((number + 1) * block) {
+                let (place, shift) =
+                    (level >> per_lane.ilog2(), self.blocks.shift(level & (per_lane - 1)));
+                let mut weights = [[0.0; 16]; P];
+                for index in 0..P {
+                    let (line, [scales, zeros]) = (&panels[index].lines[place], terms[index]);
+                    for lane in 0..16 {
+                        weights[index][lane] =
+                            ((line[lane] >> shift & mask) as f32 - zeros[lane]) * scales[lane];
+                    }
                 }
                 take(level, weights);
             }
         }
     }
 
-    /// One panel's lines, and the scales and the zero points of its blocks.
     #[inline(always)]
-    fn panel(&self, panel: usize) -> (&[Line], impl Iterator<Item = (&[f32; 16], &[f32; 16])>) {
+    fn panel(&self, panel: usize) -> Panel<'_> {
         let panels = self.columns.div_ceil(16);
         let (lines, count) = (self.panels.len() / panels, self.scales.len() / panels);
-        let step = usize::from(self.zeros.len() > 1);
-        let terms = (panel * count..(panel + 1) * count)
-            .map(move |block| (&self.scales[block], &self.zeros[block * step]));
-        (&self.panels[panel * lines..][..lines], terms)
+        let zeros =
+            if self.zeros.len() > 1 { &self.zeros[panel * count..][..count] } else { &self.zeros };
+        Panel {
+            lines: &self.panels[panel * lines..][..lines],
+            scales: &self.scales[panel * count..][..count],
+            zeros,
+        }
+    }
+}
+
+/// The part of a [`BlockProduct`] that belongs to 16 columns.
+struct Panel<'a> {
+    lines: &'a [Line],
+    scales: &'a [[f32; 16]],
+    zeros: &'a [[f32; 16]],
+}
+
+impl<'a> Panel<'a> {
+    /// The scales and the zero points of a block.
+    #[inline(always)]
+    fn terms(&self, block: usize) -> [&'a [f32; 16]; 2] {
+        [&self.scales[block], &self.zeros[block.min(self.zeros.len() - 1)]]
+    }
+}
+
+impl Columns for BlockProduct {
+    type Levels = Fixed<16>;
+
+    fn block<'s>(
+        &'s self,
+        panels: Range<usize>,
+        levels: Range<usize>,
+        scratch: &'s mut Vec<gemm::Line>,
+    ) -> Operand<'s, usize, Fixed<16>> {
+        scratch.resize(panels.len() * levels.len(), gemm::Line([0.0; 16]));
+        auto_vectorised(
+            #[inline(always)]
+            || {
+                for (panel, lines) in panels.zip(scratch.chunks_mut(levels.len())) {
+                    self.unpack(
+                        panel,
+                        levels.clone(),
+                        #[inline(always)]
+                        |level, [line]| lines[level - levels.start].0 = line,
+                    );
+                }
+            },
+        );
+        Operand { values: gemm::floats(scratch), starts: 16 * levels.len(), levels: Fixed }
+    }
+
+    fn is_in_place(&self) -> bool {
+        false
     }
 }
 
@@ -167,12 +227,20 @@ impl Method for BlockProduct {
         let shape = [&inputs[0].shape()[..inputs[0].rank() - 1], &[self.columns]].concat();
         let fill = |out: &mut [MaybeUninit<f32>]| {
             let out = Shared::new(out);
-            share(self.columns.div_ceil(16), rows.max(4) * self.columns * len, |panels| {
+            let count = self.columns.div_ceil(16);
+            share(count.div_ceil(GROUP), rows.max(4) * self.columns * len, |groups| {
+                let panels = groups.start * GROUP..count.min(groups.end * GROUP);
                 let task = Task { product: self, x, rounded: &rounded, rows, panels, out: &out };
-                if self.rounds_input {
-                    on_integers(task)
-                } else {
-                    vectorised(task)
+                match rows {
+                    _ if self.rounds_input => on_integers(task),
+                    1 => vectorised(task),
+                    _ => gemm::multiply(
+                        (Operand { values: x, starts: len, levels: Fixed::<1> }, 0..rows),
+                        (self, task.panels.clone()),
+                        len,
+                        &mut Scratch::default(),
+                        &&task,
+                    ),
                 }
                 Ok(())
             })
@@ -212,28 +280,27 @@ fn bit_field(mut line: Line, shift: usize, mask: u8) -> Line {
     line
 }
 
+/// A single row uses each weight once, and so as it is unpacked.
 impl Loop for Task<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        if self.rows == 1 {
-            return self.one_row(simd);
+        let mut panel = self.panels.start;
+        while panel < self.panels.end {
+            panel += match self.panels.end - panel {
+                GROUP.. if S::IS_WIDE => self.one_row::<GROUP>(simd, panel),
+                2.. if S::IS_FUSED => self.one_row::<2>(simd, panel),
+                _ => self.one_row::<1>(simd, panel),
+            };
         }
-        let mut weights = vec![[0f32; 16]; self.product.blocks.len];
-        for panel in self.panels.clone() {
-            self.product.unpack(
-                panel,
-                #[inline(always)]
-                |level, line| weights[level] = line,
-            );
-            let mut row = 0;
-            while row < self.rows {
-                row += match self.rows - row {
-                    6.. => self.on_floats::<6>(simd, &weights, row, panel),
-                    2.. => self.on_floats::<2>(simd, &weights, row, panel),
-                    _ => self.on_floats::<1>(simd, &weights, row, panel),
-                };
-            }
-        }
+    }
+}
+
+impl Sink for &Task<'_> {
+    #[inline(always)]
+    fn put<S: Simd>(self, _: S, row: usize, panel: usize, sums: S::Lanes) {
+        let columns = self.product.columns;
+        // SAFETY: this panel's columns belong to this task alone.
+        unsafe { self.out.write_line(row * columns + 16 * panel, 1, sums, columns - 16 * panel) };
     }
 }
 
@@ -260,17 +327,17 @@ impl Task<'_> {
         first: usize,
         panel: usize,
     ) -> usize {
-        let ((lines, terms), count) =
+        let (weights, count) =
             (self.product.panel(panel), self.product.blocks.len.div_ceil(ROUNDED));
         let (lines, per_block) =
-            (&lines.as_chunks::<BITS>().0[..count], self.product.blocks.block / ROUNDED);
-        let rows: [&[Rounded]; R] =
-            std::array::from_fn(|row| &self.rounded[(first + row) * count..][..count]);
+            (&weights.lines.as_chunks::<BITS>().0[..count], self.product.blocks.block / ROUNDED);
+        let rows: [&[Rounded]; R] = from_fn(|row| &self.rounded[(first + row) * count..][..count]);
         let mut totals = [simd.load([0.0; 16]); R];
-        for (block, (scales, zeros)) in terms.enumerate() {
+        for block in 0..weights.scales.len() {
+            let [scales, zeros] = weights.terms(block);
             for index in block * per_block..count.min((block + 1) * per_block) {
                 let (quads, lines) =
-                    (std::array::from_fn::<_, R, _>(|row| &rows[row][index].quads), &lines[index]);
+                    (from_fn::<_, R, _>(|row| &rows[row][index].quads), &lines[index]);
                 let mask = u8::MAX >> (8 - BITS.min(4));
                 let mut sums = small_sums(
                     dot,
@@ -299,57 +366,30 @@ impl Task<'_> {
                 }
             }
         }
-        self.write(totals, first, panel)
-    }
-
-    /// A single row uses each weight once, and so as it is unpacked.
-    #[inline(always)]
-    fn one_row(&self, simd: impl Simd) {
-        for panel in self.panels.clone() {
-            let mut total = simd.load([0.0; 16]);
-            self.product.unpack(
-                panel,
-                #[inline(always)]
-                |level, line| total = total.add_scaled(self.x[level], simd.load(line)),
-            );
-            self.write([total], 0, panel);
-        }
-    }
-
-    /// Computes `R` rows of a panel from the input as it is, and the panel's weights as floats.
-    #[inline(always)]
-    fn on_floats<const R: usize>(
-        &self,
-        simd: impl Simd,
-        weights: &[[f32; 16]],
-        first: usize,
-        panel: usize,
-    ) -> usize {
-        let len = weights.len();
-        let rows: [&[f32]; R] = std::array::from_fn(|row| &self.x[(first + row) * len..][..len]);
-        let mut totals = [simd.load([0.0; 16]); R];
-        for level in 0..len {
-            for row in 0..R {
-                totals[row] = totals[row].add_scaled(rows[row][level], simd.load(weights[level]));
-            }
-        }
-        self.write(totals, first, panel)
-    }
-
-    #[inline(always)]
-    fn write<const R: usize>(&self, totals: [impl Lanes; R], first: usize, panel: usize) -> usize {
-        let columns = self.product.columns;
         for row in 0..R {
-            // SAFETY: this panel's columns belong to this task alone.
-            unsafe {
-                self.out.write_line(
-                    (first + row) * columns + 16 * panel,
-                    1,
-                    totals[row],
-                    columns - 16 * panel,
-                )
-            };
+            self.put(simd, first + row, panel, totals[row]);
         }
         R
+    }
+
+    /// Computes `P` panels of a single row from the input as it is, and returns `P`.
+    #[inline(always)]
+    fn one_row<const P: usize>(&self, simd: impl Simd, first: usize) -> usize {
+        let mut totals = [simd.load([0.0; 16]); P];
+        self.product.unpack::<P>(
+            first,
+            0..self.x.len(),
+            #[inline(always)]
+            |level, lines| {
+                for index in 0..P {
+                    totals[index] =
+                        totals[index].add_scaled(self.x[level], simd.load(lines[index]));
+                }
+            },
+        );
+        for index in 0..P {
+            self.put(simd, 0, first + index, totals[index]);
+        }
+        P
     }
 }
