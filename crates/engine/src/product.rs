@@ -6,10 +6,10 @@ use std::mem::MaybeUninit;
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::einsum::EinSum;
 
-use crate::gemm::{self, Fixed, GROUP, Matrix, Operand, Packed, Scaled, Scratch, Sink};
+use crate::gemm::{self, Fixed, GROUP, Matrix, Operand, Packed, Results, Scaled, Scratch, Sink};
 use crate::ops::Method;
 use crate::output::{Shared, filled};
-use crate::simd::{Baseline, Lanes, Simd};
+use crate::simd::{Baseline, Simd};
 use crate::team::{share, threads};
 use crate::tensors::elements;
 use crate::walk::{Axis, Walk, locate};
@@ -235,32 +235,5 @@ impl Product {
             }
             Ok(())
         })
-    }
-}
-
-/// One matrix of the result.
-#[derive(Clone, Copy)]
-struct Results<'a> {
-    out: Shared<'a>,
-    first: usize,
-    /// The strides of its rows and its columns.
-    steps: [usize; 2],
-    columns: usize,
-    /// Each is empty if there is none.
-    row_bias: &'a [f32],
-    column_bias: &'a [[f32; 16]],
-}
-
-impl Sink for Results<'_> {
-    #[inline(always)]
-    fn put<S: Simd>(self, simd: S, row: usize, panel: usize, mut sums: S::Lanes) {
-        if let Some(bias) = self.column_bias.get(panel) {
-            sums = sums.add_scaled(1.0, simd.load(*bias));
-        } else if let Some(bias) = self.row_bias.get(row) {
-            sums = sums.add_scaled(*bias, simd.load([1.0; 16]));
-        }
-        let first = self.first + row * self.steps[0] + 16 * panel * self.steps[1];
-        // SAFETY: these elements belong to this task alone.
-        unsafe { self.out.write_line(first, self.steps[1], sums, self.columns - 16 * panel) };
     }
 }

@@ -8,17 +8,20 @@ mod views;
 mod window;
 mod winograd;
 
+use std::iter::zip;
+
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::cnn::{Conv, Deconv, KernelFormat, PaddingSpec, PoolSpec};
 use tract_nnef::tract_core::ops::nn::DataFormat;
 
+use crate::copies::spread;
 use crate::gemm::Scratch;
 use crate::limit::Limit;
 use crate::ops::Method;
 use crate::simd::auto_vectorised;
 use crate::tensors::elements;
 use strips::phase_window;
-pub(crate) use strips::{Filter, Geometry, Strip};
+pub(crate) use strips::{Filter, Geometry, Strip, Target};
 use views::Weights;
 use winograd::{Winograd, are_moderate};
 
@@ -30,7 +33,7 @@ pub(crate) struct Convolution {
     /// The rows of each group's weights.
     rows: usize,
     bias: Vec<f32>,
-    /// The slope below 0 of a LeakyRelu that it applies to its input, while that is in the cache.
+    /// The slope below 0 of a LeakyRelu that it applies to its input as it reads that.
     pub(crate) slope: Option<f32>,
     suits_winograd: bool,
 }
@@ -176,17 +179,25 @@ impl Filter for Convolution {
         0.0
     }
 
-    fn prepare(&self, channel: &mut [f32]) {
-        if let Some(slope) = self.slope {
-            auto_vectorised(
+    #[inline(always)]
+    fn read(&self, buffer: &mut [f32], input: &[f32], step: usize) {
+        let Some(slope) = self.slope else { return spread(buffer, input, step) };
+        let put = |(out, &x): (&mut f32, &f32)| *out = if x < 0.0 { x * slope } else { x };
+        match step {
+            1 => auto_vectorised(
                 #[inline(always)]
-                || channel.iter_mut().for_each(|x| *x *= if *x < 0.0 { slope } else { 1.0 }),
-            );
+                || zip(buffer, input).for_each(put),
+            ),
+            _ => zip(buffer, input.iter().step_by(step)).for_each(put),
         }
     }
 
+    fn writes_lines(&self) -> bool {
+        matches!(self.weights, Weights::Plain(_))
+    }
+
     fn multiply(&self, scratch: &mut Scratch, strip: Strip<f32>) -> TractResult<()> {
-        self.weights.multiply(scratch, self.rows, strip)
+        self.weights.multiply(scratch, self.rows, &self.bias, strip)
     }
 
     fn bias(&self, channel: usize) -> f32 {

@@ -35,8 +35,16 @@ pub(crate) trait Filter: Sync {
     /// What stands beyond the input's edges.
     fn padding(&self) -> Self::Value;
 
-    /// Changes a channel of the input while that is in the cache.
-    fn prepare(&self, _channel: &mut [Self::Value]) {}
+    /// Fills a part of the buffer with the input's values that lie `step` apart.
+    #[inline(always)]
+    fn read(&self, buffer: &mut [Self::Value], input: &[Self::Value], step: usize) {
+        spread(buffer, input, step);
+    }
+
+    /// Whether it writes 16 neighbours at a time, and so may as well write them into the result itself.
+    fn writes_lines(&self) -> bool {
+        true
+    }
 
     /// Computes some rows of one strip.
     fn multiply(
@@ -51,7 +59,7 @@ pub(crate) trait Filter: Sync {
 /// Asks that `out[row][position]` be the sum of `weights[row][view] * buffer[views[view] + position]`.
 pub(crate) struct Strip<'a, T> {
     pub(crate) group: usize,
-    /// The first is a multiple of 16, and stands first in `out`. That has room up to the next multiple.
+    /// The first is a multiple of 16, and stands first in `out`.
     pub(crate) rows: Range<usize>,
     pub(crate) buffer: &'a [T],
     pub(crate) views: &'a [usize],
@@ -59,8 +67,20 @@ pub(crate) struct Strip<'a, T> {
     pub(crate) positions: usize,
     /// Those of them whose sums are used.
     pub(crate) counted: &'a [usize],
-    pub(crate) out: &'a mut [T],
-    pub(crate) row_len: usize,
+    pub(crate) out: Target<'a, T>,
+}
+
+/// The rows that a strip fills, which belong to its task alone.
+#[derive(Clone, Copy)]
+pub(crate) struct Target<'a, T> {
+    pub(crate) values: Shared<'a, T>,
+    /// Where the first row starts, and how far the next lies.
+    pub(crate) first: usize,
+    pub(crate) row_step: usize,
+    /// The positions that a row has room for.
+    pub(crate) len: usize,
+    /// Whether they are the result's own, and take their bias. Others have room up to a multiple of 16 rows.
+    pub(crate) is_result: bool,
 }
 
 #[derive(Debug)]
@@ -237,14 +257,21 @@ impl<F: Filter> Job<'_, F> {
         let row_len = (slab.positions(self.strip).div_ceil(16) | 1) * 16;
         let mut buffer = vec![filter.padding(); channels * slab.channel_len + 16];
         let most = (results.min(tasks.len() * self.band) * phases).next_multiple_of(16);
-        let (mut sums, mut workspace) =
-            (vec![F::Value::zero(); most * row_len], F::Workspace::default());
+        let (mut sums, mut workspace) = (Vec::new(), F::Workspace::default());
+        let step = last.phases * last.output[1];
         let planes = tasks.start / bands..tasks.end.div_ceil(bands);
         for strip in planes.start / self.planes..planes.end.div_ceil(self.planes) {
             let (first, places) =
                 (strip * self.strip, self.strip.min(self.windows[0].places - strip * self.strip));
             let (reads, writes, counted) =
                 (slab.reads(first), slab.writes(first, row_len), slab.counted(places));
+            let len = slab.positions(places);
+            let is_direct = filter.writes_lines()
+                && (phases, step) == (1, 1)
+                && matches!(writes[..], [run] if (run.buffer, run.len) == (0, len));
+            if !is_direct {
+                sums.resize(most * row_len, F::Value::zero());
+            }
             // The padding of this strip may lie where an earlier one had values.
             if strip * self.planes > planes.start
                 && reads.iter().map(|run| run.len).sum::<usize>() < slab.channel_len
@@ -263,32 +290,54 @@ impl<F: Filter> Job<'_, F> {
                 {
                     let start = start(from, group * channels + channel);
                     for run in &reads {
-                        spread(
+                        filter.read(
                             &mut buffer[run.buffer..][..run.len],
                             &input[start + run.tensor..],
                             last.stride * last.input[1],
                         );
                     }
-                    filter.prepare(buffer);
                 }
                 let [low, high] = [tasks.start, tasks.end]
                     .map(|task| results.min(task.saturating_sub(plane * bands) * self.band));
+                let target = match is_direct {
+                    true => {
+                        let first = start(to, group * results + low) + writes[0].tensor;
+                        Target {
+                            values: *out,
+                            first,
+                            row_step: *to.c_stride(),
+                            len,
+                            is_result: true,
+                        }
+                    }
+                    false => {
+                        let values = Shared::over(&mut sums);
+                        Target {
+                            values,
+                            first: 0,
+                            row_step: row_len,
+                            len: row_len,
+                            is_result: false,
+                        }
+                    }
+                };
                 let strip = Strip {
                     group,
                     rows: low * phases..high * phases,
                     buffer: &buffer,
                     views: &self.views,
-                    positions: slab.positions(places).next_multiple_of(16),
+                    positions: len.next_multiple_of(16),
                     counted: &counted,
-                    out: &mut sums,
-                    row_len,
+                    out: target,
                 };
                 filter.multiply(&mut workspace, strip)?;
+                if is_direct {
+                    continue;
+                }
                 for (rows, channel) in
                     sums.chunks(phases * row_len).zip(group * results + low..group * results + high)
                 {
-                    let (start, bias, step) =
-                        (start(to, channel), filter.bias(channel), last.phases * last.output[1]);
+                    let (start, bias) = (start(to, channel), filter.bias(channel));
                     auto_vectorised(
                         #[inline(always)]
                         || {

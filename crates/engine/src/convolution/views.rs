@@ -3,8 +3,8 @@
 
 use tract_nnef::internal::*;
 
-use super::strips::Strip;
-use crate::gemm::{self, Fixed, Matrix, Operand, Packed, Rows, Scratch, Sink};
+use super::strips::{Strip, Target};
+use crate::gemm::{self, Fixed, Listed, Matrix, Operand, Packed, Results, Scratch, Sink};
 use crate::output::Shared;
 use crate::simd::Simd;
 use crate::tensors::elements;
@@ -44,16 +44,26 @@ impl Weights {
         &self,
         scratch: &mut Scratch,
         rows: usize,
+        bias: &[f32],
         strip: Strip<f32>,
     ) -> TractResult<()> {
-        let depth = strip.views.len();
+        let (depth, views) = (strip.views.len(), Listed::new(strip.views));
+        let Target { values: out, first, row_step, len, is_result } = strip.out;
         match self {
             Weights::Plain(all) => {
-                let values =
-                    &elements::<f32>(all)?[(strip.group * rows + strip.rows.start) * depth..];
+                let first_row = strip.group * rows + strip.rows.start;
+                let values = &elements::<f32>(all)?[first_row * depth..];
                 let left = Operand { values, starts: depth, levels: Fixed::<1> };
-                let right = Operand { values: strip.buffer, starts: 16, levels: strip.views };
-                let sink = Rows::new(strip.out, strip.row_len, 0);
+                let right = Operand { values: strip.buffer, starts: 16, levels: views };
+                let row_bias = if is_result { &bias[first_row..] } else { &[] };
+                let sink = Results {
+                    out,
+                    first,
+                    steps: [row_step, 1],
+                    columns: len,
+                    row_bias,
+                    column_bias: &[],
+                };
                 gemm::multiply(
                     (left, 0..strip.rows.len()),
                     (&right, 0..strip.positions / 16),
@@ -63,13 +73,15 @@ impl Weights {
                 );
             }
             Weights::Packed(groups) => {
-                let left =
-                    Operand { values: strip.buffer, starts: strip.counted, levels: strip.views };
+                let left = Operand {
+                    values: strip.buffer,
+                    starts: Listed::new(strip.counted),
+                    levels: views,
+                };
                 let panels = strip.rows.start / 16..strip.rows.end.div_ceil(16);
-                let out = Shared::over(strip.out);
                 let sink = Across {
                     out,
-                    row_len: strip.row_len,
+                    row_len: row_step,
                     first: panels.start,
                     positions: strip.counted,
                 };

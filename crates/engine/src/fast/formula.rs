@@ -75,8 +75,8 @@ impl<'a> Source<'a> {
         })
     }
 
-    /// Fills a piece with the elements from `first` on. `result` is what the result has there so far.
-    fn fill(&self, first: usize, result: &[f32], piece: &mut [f32]) {
+    /// Fills a piece with the elements from `first` on, unless they can be read where they lie.
+    fn fill(&self, first: usize, piece: &mut [f32]) {
         fn convert<T: Copy>(
             values: &[T],
             walk: &Walk<1>,
@@ -103,8 +103,7 @@ impl<'a> Source<'a> {
             );
         }
         match self {
-            Source::InPlace => piece.copy_from_slice(result),
-            Source::Whole(values) => piece.copy_from_slice(&values[first..][..piece.len()]),
+            Source::InPlace | Source::Whole(_) => (),
             Source::Single(value) => piece.fill(*value),
             Source::Floats(values, walk) => convert(values, walk, first, piece, |value| value),
             Source::Flags(values, walk) => convert(values, walk, first, piece, f32::from),
@@ -115,10 +114,11 @@ impl<'a> Source<'a> {
     }
 }
 
-/// A piece on the stack: one of an input where it lies, or the number of a buffer.
+/// A piece on the stack: one of an input where it lies, what the result holds so far, or the number of a buffer.
 #[derive(Clone, Copy)]
 enum Piece<'a> {
     Lent(&'a [f32]),
+    Held,
     Buffer(usize),
 }
 
@@ -146,14 +146,16 @@ impl Formula {
                     let (own, mut result) = (&mut rest[..len], Piece::Buffer(index));
                     let mut pop = || match stack.pop().expect("each step has its operands") {
                         Piece::Lent(values) => values,
+                        Piece::Held => held(out),
                         Piece::Buffer(index) => &earlier[index * room..][..len],
                     };
                     match step {
                         Step::Push(input) => match &sources[input] {
                             Source::Whole(values) => result = Piece::Lent(&values[first..][..len]),
+                            Source::InPlace => result = Piece::Held,
                             Source::Single(_) if first > start && !self.changes_in_place(index) => {
                             }
-                            source => source.fill(first, held(out), own),
+                            source => source.fill(first, own),
                         },
                         Step::Unary(op) => {
                             own.copy_from_slice(pop());
@@ -172,6 +174,7 @@ impl Formula {
                 }
                 match stack.pop().expect("a formula has a result") {
                     Piece::Lent(values) => store(out, values),
+                    Piece::Held => (),
                     Piece::Buffer(index) => store(out, &memory[index * room..][..len]),
                 }
             }

@@ -9,7 +9,7 @@ use tract_nnef::tract_core::ops::cnn::PoolSpec;
 
 use super::integers::{Bytes, centred, prepare, row_terms};
 use super::{Method, elements};
-use crate::convolution::{Filter, Geometry, Strip};
+use crate::convolution::{Filter, Geometry, Strip, Target};
 use crate::dot::{Dot, IntegerLoop, Line, ROWS, WIDE_LINES, on_integers, sums};
 use crate::limit::Limit;
 use crate::output::{filled, in_rows_of_cost};
@@ -113,7 +113,7 @@ impl Filter for Centred<'_> {
     }
 
     fn multiply(&self, (): &mut (), strip: Strip<i32>) -> TractResult<()> {
-        let Strip { group, rows, buffer, views: starts, positions, out, row_len, .. } = strip;
+        let Strip { group, rows, buffer, views: starts, positions, out, .. } = strip;
         let first = group * self.rows() + rows.start;
         ensure!(
             starts.iter().all(|start| start + positions <= buffer.len()),
@@ -124,7 +124,7 @@ impl Filter for Centred<'_> {
             terms: &self.convolution.terms[first..][..rows.len()],
             views: Views { buffer, starts, lines: positions / 16 },
             zero: self.zero,
-            out: &mut out[..rows.len() * row_len],
+            out,
         });
         Ok(())
     }
@@ -160,12 +160,12 @@ struct Band<'a> {
     terms: &'a [[i32; 2]],
     views: Views<'a>,
     zero: i32,
-    out: &'a mut [i32],
+    out: Target<'a, i32>,
 }
 
 impl IntegerLoop for Band<'_> {
     #[inline(always)]
-    fn run<D: Dot, S: Simd>(mut self, dot: D, _: S) {
+    fn run<D: Dot, S: Simd>(self, dot: D, _: S) {
         let mut prepared =
             vec![D::prepare(i32::from_le_bytes([D::OFFSET as u8 + 1; 4])); self.views.starts.len()];
         let mut totals = vec![[0; 16]; self.views.lines];
@@ -186,7 +186,7 @@ impl Band<'_> {
     /// Computes `R` channels, and returns `R`.
     #[inline(always)]
     fn multiply<const R: usize, D: Dot>(
-        &mut self,
+        &self,
         dot: D,
         first: usize,
         totals: &[Line],
@@ -209,14 +209,15 @@ impl Band<'_> {
     /// Computes `L` lines of `R` channels, and returns `L`.
     #[inline(always)]
     fn tile<const R: usize, const L: usize, D: Dot>(
-        &mut self,
+        &self,
         dot: D,
         weights: &[D::Unsigned],
         totals: &[Line],
         first_row: usize,
         first_line: usize,
     ) -> usize {
-        let (row_len, levels) = (self.out.len() / self.terms.len(), self.views.lines(first_line));
+        let (Target { values, first, row_step, len, .. }, levels) =
+            (self.out, self.views.lines(first_line));
         for (row, lines) in (first_row..).zip(&sums::<R, L, D>(dot, weights, levels)) {
             let [zero, excess] = self.terms[row];
             for (index, &(mut line)) in (first_line..).zip(lines) {
@@ -228,7 +229,15 @@ impl Band<'_> {
                         totals[index][lane],
                     );
                 }
-                self.out[row * row_len + 16 * index..][..16].copy_from_slice(&line);
+                // SAFETY: the target belongs to this task alone.
+                unsafe {
+                    values.write_line(
+                        first + row * row_step + 16 * index,
+                        1,
+                        line,
+                        len - 16 * index,
+                    )
+                };
             }
         }
         L

@@ -7,15 +7,16 @@
 //! fill the vectors: 16 of them are a *panel*, and a panel's values at one level are a *line*.
 
 mod operands;
+mod sinks;
 mod tile;
 
 use std::ops::Range;
 
 pub(crate) use operands::{
-    Columns, Fixed, Line, Matrix, Offsets, Operand, Packed, Scaled, floats, floats_mut,
+    Columns, Fixed, Line, Listed, Matrix, Offsets, Operand, Packed, Scaled, floats, floats_mut,
 };
+pub(crate) use sinks::{Results, Rows, Sink};
 use tile::Block;
-pub(crate) use tile::{Rows, Sink};
 
 use crate::simd::vectorised;
 

@@ -37,8 +37,8 @@ pub(crate) trait Offsets: Copy {
     /// The offsets from `first` on, and what must be added to them.
     fn skip(self, first: usize) -> (Self, usize);
 
-    /// The largest of the first `count`.
-    fn largest(self, count: usize) -> usize;
+    /// An offset that none of the first `count` exceeds.
+    fn bound(self, count: usize) -> usize;
 }
 
 impl Offsets for usize {
@@ -52,7 +52,7 @@ impl Offsets for usize {
     }
 
     #[inline(always)]
-    fn largest(self, count: usize) -> usize {
+    fn bound(self, count: usize) -> usize {
         self * (count - 1)
     }
 }
@@ -72,29 +72,42 @@ impl<const STRIDE: usize> Offsets for Fixed<STRIDE> {
     }
 
     #[inline(always)]
-    fn largest(self, count: usize) -> usize {
-        STRIDE.largest(count)
+    fn bound(self, count: usize) -> usize {
+        STRIDE.bound(count)
     }
 }
 
-impl Offsets for &[usize] {
+/// Any offsets. Their largest is found once, and not for each block.
+#[derive(Clone, Copy)]
+pub(crate) struct Listed<'a> {
+    offsets: &'a [usize],
+    bound: usize,
+}
+
+impl<'a> Listed<'a> {
+    pub(crate) fn new(offsets: &'a [usize]) -> Self {
+        Listed { offsets, bound: offsets.iter().fold(0, |bound, &offset| bound.max(offset)) }
+    }
+}
+
+impl Offsets for Listed<'_> {
     #[inline(always)]
     fn at(self, index: usize) -> usize {
-        self[index]
+        self.offsets[index]
     }
 
     #[inline(always)]
     fn first(self, count: usize) -> Self {
-        &self[..count]
+        Listed { offsets: &self.offsets[..count], ..self }
     }
 
     fn skip(self, first: usize) -> (Self, usize) {
-        (&self[first..], 0)
+        (Listed { offsets: &self.offsets[first..], ..self }, 0)
     }
 
     #[inline(always)]
-    fn largest(self, count: usize) -> usize {
-        self[..count].iter().fold(0, |largest, &offset| largest.max(offset))
+    fn bound(self, _: usize) -> usize {
+        self.bound
     }
 }
 
@@ -116,9 +129,7 @@ impl<S: Offsets, L: Offsets> Operand<'_, S, L> {
 
     #[inline(always)]
     pub(super) fn assert_holds(self, count: usize, levels: usize, width: usize) {
-        assert!(
-            self.starts.largest(count) + self.levels.largest(levels) + width <= self.values.len()
-        );
+        assert!(self.starts.bound(count) + self.levels.bound(levels) + width <= self.values.len());
     }
 }
 

@@ -5,8 +5,7 @@ use std::hint::black_box;
 use std::ops::Range;
 
 use super::operands::floats_mut;
-use super::{Line, Offsets, Operand};
-use crate::output::Shared;
+use super::{Line, Offsets, Operand, Rows, Sink};
 use crate::simd::{Lanes, Loop, Simd, prefetch};
 
 /// The most rows of a tile. In wasm, the sums of more than two do not stay in registers.
@@ -30,36 +29,6 @@ macro_rules! each_sum {
             $step;
         })*
     }};
-}
-
-/// Where the result goes.
-pub(crate) trait Sink: Copy {
-    /// Takes a panel's 16 sums for one row. It must be `#[inline(always)]`.
-    fn put<S: Simd>(self, simd: S, row: usize, panel: usize, sums: S::Lanes);
-}
-
-/// A result whose rows follow each other.
-#[derive(Clone, Copy)]
-pub(crate) struct Rows<'a> {
-    values: Shared<'a>,
-    len: usize,
-    first_panel: usize,
-}
-
-impl<'a> Rows<'a> {
-    /// Each row has this length, and starts with this panel.
-    pub(crate) fn new(values: &'a mut [f32], len: usize, first_panel: usize) -> Self {
-        Rows { values: Shared::over(values), len, first_panel }
-    }
-}
-
-impl Sink for Rows<'_> {
-    #[inline(always)]
-    fn put<S: Simd>(self, _: S, row: usize, panel: usize, sums: S::Lanes) {
-        let column = 16 * (panel - self.first_panel);
-        // SAFETY: one product runs on one thread.
-        unsafe { self.values.write_line(row * self.len + column, 1, sums, self.len - column) };
-    }
 }
 
 /// Some levels of some rows and panels. The operands start with the first of each.
