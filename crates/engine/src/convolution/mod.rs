@@ -14,11 +14,9 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::cnn::{Conv, Deconv, KernelFormat, PaddingSpec, PoolSpec};
 use tract_nnef::tract_core::ops::nn::DataFormat;
 
-use crate::copies::spread;
 use crate::gemm::Scratch;
 use crate::limit::Limit;
 use crate::ops::Method;
-use crate::simd::auto_vectorised;
 use crate::tensors::elements;
 use strips::phase_window;
 pub(crate) use strips::{Filter, Geometry, Strip, Target};
@@ -181,14 +179,15 @@ impl Filter for Convolution {
 
     #[inline(always)]
     fn read(&self, buffer: &mut [f32], input: &[f32], step: usize) {
-        let Some(slope) = self.slope else { return spread(buffer, input, step) };
-        let put = |(out, &x): (&mut f32, &f32)| *out = if x < 0.0 { x * slope } else { x };
-        match step {
-            1 => auto_vectorised(
-                #[inline(always)]
-                || zip(buffer, input).for_each(put),
-            ),
-            _ => zip(buffer, input.iter().step_by(step)).for_each(put),
+        // Without a LeakyRelu this is a copy. For a short line it is quicker than the system's, which is a call.
+        let slope = self.slope.unwrap_or(1.0);
+        let leaky = |x: f32| if x < 0.0 { x * slope } else { x };
+        if step == 1 {
+            for (out, &x) in zip(buffer, input) {
+                *out = leaky(x);
+            }
+        } else {
+            zip(buffer, input.iter().step_by(step)).for_each(|(out, &x)| *out = leaky(x));
         }
     }
 

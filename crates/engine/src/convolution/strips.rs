@@ -65,7 +65,7 @@ pub(crate) struct Strip<'a, T> {
     pub(crate) views: &'a [usize],
     /// A multiple of 16.
     pub(crate) positions: usize,
-    /// Those of them whose sums are used.
+    /// Those of them whose sums are used, for a filter that does not write whole lines.
     pub(crate) counted: &'a [usize],
     pub(crate) out: Target<'a, T>,
 }
@@ -263,8 +263,8 @@ impl<F: Filter> Job<'_, F> {
         for strip in planes.start / self.planes..planes.end.div_ceil(self.planes) {
             let (first, places) =
                 (strip * self.strip, self.strip.min(self.windows[0].places - strip * self.strip));
-            let (reads, writes, counted) =
-                (slab.reads(first), slab.writes(first, row_len), slab.counted(places));
+            let (reads, writes) = (slab.reads(first), slab.writes(first, row_len));
+            let counted = if filter.writes_lines() { Vec::new() } else { slab.counted(places) };
             let len = slab.positions(places);
             let is_direct = filter.writes_lines()
                 && (phases, step) == (1, 1)
@@ -285,18 +285,23 @@ impl<F: Filter> Job<'_, F> {
                 let start = |shape: &DataShape, channel: usize| {
                     image * shape.n_stride().unwrap_or(&0) + channel * shape.c_stride()
                 };
-                for (channel, buffer) in
-                    buffer.chunks_mut(slab.channel_len).take(channels).enumerate()
-                {
-                    let start = start(from, group * channels + channel);
-                    for run in &reads {
-                        filter.read(
-                            &mut buffer[run.buffer..][..run.len],
-                            &input[start + run.tensor..],
-                            last.stride * last.input[1],
-                        );
-                    }
-                }
+                auto_vectorised(
+                    #[inline(always)]
+                    || {
+                        for (channel, buffer) in
+                            buffer.chunks_mut(slab.channel_len).take(channels).enumerate()
+                        {
+                            let start = start(from, group * channels + channel);
+                            for run in &reads {
+                                filter.read(
+                                    &mut buffer[run.buffer..][..run.len],
+                                    &input[start + run.tensor..],
+                                    last.stride * last.input[1],
+                                );
+                            }
+                        }
+                    },
+                );
                 let [low, high] = [tasks.start, tasks.end]
                     .map(|task| results.min(task.saturating_sub(plane * bands) * self.band));
                 let target = match is_direct {
@@ -334,27 +339,24 @@ impl<F: Filter> Job<'_, F> {
                 if is_direct {
                     continue;
                 }
-                for (rows, channel) in
-                    sums.chunks(phases * row_len).zip(group * results + low..group * results + high)
-                {
-                    let (start, bias) = (start(to, channel), filter.bias(channel));
-                    auto_vectorised(
-                        #[inline(always)]
-                        || {
+                let results = sums
+                    .chunks(phases * row_len)
+                    .zip(group * results + low..group * results + high);
+                auto_vectorised(
+                    #[inline(always)]
+                    || {
+                        for (rows, channel) in results {
+                            let (start, bias) = (start(to, channel), filter.bias(channel));
                             for run in &writes {
+                                let sums = &rows[run.buffer..][..run.len];
                                 // SAFETY: this channel's elements in this strip belong to this task alone.
                                 unsafe {
-                                    out.write(
-                                        start + run.tensor,
-                                        step,
-                                        &rows[run.buffer..][..run.len],
-                                        |sum| sum + bias,
-                                    )
+                                    out.write(start + run.tensor, step, sums, |sum| sum + bias)
                                 };
                             }
-                        },
-                    );
-                }
+                        }
+                    },
+                );
             }
         }
         Ok(())

@@ -87,19 +87,24 @@ impl<'w> Slab<'w> {
 
     /// Where each tap's view starts, for each of these channels.
     pub(crate) fn views(&self, channels: usize) -> Vec<usize> {
-        let mut starts: Vec<usize> =
-            (0..channels).map(|channel| channel * self.channel_len).collect();
-        for axis in &self.axes {
-            let mut inner = Vec::with_capacity(starts.len() * axis.taps.len());
-            for start in starts {
-                inner.extend(
-                    axis.taps
-                        .iter()
-                        .map(|[plane, shift]| start + plane * axis.plane_step + shift * axis.step),
-                );
+        let taps = self.axes.iter().map(|axis| axis.taps.len()).product::<usize>();
+        let mut starts = vec![0; channels.max(1) * taps];
+        // Each axis repeats the views of the axes inside it, and so do the channels.
+        let mut count = 1;
+        let mut repeat = |times: usize, offset: &dyn Fn(usize) -> usize| {
+            for time in (0..times).rev() {
+                let offset = offset(time);
+                (0..count).for_each(|view| starts[time * count + view] = starts[view] + offset);
             }
-            starts = inner;
+            count *= times;
+        };
+        for axis in self.axes.iter().rev() {
+            repeat(axis.taps.len(), &|tap| {
+                axis.taps[tap][0] * axis.plane_step + axis.taps[tap][1] * axis.step
+            });
         }
+        repeat(channels, &|channel| channel * self.channel_len);
+        starts.truncate(count);
         starts
     }
 

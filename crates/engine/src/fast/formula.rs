@@ -15,7 +15,7 @@ use crate::simd::{auto_vectorised, vectorised};
 use crate::walk::Walk;
 
 /// The elements in a piece.
-const PIECE: usize = 512;
+const PIECE: usize = 1024;
 
 /// What is done to a stack of pieces.
 #[derive(Debug, Clone, Copy)]
