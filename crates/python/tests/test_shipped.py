@@ -109,6 +109,7 @@ def block_cases():
         (4, 32, 70, 4),
         (4, 128, 256, 4),
         (4, 16, 40, 1),
+        (4, 128, 1600, 0),  # The matrix product cuts this depth inside a block.
         (8, 32, 64, 0),
         (8, 32, 70, 4),
         (2, 32, 96, 0),
@@ -433,6 +434,30 @@ def test_products_of_bytes_never_saturate(extremes):
     model, feed = made(".MatMulInteger", Fed(x), weights)
     (got,) = tract_random.InferenceSession(model).run(None, feed)
     assert np.array_equal(got, I32(x) @ I32(weights))
+
+
+@pytest.mark.parametrize("columns", [63, 64, 100, 150])
+def test_sums_of_bytes_are_exact_in_tiles_of_every_width(columns):
+    x, weights = q(U8, 7, 37), q(I8, 37, columns)
+    model, feed = made(".MatMulInteger", Fed(x), weights, U8(3))
+    (got,) = tract_random.InferenceSession(model).run(None, feed)
+    assert np.array_equal(got, (I32(x) - 3) @ I32(weights))
+
+    x, weights = q(U8, 2, 5, columns + 2), q(U8, 7, 5, 3)
+    model, feed = made(".ConvInteger", Fed(x), weights, U8(3), U8(120))
+    (got,) = tract_random.InferenceSession(model).run(None, feed)
+    windows = np.lib.stride_tricks.sliding_window_view(I32(x) - 3, 3, axis=2)
+    assert np.array_equal(got, np.einsum("ncpk,ock->nop", windows, I32(weights) - 120))
+
+
+@pytest.mark.parametrize(("op", "expected"), [(".ReduceMax", np.max), (".ReduceMin", np.min)])
+def test_the_range_of_a_row_heeds_infinities_and_nan_of_either_sign(op, expected):
+    x = w(8, 131)
+    x[1], x[2], x[3] = -abs(x[1]), -np.inf, np.inf
+    x[4, 70], x[5, 130], x[6, 0], x[7, 9] = np.nan, -np.nan, -np.inf, np.inf
+    model, feed = made(op, Fed(x), np.array([1]), keepdims=0)
+    (got,) = tract_random.InferenceSession(model).run(None, feed)
+    assert np.array_equal(got, expected(x, 1), equal_nan=True)
 
 
 @pytest.mark.parametrize(("level", "bits"), [(0, 4), (4, 4), (4, 8)])
