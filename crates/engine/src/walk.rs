@@ -2,6 +2,8 @@
 
 use tract_nnef::internal::*;
 
+use crate::simd::auto_vectorised;
+
 /// An axis: its length, and its stride in each of `N` tensors.
 pub(crate) type Axis<const N: usize> = (usize, [usize; N]);
 
@@ -51,6 +53,19 @@ impl<const N: usize> Walk<N> {
 
     pub(crate) fn outer(&self) -> &[Axis<N>] {
         &self.outer
+    }
+
+    /// [`rows`](Self::rows) with the current set's instructions. `row` must be `#[inline(always)]`.
+    pub(crate) fn vectorised_rows<T>(
+        &self,
+        first: usize,
+        out: &mut [T],
+        row: impl FnMut(&mut [T], [usize; N]),
+    ) {
+        auto_vectorised(
+            #[inline(always)]
+            || self.rows(first, out, row),
+        );
     }
 
     /// Cuts `out`, which holds the walk's elements from `first` on, at the ends of the inner axis. It

@@ -13,7 +13,6 @@ use tract_nnef::tract_core::ops::math;
 use super::{Fast, Method, are_f32, elements};
 use crate::ops::arithmetic::Quotient;
 use crate::output::{Place, filled, in_parts};
-use crate::simd::auto_vectorised;
 use crate::walk::Walk;
 
 pub(super) fn method(
@@ -99,20 +98,13 @@ fn update<T: Datum + Copy>(
 ) -> TractResult<Tensor> {
     let moves = walk.inner().1[slot] != 0;
     in_parts(own.try_as_plain_ram_mut()?.as_slice_mut::<T>()?, |first, chunk| {
-        auto_vectorised(
+        walk.vectorised_rows(
+            first,
+            chunk,
             #[inline(always)]
-            || {
-                walk.rows(
-                    first,
-                    chunk,
-                    #[inline(always)]
-                    |row, offsets| match &other[offsets[slot]..] {
-                        other if moves => {
-                            row.iter_mut().zip(other).for_each(|(a, &b)| *a = op(*a, b))
-                        }
-                        other => row.iter_mut().for_each(|a| *a = op(*a, other[0])),
-                    },
-                )
+            |row, offsets| match &other[offsets[slot]..] {
+                other if moves => row.iter_mut().zip(other).for_each(|(a, &b)| *a = op(*a, b)),
+                other => row.iter_mut().for_each(|a| *a = op(*a, other[0])),
             },
         );
     })?;
@@ -126,22 +118,17 @@ fn combine<T: Datum + Copy>(
     op: impl Fn(T, T) -> T + Sync + Send,
 ) -> TractResult<()> {
     in_parts(out, |first, chunk| {
-        auto_vectorised(
+        walk.vectorised_rows(
+            first,
+            chunk,
             #[inline(always)]
-            || {
-                walk.rows(
-                    first,
-                    chunk,
-                    #[inline(always)]
-                    |row, [at_a, at_b]| {
-                        let (row, a, b) = (row.iter_mut(), &a[at_a..], &b[at_b..]);
-                        match walk.inner().1 {
-                            [0, _] => row.zip(b).for_each(|(out, &b)| out.set(op(a[0], b))),
-                            [_, 0] => row.zip(a).for_each(|(out, &a)| out.set(op(a, b[0]))),
-                            _ => row.zip(a).zip(b).for_each(|((out, &a), &b)| out.set(op(a, b))),
-                        }
-                    },
-                )
+            |row, [at_a, at_b]| {
+                let (row, a, b) = (row.iter_mut(), &a[at_a..], &b[at_b..]);
+                match walk.inner().1 {
+                    [0, _] => row.zip(b).for_each(|(out, &b)| out.set(op(a[0], b))),
+                    [_, 0] => row.zip(a).for_each(|(out, &a)| out.set(op(a, b[0]))),
+                    _ => row.zip(a).zip(b).for_each(|((out, &a), &b)| out.set(op(a, b))),
+                }
             },
         );
     })

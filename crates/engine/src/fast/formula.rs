@@ -11,7 +11,7 @@ use tract_nnef::internal::*;
 use super::functions::{Binary, Select, Unary};
 use super::{Method, elements};
 use crate::output::{Place, filled, in_rows_of_cost};
-use crate::simd::{auto_vectorised, vectorised};
+use crate::simd::vectorised;
 use crate::walk::Walk;
 
 /// The elements in a piece.
@@ -84,21 +84,16 @@ impl<'a> Source<'a> {
             piece: &mut [f32],
             to_float: impl Fn(T) -> f32,
         ) {
-            auto_vectorised(
+            walk.vectorised_rows(
+                first,
+                piece,
                 #[inline(always)]
-                || {
-                    walk.rows(
-                        first,
-                        piece,
-                        #[inline(always)]
-                        |row, [at]| match walk.inner().1 {
-                            [0] => row.fill(to_float(values[at])),
-                            _ => row
-                                .iter_mut()
-                                .zip(&values[at..])
-                                .for_each(|(out, &value)| *out = to_float(value)),
-                        },
-                    )
+                |row, [at]| match walk.inner().1 {
+                    [0] => row.fill(to_float(values[at])),
+                    _ => row
+                        .iter_mut()
+                        .zip(&values[at..])
+                        .for_each(|(out, &value)| *out = to_float(value)),
                 },
             );
         }
