@@ -146,7 +146,8 @@ impl Pool {
                     Pooling::MeanWithPadding => sum() / padded_len as f64,
                     Pooling::Max => {
                         let larger = |best: usize, next: usize| {
-                            if values[next] > values[best] { next } else { best }
+                            let wins = values[next] > values[best] || values[next].is_nan();
+                            if wins { next } else { best }
                         };
                         let best = offsets.iter().copied().reduce(larger);
                         found[to] = best.map_or(-1, |best| {

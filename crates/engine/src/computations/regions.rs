@@ -138,7 +138,7 @@ pub(super) fn max_pool(
     })
 }
 
-/// `f32::max`, which leaves it to the processor whether 0 or -0 is the larger.
+/// The larger number, or NaN if one is. `f32::max` drops NaN, and leaves it to the processor whether 0 or -0 is larger.
 fn larger(a: f32, b: f32) -> f32 {
-    if b > a || a.is_nan() { b } else { a }
+    if b > a || b.is_nan() { b } else { a }
 }

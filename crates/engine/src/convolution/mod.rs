@@ -21,6 +21,7 @@ use crate::tensors::elements;
 use strips::phase_window;
 pub(crate) use strips::{Filter, Geometry, Strip, Target};
 use views::Weights;
+pub(crate) use window::clip;
 use winograd::{Winograd, are_moderate};
 
 /// A convolution with its weights. It takes the input alone.

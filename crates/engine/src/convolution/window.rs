@@ -187,7 +187,7 @@ impl<'w> Slab<'w> {
 
 /// Of the `count` indices `start - margin`, `+ step`..., those within `0..len`: the number of the
 /// first, its index, and how many they are.
-fn clip(
+pub(crate) fn clip(
     start: usize,
     step: usize,
     count: usize,

@@ -303,26 +303,23 @@ fn rows_and_layouts() {
 }
 
 #[test]
-fn pools_of_squares() {
+fn maxima_in_any_window() {
     let mut dice = Dice(7);
-    for _ in 0..60 {
-        let padding = PaddingSpec::Explicit(dice.list(2, &[0, 1, 2]), dice.list(2, &[0, 1, 2]));
-        let pool_spec = PoolSpec::new(
-            DataFormat::NCHW,
-            tvec![2, 2],
-            padding,
-            None,
-            Some(dice.list(2, &[1, 2, 3])),
-            3,
-            3,
+    for case in 0..200 {
+        let (rank, format) = (
+            dice.pick(&[1, 2, 2, 3]),
+            dice.pick(&[DataFormat::NCHW, DataFormat::NHWC, DataFormat::CHW]),
         );
-        let shape = [&[2, 3], &dice.list(2, &[2, 3, 18])[..]].concat();
-        check(
-            MaxPool { pool_spec, with_index_outputs: None },
-            &[dice.tensor(&shape)],
-            &[],
-            Approximation::Exact,
-        );
+        let (taps, dilations) = (dice.list(rank, &[1, 2, 2, 3]), dice.list(rank, &[1, 1, 2]));
+        // No window holds padding alone, where tract gives the lowest finite number.
+        let mut pads = || taps.iter().map(|&taps| dice.below(taps)).collect();
+        let padding = PaddingSpec::Explicit(pads(), pads());
+        let strides = dice.list(rank, &[1, 2, 2, 3]);
+        let lens = dice.list(rank, if rank == 3 { &[5, 6, 9] } else { &[5, 6, 37, 128] });
+        let x = dice.tensor(&format.from_n_c_hw(2, 3, lens).unwrap().shape);
+        let x = if case % 4 == 0 { x.cast_to::<f64>().unwrap().into_owned() } else { x };
+        let pool_spec = PoolSpec::new(format, taps, padding, Some(dilations), Some(strides), 3, 3);
+        check(MaxPool { pool_spec, with_index_outputs: None }, &[x], &[], Approximation::Exact);
     }
 }
 

@@ -3,6 +3,7 @@
 mod cells;
 mod functions;
 mod layers;
+mod maxima;
 mod reductions;
 mod rows;
 mod spectra;
@@ -58,7 +59,7 @@ impl Mended {
                 Some(layers::multiply)
             }
             _ if geometry(op).is_some() => Some(layers::convolve),
-            _ if layers::square_pool(op).is_some() => Some(layers::pool_squares),
+            _ if op.is::<MaxPool>() => Some(maxima::pool),
             _ if op.is::<Fft>() || op.is::<Stft>() => Some(spectra::transform),
             _ if op.is::<LstmEpilogue>() => Some(cells::lstm_cell),
             _ if op.is::<GruEpilogue>() => Some(cells::gru_cell),

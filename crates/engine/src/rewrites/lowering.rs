@@ -1,7 +1,7 @@
 //! The last step for each node that has no fast method.
 
 use tract_nnef::internal::*;
-use tract_nnef::tract_core::ops::cnn::{Conv, Deconv, MaxPool, SumPool};
+use tract_nnef::tract_core::ops::cnn::{Conv, Deconv, SumPool};
 use tract_nnef::tract_core::ops::einsum::EinSum;
 use tract_nnef::tract_core::ops::konst::Const;
 use tract_nnef::tract_core::ops::scan::Scan;
@@ -17,7 +17,6 @@ fn has_kernels(op: &dyn TypedOp) -> bool {
     op.is::<EinSum>()
         || op.is::<Conv>()
         || op.is::<Deconv>()
-        || op.is::<MaxPool>()
         || op.is::<SumPool>()
         || op.is::<Sdpa>()
 }

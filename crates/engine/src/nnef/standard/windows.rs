@@ -316,24 +316,26 @@ pub(super) fn sum_pool(call: &mut Call) -> TractResult<Value> {
 pub(super) fn max_pool(call: &mut Call) -> TractResult<Value> {
     let x = call.get("input")?;
     let window = Window::of_pool(call, x)?;
-    if tract_reads(&window) && call.is_for_tract() {
-        return call.by_tract("max_pool");
-    }
-    // A window that may see nothing gives -inf, and in tract's op the lowest finite number.
+    // tract's reader ignores the padding at either border. Its op gives indices too, and so would get no remedy.
+    let is_tracts = tract_reads(&window) && call.is_for_tract();
+    // A window that may see nothing gives -inf, also after `convert --stock`.
     let may_be_outside =
         |(axis, pair): (usize, &[i64; 2])| pair[0].max(pair[1]) >= window.span(axis);
     if window.border == Border::Ignore
+        && !is_tracts
         && window.pads.iter().flatten().enumerate().any(may_be_outside)
     {
         return reduce_windows(call, Reducer::Max);
     }
     window.on_images(call, x, |call, x, window| {
-        let (x, padding) = match (&window.pads, window.border) {
-            (None, Border::Ignore) => (x, PaddingSpec::SameUpper),
+        let side =
+            |pads: &[[i64; 2]], side: usize| pads.iter().map(|pair| pair[side] as usize).collect();
+        let (x, padding) = match &window.pads {
+            None if is_tracts || window.border == Border::Ignore => (x, PaddingSpec::SameUpper),
+            Some(pads) if is_tracts => (x, PaddingSpec::Explicit(side(pads, 0), side(pads, 1))),
             _ => {
                 let (x, pads) = window.pad(call, x, &[Border::Ignore])?;
-                let side = |side: usize| pads.iter().map(|pair| pair[side] as usize).collect();
-                (x, PaddingSpec::ExplicitOnnxPool(side(0), side(1), false))
+                (x, PaddingSpec::ExplicitOnnxPool(side(&pads, 0), side(&pads, 1), false))
             }
         };
         let (channels, Window { size, strides, dilations, .. }) = (call.length(x, 1)?, window);
@@ -404,8 +406,12 @@ pub(super) fn sample(call: &mut Call) -> TractResult<Value> {
 /// tract's indices count the whole plane, and the standard's the window.
 pub(super) fn max_pool_with_index(call: &mut Call) -> TractResult<Value> {
     let x = call.get("input")?;
-    if tract_reads(&Window::of_pool(call, x)?) && call.is_for_tract() {
-        return call.by_tract("max_pool_with_index");
-    }
-    Ok(Value::Tuple(vec![max_pool(call)?, argmax_pool(call)?]))
+    let indices = match tract_reads(&Window::of_pool(call, x)?) && call.is_for_tract() {
+        true => {
+            let both = call.by_tract("max_pool_with_index")?;
+            Value::Wire(both.to::<(OutletId, OutletId)>(call.builder)?.1)
+        }
+        false => argmax_pool(call)?,
+    };
+    Ok(Value::Tuple(vec![max_pool(call)?, indices]))
 }
