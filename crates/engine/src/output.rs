@@ -1,8 +1,10 @@
 //! Allocating a result, and filling it on several threads.
 #![allow(unsafe_code)]
 
+use std::array::from_fn;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
+use std::ops::Add;
 use std::sync::Mutex;
 
 use bytemuck::{NoUninit, Pod};
@@ -88,6 +90,27 @@ impl<T: Copy> Place<T> for MaybeUninit<T> {
     }
 }
 
+/// Sets each place to `map` of the values at its index. The compiler's own vectors would leave most of a short row to
+/// a scalar loop, so such a row goes by fours, of which the last two may overlap.
+#[inline(always)]
+pub(crate) fn map_row<T: Copy, P: Place<T>, const N: usize>(
+    out: &mut [P],
+    inputs: [&[T]; N],
+    map: impl Fn([T; N]) -> T,
+) {
+    let len = out.len();
+    let inputs: [_; N] = from_fn(|slot| &inputs[slot][..len]);
+    if (4..64).contains(&len) {
+        for first in (0..len).step_by(4).map(|first| first.min(len - 4)) {
+            let fours: [_; N] = from_fn(|slot| &inputs[slot][first..first + 4]);
+            let four: [T; 4] = from_fn(|index| map(from_fn(|slot| fours[slot][index])));
+            P::copy(&mut out[first..first + 4], &four);
+        }
+    } else {
+        (0..len).for_each(|index| out[index].set(map(from_fn(|slot| inputs[slot][index]))));
+    }
+}
+
 /// Calls `work` with parts of `out` and their offsets, on tract's threads if it is long.
 pub(crate) fn in_parts<T: Send>(
     out: &mut [T],
@@ -142,7 +165,7 @@ impl<'a, T: Copy> Shared<'a, T> {
         Shared { start: values.as_mut_ptr(), len: values.len(), borrow: PhantomData }
     }
 
-    /// Writes `map` of each value, `step` elements apart from `first` on.
+    /// Writes `map` of each index and its value, `step` elements apart from `first` on.
     ///
     /// # Safety
     /// No other thread may write one of those elements.
@@ -152,17 +175,52 @@ impl<'a, T: Copy> Shared<'a, T> {
         first: usize,
         step: usize,
         values: &[T],
-        map: impl Fn(T) -> T,
+        map: impl Fn(usize, T) -> T,
     ) {
         assert!(values.is_empty() || first + (values.len() - 1) * step < self.len);
         let put = |step: usize| {
             for (index, &value) in values.iter().enumerate() {
                 // SAFETY: the element is within the result, and is this thread's alone.
-                unsafe { self.start.add(first + index * step).write(map(value)) };
+                unsafe { self.start.add(first + index * step).write(map(index, value)) };
             }
         };
         // The constant lets the usual case be vectorised.
         if step == 1 { put(1) } else { put(step) }
+    }
+
+    /// Writes each sum plus the bias, plus the element of `residual` at the same place unless that is empty.
+    ///
+    /// # Safety
+    /// As for [`write`](Self::write).
+    #[inline(always)]
+    pub(crate) unsafe fn write_sums(
+        &self,
+        first: usize,
+        step: usize,
+        sums: &[T],
+        bias: T,
+        residual: &[T],
+    ) where
+        T: Add<Output = T>,
+    {
+        let residual = if residual.is_empty() { residual } else { &residual[first..] };
+        if step > 1 {
+            // SAFETY: the caller promises the same.
+            return unsafe {
+                match residual {
+                    [] => self.write(first, step, sums, |_, sum| sum + bias),
+                    _ => self.write(first, step, sums, |at, sum| sum + bias + residual[at * step]),
+                }
+            };
+        }
+        assert!(first.saturating_add(sums.len()) <= self.len);
+        // SAFETY: the elements are within the result, and are this thread's alone.
+        let out: &mut [MaybeUninit<T>] =
+            unsafe { std::slice::from_raw_parts_mut(self.start.add(first).cast(), sums.len()) };
+        match residual {
+            [] => map_row(out, [sums], |[sum]| sum + bias),
+            _ => map_row(out, [sums, residual], |[sum, residual]| sum + bias + residual),
+        }
     }
 }
 
@@ -203,7 +261,9 @@ impl<T: Copy> Shared<'_, T> {
         ) {
             // SAFETY: the caller promises the same.
             unsafe {
-                out.write(first, step, &bytemuck::cast_slice(line)[..room.min(16)], |value| value)
+                out.write(first, step, &bytemuck::cast_slice(line)[..room.min(16)], |_, value| {
+                    value
+                })
             }
         }
         const { assert!(size_of::<L>() == 16 * size_of::<T>()) };

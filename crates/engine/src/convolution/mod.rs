@@ -14,9 +14,11 @@ use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::cnn::{Conv, Deconv, KernelFormat, PaddingSpec, PoolSpec};
 use tract_nnef::tract_core::ops::nn::DataFormat;
 
+use crate::copies::spread;
 use crate::gemm::Scratch;
 use crate::limit::Limit;
 use crate::ops::Method;
+use crate::output::map_row;
 use crate::tensors::elements;
 use strips::phase_window;
 pub(crate) use strips::{Filter, Geometry, Strip, Target};
@@ -24,7 +26,7 @@ use views::Weights;
 pub(crate) use window::clip;
 use winograd::{Winograd, are_moderate};
 
-/// A convolution with its weights. It takes the input alone.
+/// A convolution with its weights. It takes the input, and perhaps a *residual* of the result's shape, which it adds.
 #[derive(Debug)]
 pub(crate) struct Convolution {
     geometry: Geometry,
@@ -136,14 +138,27 @@ fn by_phase(weights: &Tensor, spec: &PoolSpec) -> TractResult<Tensor> {
 
 impl Method for Convolution {
     fn eval(&self, ctx: &EvalContext, inputs: TVec<TValue>) -> TractResult<Tensor> {
-        let (x, shape, limit) = (elements::<f32>(&inputs[0])?, inputs[0].shape(), Limit::of(ctx));
+        let residual = inputs.get(1).map_or(Ok(&[][..]), |residual| elements(residual))?;
+        let result = self.convolve(&inputs[0], residual, Limit::of(ctx))?;
+        ensure!(
+            inputs[1..].iter().all(|residual| residual.shape() == result.shape()),
+            "what is added to it does not have its shape, {:?}",
+            result.shape()
+        );
+        Ok(result)
+    }
+}
+
+impl Convolution {
+    fn convolve(&self, input: &Tensor, residual: &[f32], limit: Limit) -> TractResult<Tensor> {
+        let (x, shape) = (elements::<f32>(input)?, input.shape());
         let (
             true,
             Weights::Packed(groups),
             &[images @ (1..), channels, height @ (3..), width @ (3..)],
         ) = (self.suits_winograd, &self.weights, shape)
         else {
-            return self.geometry.convolve(self, x, shape, limit);
+            return self.geometry.convolve(self, x, shape, residual, limit);
         };
         ensure!(channels == self.geometry.spec.input_channels, "its input has {channels} channels");
         let windows = [self.geometry.window(0, height)?, self.geometry.window(1, width)?];
@@ -151,6 +166,7 @@ impl Method for Convolution {
             weights: &groups[0],
             bias: &self.bias,
             slope: self.slope,
+            residual,
             channels,
             windows,
         };
@@ -158,8 +174,14 @@ impl Method for Convolution {
         for (index, image) in
             x.chunks(x.len() / images).enumerate().filter(|(_, image)| !are_moderate(image))
         {
-            let direct =
-                self.geometry.convolve(self, image, &[1, channels, height, width], limit)?;
+            let residual = &residual[index * residual.len() / images..][..residual.len() / images];
+            let direct = self.geometry.convolve(
+                self,
+                image,
+                &[1, channels, height, width],
+                residual,
+                limit,
+            )?;
             result.assign_slice(index..=index, &direct, .., 0)?;
         }
         Ok(result)
@@ -180,15 +202,15 @@ impl Filter for Convolution {
 
     #[inline(always)]
     fn read(&self, buffer: &mut [f32], input: &[f32], step: usize) {
-        // Without a LeakyRelu this is a copy. For a short line it is quicker than the system's, which is a call.
-        let slope = self.slope.unwrap_or(1.0);
-        let leaky = |x: f32| if x < 0.0 { x * slope } else { x };
-        if step == 1 {
-            for (out, &x) in zip(buffer, input) {
-                *out = leaky(x);
+        let leaky = |x: f32, slope: f32| if x < 0.0 { x * slope } else { x };
+        match (self.slope, step) {
+            // For a short line this is quicker than the system's copy, which is a call.
+            (None, 1) if buffer.len() < 64 => map_row(buffer, [input], |[x]| x),
+            (None, _) => spread(buffer, input, step),
+            (Some(slope), 1) => map_row(buffer, [input], |[x]| leaky(x, slope)),
+            (Some(slope), _) => {
+                zip(buffer, input.iter().step_by(step)).for_each(|(out, &x)| *out = leaky(x, slope))
             }
-        } else {
-            zip(buffer, input.iter().step_by(step)).for_each(|(out, &x)| *out = leaky(x));
         }
     }
 

@@ -1,15 +1,17 @@
 //! Walks through a convolution of any length and rank, strip by strip.
 #![allow(unsafe_code)]
 
+use std::iter::zip;
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::slice::Chunks;
 
 use tract_nnef::internal::*;
 use tract_nnef::tract_core::ops::cnn::{PaddingSpec, PoolSpec};
 use tract_nnef::tract_core::ops::nn::DataShape;
 use tract_nnef::tract_num_traits::Zero;
 
-use super::window::{Slab, Window};
+use super::window::{Run, Slab, Window};
 use crate::copies::spread;
 use crate::limit::Limit;
 use crate::output::{Shared, filled};
@@ -81,6 +83,8 @@ pub(crate) struct Target<'a, T> {
     pub(crate) len: usize,
     /// Whether they are the result's own, and take their bias. Others have room up to a multiple of 16 rows.
     pub(crate) is_result: bool,
+    /// What is added to the result after the bias, at the same indices. It is empty if there is nothing to add yet.
+    pub(crate) residual: &'a [T],
 }
 
 #[derive(Debug)]
@@ -148,12 +152,13 @@ impl Geometry {
         })
     }
 
-    /// The result for an input of this shape.
+    /// The result for an input of this shape, plus the residual unless that is empty.
     pub(crate) fn convolve<F: Filter>(
         &self,
         filter: &F,
         input: &[F::Value],
         shape: &[usize],
+        residual: &[F::Value],
         limit: Limit,
     ) -> TractResult<Tensor> {
         let rows = filter.rows();
@@ -205,6 +210,9 @@ impl Geometry {
             limit.check_scratch(count, size_of::<F::Value>() * threads())?;
             let job = Job {
                 filter,
+                input,
+                residual,
+                out: Shared::new(out),
                 groups: self.groups,
                 windows: &windows,
                 views: slab.views(channels),
@@ -215,11 +223,10 @@ impl Geometry {
                 from: &from,
                 to: &to,
             };
-            let out = Shared::new(out);
             share(
                 places.div_ceil(strip) * planes * results.div_ceil(band),
                 multiplications,
-                |tasks| job.run(tasks, input, &out),
+                |tasks| job.run(tasks),
             )
         };
         // SAFETY: the tasks cover every strip of every channel of every image.
@@ -228,8 +235,11 @@ impl Geometry {
 }
 
 /// One evaluation. A task is one band of channels in one strip of one group of one image.
-struct Job<'a, F> {
+struct Job<'a, F: Filter> {
     filter: &'a F,
+    input: &'a [F::Value],
+    residual: &'a [F::Value],
+    out: Shared<'a, F::Value>,
     groups: usize,
     windows: &'a [Window],
     slab: Slab<'a>,
@@ -243,12 +253,7 @@ struct Job<'a, F> {
 }
 
 impl<F: Filter> Job<'_, F> {
-    fn run(
-        &self,
-        tasks: Range<usize>,
-        input: &[F::Value],
-        out: &Shared<F::Value>,
-    ) -> TractResult<()> {
+    fn run(&self, tasks: Range<usize>) -> TractResult<()> {
         let Job { filter, groups, slab, from, to, .. } = self;
         let (channels, results, last) =
             (from.c() / groups, to.c() / groups, &self.windows[self.windows.len() - 1]);
@@ -258,7 +263,6 @@ impl<F: Filter> Job<'_, F> {
         let mut buffer = vec![filter.padding(); channels * slab.channel_len + 16];
         let most = (results.min(tasks.len() * self.band) * phases).next_multiple_of(16);
         let (mut sums, mut workspace) = (Vec::new(), F::Workspace::default());
-        let step = last.phases * last.output[1];
         let planes = tasks.start / bands..tasks.end.div_ceil(bands);
         for strip in planes.start / self.planes..planes.end.div_ceil(self.planes) {
             let (first, places) =
@@ -267,7 +271,7 @@ impl<F: Filter> Job<'_, F> {
             let counted = if filter.writes_lines() { Vec::new() } else { slab.counted(places) };
             let len = slab.positions(places);
             let is_direct = filter.writes_lines()
-                && (phases, step) == (1, 1)
+                && (phases, last.output[1]) == (1, 1)
                 && matches!(writes[..], [run] if (run.buffer, run.len) == (0, len));
             if !is_direct {
                 sums.resize(most * row_len, F::Value::zero());
@@ -282,49 +286,27 @@ impl<F: Filter> Job<'_, F> {
                 planes.start.max(strip * self.planes)..planes.end.min((strip + 1) * self.planes)
             {
                 let (image, group) = (plane % self.planes / groups, plane % groups);
-                let start = |shape: &DataShape, channel: usize| {
-                    image * shape.n_stride().unwrap_or(&0) + channel * shape.c_stride()
-                };
-                auto_vectorised(
-                    #[inline(always)]
-                    || {
-                        for (channel, buffer) in
-                            buffer.chunks_mut(slab.channel_len).take(channels).enumerate()
-                        {
-                            let start = start(from, group * channels + channel);
-                            for run in &reads {
-                                filter.read(
-                                    &mut buffer[run.buffer..][..run.len],
-                                    &input[start + run.tensor..],
-                                    last.stride * last.input[1],
-                                );
-                            }
-                        }
-                    },
-                );
+                self.read(image, group * channels..(group + 1) * channels, &reads, &mut buffer);
                 let [low, high] = [tasks.start, tasks.end]
                     .map(|task| results.min(task.saturating_sub(plane * bands) * self.band));
+                let own = group * results + low..group * results + high;
                 let target = match is_direct {
-                    true => {
-                        let first = start(to, group * results + low) + writes[0].tensor;
-                        Target {
-                            values: *out,
-                            first,
-                            row_step: *to.c_stride(),
-                            len,
-                            is_result: true,
-                        }
-                    }
-                    false => {
-                        let values = Shared::over(&mut sums);
-                        Target {
-                            values,
-                            first: 0,
-                            row_step: row_len,
-                            len: row_len,
-                            is_result: false,
-                        }
-                    }
+                    true => Target {
+                        values: self.out,
+                        first: start(to, image, own.start) + writes[0].tensor,
+                        row_step: *to.c_stride(),
+                        len,
+                        is_result: true,
+                        residual: self.residual,
+                    },
+                    false => Target {
+                        values: Shared::over(&mut sums),
+                        first: 0,
+                        row_step: row_len,
+                        len: row_len,
+                        is_result: false,
+                        residual: &[],
+                    },
                 };
                 let strip = Strip {
                     group,
@@ -336,29 +318,53 @@ impl<F: Filter> Job<'_, F> {
                     out: target,
                 };
                 filter.multiply(&mut workspace, strip)?;
-                if is_direct {
-                    continue;
+                if !is_direct {
+                    self.write(image, own, &writes, sums.chunks(phases * row_len));
                 }
-                let results = sums
-                    .chunks(phases * row_len)
-                    .zip(group * results + low..group * results + high);
-                auto_vectorised(
-                    #[inline(always)]
-                    || {
-                        for (rows, channel) in results {
-                            let (start, bias) = (start(to, channel), filter.bias(channel));
-                            for run in &writes {
-                                let sums = &rows[run.buffer..][..run.len];
-                                // SAFETY: this channel's elements in this strip belong to this task alone.
-                                unsafe {
-                                    out.write(start + run.tensor, step, sums, |sum| sum + bias)
-                                };
-                            }
-                        }
-                    },
-                );
             }
         }
         Ok(())
     }
+
+    /// Copies these runs of each channel to the buffer.
+    fn read(&self, image: usize, channels: Range<usize>, runs: &[Run], buffer: &mut [F::Value]) {
+        let last = &self.windows[self.windows.len() - 1];
+        auto_vectorised(
+            #[inline(always)]
+            || {
+                for (channel, buffer) in zip(channels, buffer.chunks_mut(self.slab.channel_len)) {
+                    let start = start(self.from, image, channel);
+                    for run in runs {
+                        let input = &self.input[start + run.tensor..];
+                        let buffer = &mut buffer[run.buffer..][..run.len];
+                        self.filter.read(buffer, input, last.stride * last.input[1]);
+                    }
+                }
+            },
+        );
+    }
+
+    /// Turns these runs of each channel's sums into results.
+    fn write(&self, image: usize, channels: Range<usize>, runs: &[Run], sums: Chunks<F::Value>) {
+        let last = &self.windows[self.windows.len() - 1];
+        let step = last.phases * last.output[1];
+        auto_vectorised(
+            #[inline(always)]
+            || {
+                for (channel, rows) in zip(channels, sums) {
+                    let (start, bias) = (start(self.to, image, channel), self.filter.bias(channel));
+                    for run in runs {
+                        let (first, sums) = (start + run.tensor, &rows[run.buffer..][..run.len]);
+                        // SAFETY: this channel's elements in this strip belong to this task alone.
+                        unsafe { self.out.write_sums(first, step, sums, bias, self.residual) };
+                    }
+                }
+            },
+        );
+    }
+}
+
+/// Where a channel of an image starts.
+fn start(shape: &DataShape, image: usize, channel: usize) -> usize {
+    image * shape.n_stride().unwrap_or(&0) + channel * shape.c_stride()
 }

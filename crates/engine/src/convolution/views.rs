@@ -4,9 +4,9 @@
 use tract_nnef::internal::*;
 
 use super::strips::{Strip, Target};
-use crate::gemm::{self, Fixed, Listed, Matrix, Operand, Packed, Results, Scratch, Sink};
+use crate::gemm::{self, Fixed, Listed, Matrix, Operand, Packed, Scratch, Sink};
 use crate::output::Shared;
-use crate::simd::Simd;
+use crate::simd::{Lanes, Simd};
 use crate::tensors::elements;
 
 /// For each group a matrix, with a row for each result and a column for each view.
@@ -48,22 +48,14 @@ impl Weights {
         strip: Strip<f32>,
     ) -> TractResult<()> {
         let (depth, views) = (strip.views.len(), Listed::new(strip.views));
-        let Target { values: out, first, row_step, len, is_result } = strip.out;
         match self {
             Weights::Plain(all) => {
                 let first_row = strip.group * rows + strip.rows.start;
                 let values = &elements::<f32>(all)?[first_row * depth..];
                 let left = Operand { values, starts: depth, levels: Fixed::<1> };
                 let right = Operand { values: strip.buffer, starts: 16, levels: views };
-                let row_bias = if is_result { &bias[first_row..] } else { &[] };
-                let sink = Results {
-                    out,
-                    first,
-                    steps: [row_step, 1],
-                    columns: len,
-                    row_bias,
-                    column_bias: &[],
-                };
+                let bias = if strip.out.is_result { &bias[first_row..] } else { &[] };
+                let sink = Along { out: strip.out, bias };
                 gemm::multiply(
                     (left, 0..strip.rows.len()),
                     (&right, 0..strip.positions / 16),
@@ -80,8 +72,8 @@ impl Weights {
                 };
                 let panels = strip.rows.start / 16..strip.rows.end.div_ceil(16);
                 let sink = Across {
-                    out,
-                    row_len: row_step,
+                    out: strip.out.values,
+                    row_len: strip.out.row_step,
                     first: panels.start,
                     positions: strip.counted,
                 };
@@ -95,6 +87,38 @@ impl Weights {
             }
         }
         Ok(())
+    }
+}
+
+/// Takes 16 positions of one row.
+#[derive(Clone, Copy)]
+struct Along<'a> {
+    out: Target<'a, f32>,
+    /// Empty if it is added later.
+    bias: &'a [f32],
+}
+
+impl Sink for Along<'_> {
+    #[inline(always)]
+    fn put<S: Simd>(self, simd: S, row: usize, panel: usize, mut sums: S::Lanes) {
+        #[cold]
+        #[inline(never)]
+        fn padded(rest: &[f32]) -> [f32; 16] {
+            std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0.0))
+        }
+        let Target { values, first, row_step, len, residual, .. } = self.out;
+        let first = first + row * row_step + 16 * panel;
+        if let Some(bias) = self.bias.get(row) {
+            sums = sums.add_scaled(*bias, simd.load([1.0; 16]));
+        }
+        if let Some(rest @ [_, ..]) = residual.get(first..) {
+            sums = match rest.first_chunk() {
+                Some(line) => sums.add_scaled(1.0, simd.load(*line)),
+                None => sums.add_scaled(1.0, simd.load(padded(rest))),
+            };
+        }
+        // SAFETY: these elements belong to this task alone.
+        unsafe { values.write_line(first, 1, sums, len - 16 * panel) };
     }
 }
 

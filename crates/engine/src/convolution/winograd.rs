@@ -37,6 +37,8 @@ pub(super) struct Winograd<'a> {
     pub(super) bias: &'a [f32],
     /// That of a LeakyRelu on the input.
     pub(super) slope: Option<f32>,
+    /// What is added to the result, if it is not empty.
+    pub(super) residual: &'a [f32],
     pub(super) channels: usize,
     pub(super) windows: [Window; 2],
 }
@@ -285,7 +287,7 @@ impl Block<'_> {
     /// Turns the sums of these panels into results, a row of squares at a time.
     #[inline(always)]
     fn write(&mut self, simd: impl Simd, panels: Range<usize>, step: usize) {
-        let (Winograd { bias, windows, .. }, [rows, columns]) = (self.all, self.squares);
+        let (Winograd { bias, residual, windows, .. }, [rows, columns]) = (self.all, self.squares);
         let [height, width] = [0, 1].map(|axis| windows[axis].places);
         let (mut lines, mut by_channel) = ([[ZEROS; 32]; 2], [MaybeUninit::uninit(); 16 * 32]);
         let len = (2 * columns.len()).min(width - 2 * columns.start);
@@ -317,7 +319,7 @@ impl Block<'_> {
                             + 2 * columns.start;
                         // SAFETY: this channel's squares in this block belong to this task alone.
                         unsafe {
-                            self.out.write(first, 1, &values[..len], |sum| sum + bias[channel])
+                            self.out.write_sums(first, 1, &values[..len], bias[channel], residual)
                         };
                     }
                 }

@@ -90,7 +90,13 @@ impl Method for IntegerConvolution {
         // SAFETY: each channel of the shape is written from four planes of its length.
         let quads = unsafe { filled(&shape, |quads| in_rows_of_cost(quads, plane, 8, join)) }?;
         let quads = elements(&quads)?;
-        self.geometry.convolve(&Centred { convolution: self, zero }, quads, &shape, Limit::of(ctx))
+        self.geometry.convolve(
+            &Centred { convolution: self, zero },
+            quads,
+            &shape,
+            &[],
+            Limit::of(ctx),
+        )
     }
 }
 

@@ -47,14 +47,23 @@ pub(crate) fn use_method(model: &mut TypedModel, id: usize, packs: &mut Packs) -
     if !(node.op_is::<Sealed>() || node.op_is::<Cast>()) {
         return Ok(());
     }
-    let found = match product::with_bias(model, node) {
-        None => replacement(model, node, packs)?.map(|found| (found, clone_box(node.inner()))),
-        fused => fused,
+    let fused = product::with_bias(model, node).or_else(|| convolution::with_residual(model, node));
+    let ((method, inputs), origin) = match fused {
+        Some(fused) => fused,
+        None => match replacement(model, node, packs)? {
+            Some(found) => (found, id),
+            None => return Ok(()),
+        },
     };
-    if let Some(((method, inputs), replaced)) = found {
-        let op = Fast { replaced, fact: node.outputs[0].fact.clone(), method };
-        model.node_mut(id).op = Box::new(op);
-        set_inputs(model, id, &inputs);
+    let replaced = clone_box(model.node(origin).original());
+    let op = Fast { replaced, fact: node.outputs[0].fact.clone(), method };
+    model.node_mut(id).op = Box::new(op);
+    set_inputs(model, id, &inputs);
+    // Errors and profiles name the layer, and not the sum that it took in. An output may be known by its node's name.
+    if !model.outputs.contains(&id.into())
+        && let Ok([sum, layer]) = model.nodes.get_disjoint_mut([id, origin])
+    {
+        std::mem::swap(&mut sum.name, &mut layer.name);
     }
     Ok(())
 }

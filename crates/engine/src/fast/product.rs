@@ -55,11 +55,8 @@ pub(super) fn replacement(
     Ok(Some((Arc::new(product), inputs)))
 }
 
-/// The method of a sum of a product and its bias, and the product's op.
-pub(super) fn with_bias(
-    model: &TypedModel,
-    node: &TypedNode,
-) -> Option<(Replacement, Box<dyn TypedOp>)> {
+/// The method of a sum of a product and its bias, and the product's node.
+pub(super) fn with_bias(model: &TypedModel, node: &TypedNode) -> Option<(Replacement, usize)> {
     let slots = if is_binary::<Add>(node.inner()) { &[0, 1][..] } else { &[] };
     slots.iter().find_map(|&slot| {
         let (sums, bias) = (node.inputs[slot], fact(model, node.inputs[1 - slot]).konst.as_ref()?);
@@ -89,6 +86,6 @@ pub(super) fn with_bias(
             _ => return None,
         }
         let method = Arc::new(biased);
-        Some(((method as _, before.inputs.clone()), fast.replaced.clone()))
+        Some(((method as _, before.inputs.clone()), before.id))
     })
 }

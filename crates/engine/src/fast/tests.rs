@@ -366,3 +366,53 @@ fn a_convolution_takes_in_a_leaky_relu_that_others_read_too() -> TractResult<()>
     }
     Ok(())
 }
+
+#[test]
+fn a_convolution_takes_in_a_residual() -> TractResult<()> {
+    let mut dice = Dice(9);
+    // Lines in several strips, short rows, interleaved channels, phases, packed weights, and Winograd's way.
+    for (format, channels, lens, stride, is_transposed) in [
+        (DataFormat::NCHW, 5, &[20_003][..], 1, false),
+        (DataFormat::NCHW, 3, &[7, 9], 1, false),
+        (DataFormat::NHWC, 3, &[7, 9], 2, false),
+        (DataFormat::NCHW, 4, &[50], 3, true),
+        (DataFormat::NCHW, 64, &[9, 11], 2, false),
+        (DataFormat::NCHW, 64, &[9, 35], 1, false),
+    ] {
+        let (mut model, rank) = (TypedModel::default(), lens.len());
+        let (padding, strides) =
+            (PaddingSpec::Explicit(tvec![1; rank], tvec![1; rank]), Some(tvec![stride; rank]));
+        let spec =
+            PoolSpec::new(format, tvec![3; rank], padding, None, strides, channels, channels);
+        let op: Box<dyn TypedOp> = match is_transposed {
+            true => Deconv::new(spec, KernelFormat::OIHW, tvec![0; rank], 1).into(),
+            false => Conv::new(spec, KernelFormat::OIHW, 1, None).into(),
+        };
+        // Winograd's way takes no weights with many zeros, and leaves an image with a huge value to the direct one.
+        let mut weights = dice.tensor(&[&[channels; 2], &[3; 2][..rank]].concat());
+        weights.try_as_plain_ram_mut()?.as_slice_mut::<f32>()?.iter_mut().for_each(|w| *w += 5.0);
+        let mut x = dice.tensor(&format.from_n_c_hw(3, channels, lens)?.shape);
+        let middle = x.len() / 2;
+        x.try_as_plain_ram_mut()?.as_slice_mut::<f32>()?[middle] = 2f32.powi(60);
+        let operands = [
+            model.add_source("x", f32::fact(x.shape()))?,
+            model.add_const("w", weights)?,
+            model.add_const("b", dice.tensor(&[channels]))?,
+        ];
+        let sums = model.wire_node("sums", op, &operands)?[0];
+        let residual = dice.tensor(model.outlet_fact(sums)?.shape.as_concrete().unwrap());
+        let added = model.add_source("residual", f32::fact(residual.shape()))?;
+        let terms = if stride == 1 { [sums, added] } else { [added, sums] };
+        model.outputs = model.wire_node("y", math::add(), &terms)?.to_vec();
+        let inputs = tvec![x.into_tvalue(), residual.into_tvalue()];
+        let expected = model.clone().into_runnable()?.run(inputs.clone())?;
+        accelerate(&mut model)?;
+        assert_eq!(model.node(model.outputs[0].node).inputs, model.inputs);
+        let plan = model.into_runnable()?;
+        for threads in [1, 3] {
+            let run = || plan.run(inputs.clone());
+            assert!(multithread_tract_scope(Executor::multithread(threads), run)? == expected);
+        }
+    }
+    Ok(())
+}

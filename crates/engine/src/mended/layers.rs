@@ -38,5 +38,6 @@ pub(super) fn convolve(
     rule_if_some!(
         convolution = Convolution::new(op, inputs[1].clone().into_arc_tensor(), &inputs[2])?
     );
+    inputs.truncate(1);
     Ok(Some(tvec![convolution.eval(ctx, std::mem::take(inputs))?.into_tvalue()]))
 }
