@@ -121,27 +121,47 @@ impl<A: Offsets, B: Offsets, C: Offsets, K: Sink> Block<'_, A, B, C, K> {
         let (in_rows, in_panels) =
             (left.levels.first(self.levels), right.levels.first(self.levels));
         macro_rules! add_level {
-            ($level:expr) => {
-                let (in_row, in_panel) = (in_rows.at($level), in_panels.at($level));
+            ($rows:expr, $in_row:expr, $lines:expr, $in_panel:expr) => {
+                let (in_row, in_panel) = ($in_row, $in_panel);
                 each_sum!(|r, p| {
-                    let (factor, line) =
-                        (rows[r].wrapping_add(in_row), lines[p].wrapping_add(in_panel));
                     // SAFETY: `run` has asserted that both operands hold the block.
-                    let (factor, line) = unsafe { (*factor, *line.cast()) };
+                    let (factor, line) =
+                        unsafe { (*$rows[r].add(in_row), *$lines[p].add(in_panel).cast()) };
                     sums[r][p] = sums[r][p].add_scaled(factor, simd.load(line));
                 });
             };
         }
-        if next.is_some() && row == 0 && self.rows.len() < MANY_ROWS && R > 1 {
+        if ROWS == 2 {
+            // Eight levels in turn get constant offsets, which wasm's loads take for free, but only if the compiler
+            // cannot follow their start. An exit after each keeps it from loading all before it multiplies any.
+            let (zero, mut done) = (black_box(0), 0);
+            'levels: while done < self.levels {
+                let first = done ^ zero;
+                let ((in_rows, to_row), (in_panels, to_line)) =
+                    (in_rows.skip(first), in_panels.skip(first));
+                let rows = rows.map(|row| row.wrapping_add(to_row));
+                let lines = lines.map(|line| line.wrapping_add(to_line));
+                macro_rules! add_levels {
+                    ($($level:literal)*) => {$(
+                        if self.levels - first == $level {
+                            break 'levels;
+                        }
+                        add_level!(rows, in_rows.at($level), lines, in_panels.at($level));
+                    )*};
+                }
+                add_levels!(0 1 2 3 4 5 6 7);
+                done += 8;
+            }
+        } else if next.is_some() && row == 0 && self.rows.len() < MANY_ROWS && R > 1 {
             for level in 0..self.levels {
                 lines
                     .iter()
                     .for_each(|line| prefetch(line.wrapping_add(in_panels.at(level) + AHEAD)));
-                add_level!(level);
+                add_level!(rows, in_rows.at(level), lines, in_panels.at(level));
             }
         } else {
             for level in 0..self.levels {
-                add_level!(level);
+                add_level!(rows, in_rows.at(level), lines, in_panels.at(level));
             }
         }
         if self.is_last {
