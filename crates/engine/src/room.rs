@@ -47,7 +47,10 @@ impl Size {
         inputs: &[TValue],
         limit: Limit,
     ) -> TractResult<()> {
-        let length = |dim: &TDim| dim.maybe_eval_to_i64(symbols).map_or(0, |len| len.max(0) as u64);
+        let length = |dim: &TDim| match dim {
+            &TDim::Val(len @ 0..) => len as u64,
+            _ => dim.maybe_eval_to_i64(symbols).map_or(0, |len| len.max(0) as u64),
+        };
         let bytes = match self {
             Size::Tensor(datum_type, shape) => {
                 shape.iter().map(length).fold(datum_type.size_of() as u64, u64::saturating_mul)

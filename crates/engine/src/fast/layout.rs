@@ -73,10 +73,10 @@ impl Method for Reshape {
             let (old, after) = rest.split_at(*removed);
             let (volume, mut next) = (old.iter().product::<usize>(), TVec::from_slice(before));
             for dim in added {
-                next.push(if added.len() == 1 && *removed > 0 {
-                    volume
-                } else {
-                    usize::try_from(dim.eval_to_i64(ctx.symbols)?)?
+                next.push(match dim {
+                    _ if added.len() == 1 && *removed > 0 => volume,
+                    &TDim::Val(len) => len.try_into()?,
+                    _ => dim.eval_to_i64(ctx.symbols)?.try_into()?,
                 });
             }
             let new = &next[*at..];

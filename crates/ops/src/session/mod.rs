@@ -269,7 +269,7 @@ fn visit_states(
         match state {
             Some(state) => work(node, &mut **state)?,
             // Of the ops without a state, only tract's own If can hold a random node.
-            None if !node.op_is::<IfThenElse>() => continue,
+            None if node.inputs.is_empty() || !node.op_is::<IfThenElse>() => continue,
             None => (),
         }
         if Draw::of(node.op()).is_some() {
