@@ -124,9 +124,9 @@ impl<A: Offsets, B: Offsets, C: Offsets, K: Sink> Block<'_, A, B, C, K> {
             ($rows:expr, $in_row:expr, $lines:expr, $in_panel:expr) => {
                 let (in_row, in_panel) = ($in_row, $in_panel);
                 each_sum!(|r, p| {
+                    let (row, line) = ($rows[r], $lines[p]);
                     // SAFETY: `run` has asserted that both operands hold the block.
-                    let (factor, line) =
-                        unsafe { (*$rows[r].add(in_row), *$lines[p].add(in_panel).cast()) };
+                    let (factor, line) = unsafe { (*row.add(in_row), *line.add(in_panel).cast()) };
                     sums[r][p] = sums[r][p].add_scaled(factor, simd.load(line));
                 });
             };
