@@ -90,6 +90,9 @@ impl<T: Copy> Place<T> for MaybeUninit<T> {
     }
 }
 
+/// A row below this length counts as short.
+pub(crate) const SHORT_ROW: usize = 64;
+
 /// Sets each place to `map` of the values at its index. The compiler's own vectors would leave most of a short row to
 /// a scalar loop, so such a row goes by fours, of which the last two may overlap.
 #[inline(always)]
@@ -100,7 +103,7 @@ pub(crate) fn map_row<T: Copy, P: Place<T>, const N: usize>(
 ) {
     let len = out.len();
     let inputs: [_; N] = from_fn(|slot| &inputs[slot][..len]);
-    if (4..64).contains(&len) {
+    if (4..SHORT_ROW).contains(&len) {
         for first in (0..len).step_by(4).map(|first| first.min(len - 4)) {
             let fours: [_; N] = from_fn(|slot| &inputs[slot][first..first + 4]);
             let four: [T; 4] = from_fn(|index| map(from_fn(|slot| fours[slot][index])));

@@ -242,6 +242,12 @@ pub(crate) fn sum(values: &[f32], map: impl Fn(f32) -> f32 + Copy) -> f32 {
     total as f32
 }
 
+/// The larger number, or NaN if one is. `f32::max` drops NaN, and leaves it to the processor whether 0 or -0 is larger.
+#[inline(always)]
+pub(crate) fn larger<T: num_traits::Float>(a: T, b: T) -> T {
+    if b > a || b.is_nan() { b } else { a }
+}
+
 /// Asks for the memory at an address to be brought to the second cache. Any address will do.
 #[inline(always)]
 pub(crate) fn prefetch(_address: *const f32) {

@@ -5,6 +5,7 @@ use tract_nnef::internal::*;
 
 use super::{elements, typed_like};
 use crate::limit::Limit;
+use crate::simd::larger;
 
 /// The attributes of ONNX's RoiAlign.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -136,9 +137,4 @@ pub(super) fn max_pool(
             pixels(0).flat_map(|y| pixels(1).map(move |x| plane[y * input.shape()[3] + x]));
         values.reduce(larger).unwrap_or(0.0)
     })
-}
-
-/// The larger number, or NaN if one is. `f32::max` drops NaN, and leaves it to the processor whether 0 or -0 is larger.
-fn larger(a: f32, b: f32) -> f32 {
-    if b > a || b.is_nan() { b } else { a }
 }

@@ -18,7 +18,7 @@ use crate::copies::spread;
 use crate::gemm::Scratch;
 use crate::limit::Limit;
 use crate::ops::Method;
-use crate::output::map_row;
+use crate::output::{SHORT_ROW, map_row};
 use crate::tensors::elements;
 use strips::phase_window;
 pub(crate) use strips::{Filter, Geometry, Strip, Target};
@@ -93,6 +93,43 @@ impl Convolution {
         let bias = elements::<f32>(bias)?.iter().copied().cycle().take(channels).collect();
         Ok(Some(Convolution { geometry, weights, rows, bias, slope: None, suits_winograd }))
     }
+
+    fn convolve(&self, input: &Tensor, residual: &[f32], limit: Limit) -> TractResult<Tensor> {
+        let (x, shape) = (elements::<f32>(input)?, input.shape());
+        let (
+            true,
+            Weights::Packed(groups),
+            &[images @ (1..), channels, height @ (3..), width @ (3..)],
+        ) = (self.suits_winograd, &self.weights, shape)
+        else {
+            return self.geometry.convolve(self, x, shape, residual, limit);
+        };
+        ensure!(channels == self.geometry.spec.input_channels, "its input has {channels} channels");
+        let windows = [self.geometry.window(0, height)?, self.geometry.window(1, width)?];
+        let winograd = Winograd {
+            weights: &groups[0],
+            bias: &self.bias,
+            slope: self.slope,
+            residual,
+            channels,
+            windows,
+        };
+        let mut result = winograd.convolve(x, images, limit)?;
+        for (index, image) in
+            x.chunks(x.len() / images).enumerate().filter(|(_, image)| !are_moderate(image))
+        {
+            let residual = &residual[index * residual.len() / images..][..residual.len() / images];
+            let direct = self.geometry.convolve(
+                self,
+                image,
+                &[1, channels, height, width],
+                residual,
+                limit,
+            )?;
+            result.assign_slice(index..=index, &direct, .., 0)?;
+        }
+        Ok(result)
+    }
 }
 
 /// The weights of the plain convolution that gives each phase of a transposed one as a channel.
@@ -149,45 +186,6 @@ impl Method for Convolution {
     }
 }
 
-impl Convolution {
-    fn convolve(&self, input: &Tensor, residual: &[f32], limit: Limit) -> TractResult<Tensor> {
-        let (x, shape) = (elements::<f32>(input)?, input.shape());
-        let (
-            true,
-            Weights::Packed(groups),
-            &[images @ (1..), channels, height @ (3..), width @ (3..)],
-        ) = (self.suits_winograd, &self.weights, shape)
-        else {
-            return self.geometry.convolve(self, x, shape, residual, limit);
-        };
-        ensure!(channels == self.geometry.spec.input_channels, "its input has {channels} channels");
-        let windows = [self.geometry.window(0, height)?, self.geometry.window(1, width)?];
-        let winograd = Winograd {
-            weights: &groups[0],
-            bias: &self.bias,
-            slope: self.slope,
-            residual,
-            channels,
-            windows,
-        };
-        let mut result = winograd.convolve(x, images, limit)?;
-        for (index, image) in
-            x.chunks(x.len() / images).enumerate().filter(|(_, image)| !are_moderate(image))
-        {
-            let residual = &residual[index * residual.len() / images..][..residual.len() / images];
-            let direct = self.geometry.convolve(
-                self,
-                image,
-                &[1, channels, height, width],
-                residual,
-                limit,
-            )?;
-            result.assign_slice(index..=index, &direct, .., 0)?;
-        }
-        Ok(result)
-    }
-}
-
 impl Filter for Convolution {
     type Value = f32;
     type Workspace = Scratch;
@@ -205,7 +203,7 @@ impl Filter for Convolution {
         let leaky = |x: f32, slope: f32| if x < 0.0 { x * slope } else { x };
         match (self.slope, step) {
             // For a short line this is quicker than the system's copy, which is a call.
-            (None, 1) if buffer.len() < 64 => map_row(buffer, [input], |[x]| x),
+            (None, 1) if buffer.len() < SHORT_ROW => map_row(buffer, [input], |[x]| x),
             (None, _) => spread(buffer, input, step),
             (Some(slope), 1) => map_row(buffer, [input], |[x]| leaky(x, slope)),
             (Some(slope), _) => {

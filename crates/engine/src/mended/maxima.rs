@@ -10,7 +10,7 @@ use tract_nnef::tract_core::ops::cnn::{MaxPool, PoolSpec};
 use crate::convolution::clip;
 use crate::limit::Limit;
 use crate::output::in_rows_of_cost;
-use crate::simd::auto_vectorised;
+use crate::simd::{auto_vectorised, larger};
 use crate::tensors::elements;
 
 pub(super) fn pool(
@@ -117,7 +117,6 @@ impl Pass {
 /// Raises `out` to the values that lie `step` apart. NaN beats every number.
 #[inline(always)]
 fn raise<T: Float>(out: &mut [T], values: &[T], step: usize) {
-    let larger = |most: T, value: T| if value > most || value.is_nan() { value } else { most };
     let whole = values.chunks_exact(step);
     if let (Some(out), Some(&value)) = (out.get_mut(whole.len()), whole.remainder().first()) {
         *out = larger(*out, value);
